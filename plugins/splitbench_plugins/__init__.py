@@ -1,0 +1,1 @@
+"""First-party methodologies, performance functions and protocols, built on public names alone."""

@@ -1,0 +1,88 @@
+"""Choose the command, run it, and turn what it raises into an exit status."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from splitbench.contract.errors import InputError, PluginError
+
+#: Each is a module of this package with ``EXAMPLES``, ``add_arguments(parser)`` and ``run(args)``.
+COMMANDS = {
+    "leaderboard": "Rank methodologies on past experiments",
+    "inspect": "Show how a corpus was read, and whether it is fit for the job",
+    "alpha": "Trace relative performance as the training share α grows to 1",
+    "power": "Say how many experiments a difference needs",
+    "simulate": "Write a corpus with known true effects",
+    "plugins": "List installed methodologies, performance functions and protocols",
+    "new": "Start a plugin package",
+    "verify": "Check plugins against their contract",
+    "record": "Store scores as the baseline of a regression check",
+    "check": "Compare today's scores with a record",
+    "h2h": "Design, analyse and compare head-to-head tests",
+}
+
+EXAMPLES = """\
+examples:
+  splitbench leaderboard demo             try it on a simulated corpus
+  splitbench leaderboard tests.csv        rank every installed methodology
+  splitbench leaderboard                  run the league in ./registry.toml
+  splitbench h2h design history.csv       plan a test between two vendors
+  splitbench COMMAND --help               options and examples of a command
+
+exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 a plugin failed"""
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_args: object, **_kwargs: object) -> None:
+        from importlib.metadata import version
+
+        print(f"splitbench {version('splitbench')}")
+        parser.exit()
+
+
+def build_parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
+    """Return the parser, with the options of ``commands`` alone so that the rest never load."""
+    plain = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="splitbench",
+        description="Rank A/B testing methodologies on your own past experiments.",
+        epilog=EXAMPLES,
+        formatter_class=plain,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    choices = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, job in COMMANDS.items():
+        command = choices.add_parser(name, help=job, description=f"{job}.", formatter_class=plain)
+        if name in commands:
+            module = importlib.import_module(f"splitbench.cli.{name}")
+            module.add_arguments(command)
+            command.epilog = module.EXAMPLES
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = build_parser(words[:1]).parse_args(words or ["--help"])
+    args.words = words
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except (InputError, PluginError) as error:
+        print(f"splitbench: {_printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 3
+    except KeyboardInterrupt:
+        print("splitbench: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # Python flushes again at exit, which must not raise a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status
+
+
+def _printable(message: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)

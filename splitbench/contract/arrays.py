@@ -1,0 +1,22 @@
+"""Array types, and the read-only views in which arrays reach plugins."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Keys: TypeAlias = NDArray[np.uint64]
+
+
+def read_only(values: ArrayLike) -> Array:
+    """Return a view that raises on assignment, so one plugin cannot alter what the next sees."""
+    view = np.asarray(values).view()
+    view.flags.writeable = False
+    return view
+
+
+def read_only_floats(values: ArrayLike) -> Floats:
+    return read_only(np.asarray(values, dtype=np.float64))

@@ -1,0 +1,95 @@
+"""Methodologies: estimators and decision rules."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeAlias, get_args, overload
+
+import attrs
+
+from splitbench.contract.plugin import Plugin, Target, mark
+
+Kind: TypeAlias = Literal["estimator", "rule"]
+Level: TypeAlias = Literal["summary", "moments", "units", "experiment"]
+
+
+def _names(value: str | Iterable[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Methodology(Plugin):
+    """One step from a training view to an estimate or a launch decision."""
+
+    kind: Kind
+    level: Level = attrs.field(default="summary", validator=attrs.validators.in_(get_args(Level)))
+    needs: tuple[str, ...] = attrs.field(default=(), converter=_names)
+
+    @property
+    def fits(self) -> bool:
+        """Whether it learns from other experiments."""
+        return inspect.isclass(self.target) and hasattr(self.target, "fit")
+
+    @property
+    def reduces(self) -> bool:
+        """Whether it reads units or their moments."""
+        return self.level in ("moments", "units")
+
+    def __attrs_post_init__(self) -> None:
+        if self.fits and self.reduces:
+            raise TypeError(
+                f"{self.name} has level={self.level!r} and a fit method. Only later steps are "
+                f"fitted: move fit to a plug-in methodology and chain them, as {self.name}+other."
+            )
+
+
+class Marker:
+    """A decorator for a function, or a class with ``__call__`` and optionally ``fit``.
+
+    Parameters
+    ----------
+    name
+        The name on the board; by default the function's or class's, in lower case with hyphens.
+    level
+        The view that it is handed: ``"summary"``, ``"moments"``, ``"units"`` or ``"experiment"``.
+    needs
+        Context columns or roles without which it is skipped.
+    """
+
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+
+    @overload
+    def __call__(
+        self,
+        target: Target,
+        /,
+        *,
+        name: str | None = None,
+        level: Level = "summary",
+        needs: str | Iterable[str] = (),
+    ) -> Target: ...
+
+    @overload
+    def __call__(
+        self, *, name: str | None = None, level: Level = "summary", needs: str | Iterable[str] = ()
+    ) -> Callable[[Target], Target]: ...
+
+    def __call__(
+        self,
+        target: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        level: Level = "summary",
+        needs: str | Iterable[str] = (),
+    ) -> Any:
+        def decorate(target: Target) -> Target:
+            return mark(target, Methodology, name, kind=self._kind, level=level, needs=needs)
+
+        return decorate if target is None else decorate(target)
+
+
+#: Marks an estimator of the effect. It returns values, or an ``Estimate`` to feed a later step.
+estimator = Marker("estimator")
+#: Marks a launch rule. It returns true to launch, or a probability of launching.
+decision_rule = Marker("rule")

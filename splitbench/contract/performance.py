@@ -1,0 +1,41 @@
+"""Performance functions: p(κ, δ) and its unbiased sample-split score."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias, get_args
+
+import attrs
+
+from splitbench.contract.methodology import Kind
+from splitbench.contract.plugin import Plugin, Target, mark
+
+Direction: TypeAlias = Literal["lower", "higher", "zero"]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class PerformanceFunction(Plugin):
+    """A class with ``ideal(output, effect)`` and ``score(output, proxy)``."""
+
+    kind: Kind = attrs.field(validator=attrs.validators.in_(get_args(Kind)))
+    better: Direction = attrs.field(validator=attrs.validators.in_(get_args(Direction)))
+
+    def __attrs_post_init__(self) -> None:
+        for method in ("ideal(output, effect)", "score(output, proxy)"):
+            if not callable(getattr(self.target, method.partition("(")[0], None)):
+                raise TypeError(f"The performance function {self.name} needs a method {method}.")
+
+
+def performance_function(
+    *, kind: Kind, better: Direction, name: str | None = None
+) -> Callable[[Target], Target]:
+    """Mark a class whose ``score(output, proxy)`` is unbiased for ``ideal(output, effect)``.
+
+    Parameters
+    ----------
+    kind
+        What it judges: ``"estimator"`` or ``"rule"``.
+    better
+        Which values win: ``"lower"``, ``"higher"``, or those nearest ``"zero"``.
+    name
+        The name of its boards; by default the class's, in lower case with hyphens.
+    """
+    return lambda target: mark(target, PerformanceFunction, name, kind=kind, better=better)

@@ -1,0 +1,1 @@
+"""Past experiments, read from users' tables into tests."""

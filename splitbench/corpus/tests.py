@@ -1,0 +1,130 @@
+"""The tests of one board, as parallel arrays."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats, Integers, Keys
+from splitbench.contract.views import Estimate
+
+
+@attrs.frozen(eq=False, slots=False, kw_only=True)
+class Tests:
+    """One metric's tests in one segment. The tests of an experiment are adjacent.
+
+    Every array has one element for each test. Signs are already turned, so higher is better.
+
+    Attributes
+    ----------
+    estimate, variance
+        Treatment minus control on the full sample, and its sampling variance.
+    weight
+        The weight on the board. Where k arms take turns as control, it includes 1/k.
+    experiment
+        An integer that is equal within an experiment and differs between experiments.
+    experiment_key, key
+        Stable hashes of the experiment's and the test's identity. They depend on neither row
+        order, the metric, nor its unit.
+    experiment_id, arm, control
+        Names as text, where the table has them. Unnamed arms get a label that does not depend on
+        row order and is the same for every metric.
+    row
+        The row of the table, as the user counts it.
+    position
+        The index in the whole group, which ``take`` preserves.
+    control_variance
+        The part of ``variance`` that comes from the control arm, which other tests may share.
+    successes_control, successes_treatment
+        Event counts, where the table gives them.
+    per_success
+        ``estimate`` over the plain difference of rates: it holds the sign and any rescaling.
+    reduced
+        Each unit-level methodology's full-sample output, by its label.
+    covariance, control_covariance
+        By other metric's name: the covariance of this estimate with the same test's estimate of
+        that metric, and the part of it that comes from the control arm.
+    heavy_tails
+        Whether outcomes are so heavy-tailed that absolute squared errors have no honest interval.
+    notes
+        Sentences for this board's reader, such as what was left out and why.
+    """
+
+    __test__ = False
+
+    estimate: Floats
+    variance: Floats
+    weight: Floats
+    experiment: Integers
+    experiment_key: Keys
+    key: Keys
+    experiment_id: Array | None = None
+    arm: Array | None = None
+    control: Array | None = None
+    row: Integers | None = None
+    position: Integers = attrs.field(
+        default=attrs.Factory(lambda self: np.arange(len(self.estimate)), takes_self=True)
+    )
+    control_variance: Floats | None = None
+    n_control: Floats | None = None
+    n_treatment: Floats | None = None
+    successes_control: Floats | None = None
+    successes_treatment: Floats | None = None
+    per_success: Floats | None = None
+    context: Mapping[str, Array] = attrs.field(factory=dict)
+    reduced: Mapping[str, Estimate] = attrs.field(factory=dict)
+    covariance: Mapping[str, Floats] = attrs.field(factory=dict)
+    control_covariance: Mapping[str, Floats] = attrs.field(factory=dict)
+    metric: str | None = None
+    segment: str | None = None
+    heavy_tails: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.estimate)
+
+    @cached_property
+    def starts(self) -> Integers:
+        """The index of each experiment's first test."""
+        first = np.ones(len(self), dtype=bool)
+        first[1:] = self.experiment[1:] != self.experiment[:-1]
+        return np.flatnonzero(first)
+
+    @property
+    def sizes(self) -> dict[str, Floats]:
+        found = {"n_control": self.n_control, "n_treatment": self.n_treatment}
+        return {name: size for name, size in found.items() if size is not None}
+
+    def take(self, index: slice | Array) -> Self:
+        """Return the tests at ``index``, which must keep each experiment's tests adjacent."""
+
+        def pick(value: Any) -> Any:
+            if isinstance(value, np.ndarray):
+                return value[index]
+            if isinstance(value, Estimate):
+                return Estimate(pick(value.value), pick(value.variance))
+            if isinstance(value, Mapping):
+                return {name: pick(item) for name, item in value.items()}
+            return value
+
+        return type(self)(**{f.name: pick(getattr(self, f.name)) for f in attrs.fields(Tests)})
+
+    def blocks(self, size: int) -> Iterator[slice]:
+        """Yield runs of whole experiments with about ``size`` tests each."""
+        wanted = np.arange(0, len(self), size)
+        cuts = np.unique(self.starts[np.searchsorted(self.starts, wanted, side="right") - 1])
+        yield from map(slice, cuts.tolist(), [*cuts[1:].tolist(), len(self)])
+
+    def experiment_label(self, index: int) -> str:
+        """Name the experiment of the test at ``index``."""
+        if self.experiment_id is not None:
+            return str(self.experiment_id[index])
+        return f"row {self.position[index] + 1 if self.row is None else self.row[index]}"
+
+    def label(self, index: int) -> str:
+        """Name the test at ``index``, for a message."""
+        prefix = "" if self.experiment_id is None else "experiment "
+        arm = "" if self.arm is None else f", arm {self.arm[index]}"
+        return f"{prefix}{self.experiment_label(index)}{arm}"

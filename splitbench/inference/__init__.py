@@ -1,0 +1,1 @@
+"""Intervals, verdicts and ranks, from scores alone."""

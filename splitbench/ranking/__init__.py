@@ -1,0 +1,1 @@
+"""The leaderboard: from a corpus and methodologies to boards."""

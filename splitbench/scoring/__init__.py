@@ -1,0 +1,1 @@
+"""Apply methodologies to training views and score them against proxies."""

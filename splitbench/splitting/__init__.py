@@ -1,0 +1,1 @@
+"""Splitters: each turns a block of tests into training views, proxies and weights."""

@@ -1,0 +1,87 @@
+"""What every splitter yields, and the extrapolation that turns any of them to the full sample."""
+
+import abc
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.views import Columns, Proxy, Split
+from splitbench.corpus.tests import Tests
+
+
+@attrs.frozen(eq=False)
+class Piece:
+    """R replicates of a block of T tests, flat: replicate r of test t is element r·T + t.
+
+    Attributes
+    ----------
+    training
+        The plain estimate on each training split.
+    proxies
+        Each proxy with the weight of each replicate. A test's score is the weighted sum over
+        all proxies of all pieces, so the weights add up to 1. They may be negative.
+    reduced
+        Each unit-level methodology's output on the same training splits, by its label. The
+        variance is NaN where it returned none.
+    """
+
+    training: Split
+    proxies: Sequence[tuple[Proxy, Floats]]
+    reduced: Mapping[str, Split] = attrs.field(factory=dict)
+
+
+class Splitter(abc.ABC):
+    """Turns a block of whole experiments into pieces."""
+
+    @property
+    @abc.abstractmethod
+    def replicates(self) -> int:
+        """About how many values a piece holds for each test. It sizes the blocks."""
+
+    @property
+    @abc.abstractmethod
+    def ladder(self) -> Sequence[float]:
+        """The values of α from which full-sample performance is extrapolated."""
+
+    @abc.abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The settings that reproduce this splitter, with its name under ``"method"``."""
+
+    @abc.abstractmethod
+    def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
+        """Yield pieces whose training splits hold the fraction ``alpha`` < 1 of the data."""
+
+    def split_full(self, tests: Tests) -> Iterator[Piece]:
+        """Yield pieces whose signed weights extrapolate each score to α = 1."""
+        for alpha, factor in zip(self.ladder, extrapolation(self.ladder), strict=True):
+            for piece in self.split(tests, alpha):
+                yield Piece(
+                    _as_if_full(piece.training, alpha),
+                    [(proxy, factor * weights) for proxy, weights in piece.proxies],
+                    {label: _as_if_full(view, alpha) for label, view in piece.reduced.items()},
+                )
+
+
+def extrapolation(alphas: Sequence[float]) -> Floats:
+    """Return Lagrange's weights for the value at λ = 0, from values at λ = (1 − α)/α."""
+    noise = [(1 - alpha) / alpha for alpha in alphas]
+    return np.array([np.prod([b / (b - a) for b in noise if b != a]) for a in noise])
+
+
+def repeated(columns: Mapping[str, Array], replicates: int, share: float | None = None) -> Columns:
+    """Lay out per-test columns as a piece holds them, scaled by ``share`` if it is given."""
+    return Columns(columns, partial(_tile, replicates=replicates, share=share))
+
+
+def _tile(values: Array, replicates: int, share: float | None) -> Array:
+    return np.tile(values if share is None else values * share, replicates)
+
+
+def _as_if_full(view: Split, alpha: float) -> Split:
+    """Tell the methodology the full sample's variance and sizes, so it acts as it would there."""
+    sizes = repeated(view.sizes, 1, 1 / alpha)
+    return attrs.evolve(view, variance=view.variance * alpha, sizes=sizes)

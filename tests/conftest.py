@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Return the path of a public data file, or skip where the shared folder is absent."""
+
+    def find(name):
+        if not (SHARED_DATA / name).exists():
+            pytest.skip(f"the public data file {name} is not in ../shared/data")
+        return SHARED_DATA / name
+
+    return find
