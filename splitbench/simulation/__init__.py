@@ -1,0 +1,1 @@
+"""Corpora whose true effects are known."""
