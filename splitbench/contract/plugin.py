@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import numbers
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
@@ -19,8 +20,19 @@ _BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[A-Za-z_][\w-]*")
 
 
 def _check_name(_plugin: object, _field: object, name: str) -> None:
-    if not name or re.search(r"[:+\s]", name):
-        raise InputError(f"A plugin's name cannot be empty or hold ':', '+' or spaces: {name!r}.")
+    if not name or re.search(r"[:+/\s]", name):
+        raise InputError(f"A plugin's name cannot be empty or hold : + / or spaces: {name!r}.")
+
+
+@attrs.frozen
+class Origin:
+    """The distribution or file that a plugin came from."""
+
+    distribution: str = "local"
+    version: str | None = None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.distribution, self.version)))
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -30,6 +42,11 @@ class Plugin:
     name: str = attrs.field(validator=_check_name)
     target: Callable[..., Any]
     parameters: Mapping[str, Any] = attrs.field(factory=dict)
+    origin: Origin = Origin()
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.origin.distribution}/{self.name}"
 
     @property
     def summary(self) -> str:
@@ -55,9 +72,12 @@ class Plugin:
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
         defaults = self.defaults
-        for key in parameters:
+        for key, value in parameters.items():
             if key not in defaults:
                 raise unknown_name(f"parameter of {self.name}:", key, defaults)
+            declared = inspect.signature(self.target).parameters[key].annotation
+            if wanted := _mismatch(value, defaults[key], declared):
+                raise InputError(f"{key} of {self.name} must be {wanted}, not {spell(value)}.")
         return attrs.evolve(self, parameters={**self.parameters, **parameters})
 
     def build(self) -> Any:
@@ -65,6 +85,17 @@ class Plugin:
         if inspect.isclass(self.target):
             return self.target(**self.parameters)
         return functools.partial(self.target, **self.parameters)
+
+
+def _mismatch(value: Any, default: Any, declared: Any) -> str | None:
+    """Catch the commonest slip: a word where a number or a truth value belongs."""
+    if declared is inspect.Parameter.empty:
+        declared, slipped = type(default), isinstance(value, str)
+    else:
+        slipped = (value is not None and not isinstance(value, numbers.Real)) or value != value
+    name = inspect.formatannotation(declared).strip("'").removesuffix(" | None")
+    wanted = {"float": "a number", "int": "a number", "bool": "true or false"}
+    return wanted.get(name) if slipped else None
 
 
 def spell(value: Any) -> str:

@@ -1,0 +1,92 @@
+"""Run plugins' code so that raising, exiting, printing or hanging spoils nothing else."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from splitbench.contract.errors import InputError, NotApplicable, PluginError
+
+T = TypeVar("T")
+
+#: Seconds that one call of a plugin may take.
+DEFAULT_TIMEOUT = 300.0
+
+
+class Overdue(PluginError):
+    """A plugin ran out of time."""
+
+
+class _Alarm(BaseException):
+    """Not an Exception, so that a plugin's own ``except Exception`` cannot swallow it."""
+
+
+def call(function: Callable[..., T], *args: Any, timeout: float | None = DEFAULT_TIMEOUT) -> T:
+    """Call a plugin, raising ``PluginError`` for whatever goes wrong in it.
+
+    ``NotApplicable`` and ``InputError`` pass through. The time limit needs a POSIX main thread.
+    """
+    try:
+        with _time_limit(timeout):
+            return function(*args)
+    except (NotApplicable, InputError, PluginError):
+        raise
+    except _Alarm:
+        raise Overdue(f"gave no answer in {timeout:g} seconds (see --timeout)") from None
+    except (Exception, SystemExit) as error:
+        raise PluginError(describe(error)) from error
+
+
+def describe(error: BaseException) -> str:
+    """Say in one line what was raised, and at which line of the plugin's own file."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not Path(frame.filename).is_relative_to(Path(__file__).parent)
+        and "importlib" not in frame.filename
+    ]
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"raised {type(error).__name__}: {error}{place}"
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: float | None) -> Iterator[None]:
+    usable = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    if not seconds or not usable or signal.getitimer(signal.ITIMER_REAL)[0]:
+        yield
+        return
+    previous = signal.signal(signal.SIGALRM, _ring)
+    signal.setitimer(signal.ITIMER_REAL, seconds, 1.0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def _ring(*_args: object) -> None:
+    raise _Alarm
+
+
+@contextlib.contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """Keep standard output for results, also from C libraries and child processes."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # the streams belong to the whole process
+        return
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -1,0 +1,169 @@
+"""Means of scores and of their contrasts, with variances clustered by experiment."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from scipy import special
+
+from splitbench.contract.arrays import Floats
+from splitbench.scoring.scores import ROUNDING, Scores
+
+#: Below this many effective experiments a rule's events are too few to show its variance.
+_FEW_EVENTS = 30
+#: How many times Σd² the noise of a fit adds to the variance. Calibrated by simulation.
+_REFIT_FACTOR = 2.0
+
+
+@attrs.frozen
+class Interval:
+    """An estimate with its confidence interval. What is unknown or unbounded is NaN or infinite."""
+
+    estimate: float = attrs.field(converter=float)
+    std_error: float = attrs.field(converter=float)
+    low: float = attrs.field(converter=float)
+    high: float = attrs.field(converter=float)
+
+    def times(self, factor: float) -> "Interval":
+        """Rescale by a positive factor."""
+        return Interval(*(factor * value for value in attrs.astuple(self)))
+
+
+@attrs.frozen(eq=False)
+class Mean:
+    """One mean, or an array of them, with the sums that its interval needs.
+
+    ``squares`` and ``fourths`` are Σe² and Σe⁴ over the experiments' centred scores, in units of
+    ``unit`` so that fourth powers neither overflow nor vanish.
+    """
+
+    estimate: Any
+    squares: Any
+    fourths: Any
+    refit_variance: Any
+    null_variance: Any
+    experiments: int
+    unit: float
+
+    @property
+    def effective_experiments(self) -> Any:
+        """ν = min(G − 1, (Σe²)²/Σe⁴): small when a few experiments dominate."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread = np.where(self.fourths > 0, np.square(self.squares) / self.fourths, np.inf)
+        return np.minimum(np.maximum(spread, 1), self.experiments - 1)
+
+    @property
+    def std_error(self) -> Any:
+        return np.maximum(*self._errors())
+
+    def half_width(self, confidence_level: float) -> Any:
+        upper = (1 + confidence_level) / 2
+        seen, under_null = self._errors()
+        by_t = seen * special.stdtrit(self.effective_experiments, upper)
+        return np.maximum(by_t, under_null * special.ndtri(upper))
+
+    @property
+    def p_value(self) -> Any:
+        """Two-sided, against zero. It is below 1 − level exactly when the interval excludes 0."""
+        size = np.abs(self.estimate)
+        seen, under_null = self._errors()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            by_t = special.stdtr(self.effective_experiments, -size / seen)
+            tail = np.maximum(by_t, special.ndtr(-size / under_null))
+        return np.where(np.isnan(tail), 1.0, 2 * tail)
+
+    @property
+    def is_zero(self) -> Any:
+        """Whether every score is zero."""
+        return (self.estimate == 0) & (self.squares == 0)
+
+    def interval(self, confidence_level: float) -> Interval:
+        half = self.half_width(confidence_level)
+        return Interval(self.estimate, self.std_error, self.estimate - half, self.estimate + half)
+
+    def _errors(self) -> tuple[Any, Any]:
+        count = self.experiments
+        unbias = count / (count - 1) if count > 1 else np.nan
+        seen = np.sqrt(unbias * self.squares * self.unit**2 + self.refit_variance)
+        rare = (self.effective_experiments < _FEW_EVENTS) | (self.squares == 0)
+        return seen, np.sqrt(np.where(rare, self.null_variance, 0.0))
+
+
+@attrs.frozen(eq=False)
+class Totals:
+    """Each experiment's part of each methodology's mean score.
+
+    ``parts`` is M × G and its rows sum to the means. ``share`` is each experiment's share of the
+    weight, and ``rounding`` the size below which its part is zero.
+    """
+
+    parts: Floats
+    share: Floats
+    rounding: Floats
+    refit_covariance: Floats
+    null_covariance: Floats
+    unit: float
+
+    @classmethod
+    def of(cls, scores: Scores) -> Self:
+        weight = scores.weight / scores.weight.sum()
+        count = len(scores.names)
+        refit = np.zeros((count, count))
+        if scores.refit:
+            fitted = [scores.names.index(name) for name in scores.refit]
+            gaps = scores.by_experiment(np.array(list(scores.refit.values())) * weight)
+            refit[np.ix_(fitted, fitted)] = _REFIT_FACTOR * gaps @ gaps.T
+        scale = scores.by_experiment(scores.scale * weight)
+        null = scores.null_covariance
+        return cls(
+            parts=scores.by_experiment(scores.values * weight),
+            share=scores.by_experiment(weight),
+            rounding=ROUNDING * scale,
+            refit_covariance=refit,
+            null_covariance=np.zeros((count, count)) if null is None else null,
+            unit=float(scale.max()) or 1.0,
+        )
+
+    def contrast(self, first: int, second: int, factor: float) -> Floats:
+        """Each experiment's part of ``first + factor × second``, without rounding."""
+        parts: Floats = self.parts[first] + factor * self.parts[second]
+        parts[np.abs(parts) <= self.rounding] = 0.0
+        return parts
+
+    def residuals(self, parts: Floats) -> Floats:
+        """Centre the parts, in units of ``unit``."""
+        centred: Floats = parts - parts.sum(axis=-1, keepdims=True) * self.share
+        centred /= self.unit
+        return centred
+
+    def mean(self, first: int, second: int = 0, factor: float = 0.0) -> Mean:
+        """The mean of ``first + factor × second``: by default, of ``first`` alone."""
+        parts = self.contrast(first, second, factor)
+        squares = np.square(self.residuals(parts))
+        return self.assemble(first, second, factor, parts.sum(), squares.sum(), squares @ squares)
+
+    def assemble(
+        self, first: Any, second: Any, factor: Any, estimate: Any, squares: Any, fourths: Any
+    ) -> Mean:
+        """Complete the means of ``first + factor × second`` from their sums."""
+
+        def variance(covariance: Floats) -> Any:
+            other = np.where(factor == 0, first, second)
+            apart = covariance[first, first] + factor**2 * covariance[other, other]
+            joint = apart + 2 * factor * covariance[first, other]
+            return np.where(joint > 1e-12 * apart, joint, 0.0)
+
+        refit, null = variance(self.refit_covariance), variance(self.null_covariance)
+        return Mean(estimate, squares, fourths, refit, null, len(self.share), self.unit)
+
+    def without(self, experiment: int, rows: list[int]) -> "Totals":
+        """The totals of ``rows`` once one experiment is taken out."""
+        rest = 1 - self.share[experiment]
+        return Totals(
+            parts=np.delete(self.parts[rows], experiment, axis=1) / rest,
+            share=np.delete(self.share, experiment) / rest,
+            rounding=np.delete(self.rounding, experiment) / rest,
+            refit_covariance=self.refit_covariance[np.ix_(rows, rows)] / rest**2,
+            null_covariance=self.null_covariance[np.ix_(rows, rows)] / rest**2,
+            unit=self.unit,
+        )

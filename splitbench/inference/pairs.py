@@ -1,0 +1,113 @@
+"""Which methodology beats which, with one error rate for the whole board."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.performance import Direction
+from splitbench.inference.means import Mean, Totals
+
+_CHUNK_VALUES = 32_768
+
+
+@attrs.frozen(eq=False)
+class Pairs:
+    """M × M tables: ``beats[i, j]`` says that i is better than j, ``same`` that they never differ.
+
+    ``cutoff`` is the p-value below which each pair is decided, given the other pairs.
+    """
+
+    beats: Array
+    same: Array
+    cutoff: Floats
+
+
+def merit(estimate: Any, better: Direction) -> Any:
+    """Turn performance so that higher is better."""
+    return {"higher": estimate, "lower": -estimate, "zero": -abs(estimate)}[better]
+
+
+def decide_pairs(
+    totals: Totals, better: Direction, baseline: int, confidence_level: float
+) -> Pairs:
+    """Test every pair by Holm's weighted method.
+
+    Half of the error rate goes to the comparisons with the baseline and half to the others, so
+    that verdicts and rank intervals come from one family and cannot contradict each other.
+    """
+    count = len(totals.parts)
+    first, second = np.triu_indices(count, 1)
+    products = _products(totals)
+    difference = _all_pairs(totals, products, first, second, -1.0)
+    p_value, same = difference.p_value, difference.is_zero
+    if better == "zero":
+        # |a| < |b| needs the signs of both a − b and a + b.
+        p_value = np.maximum(p_value, _all_pairs(totals, products, first, second, 1.0).p_value)
+
+    # Copies of a methodology must not dilute the family, so only the first of each is counted.
+    copy_of = np.arange(count)
+    np.minimum.at(copy_of, second[same], first[same])
+    counted = (copy_of[first] == first) & (copy_of[second] == second) & ~same
+    with_baseline = (first == copy_of[baseline]) | (second == copy_of[baseline])
+    weight = np.where(
+        with_baseline,
+        1 / max(np.sum(counted & with_baseline), 1),
+        1 / max(np.sum(counted & ~with_baseline), 1),
+    )
+    cutoff = np.zeros(len(first))
+    cutoff[counted] = _holm_cutoffs(p_value[counted], weight[counted], 1 - confidence_level)
+
+    def table(values: Array) -> Array:
+        full = np.zeros((count, count), dtype=values.dtype)
+        full[first, second] = full[second, first] = values
+        return full
+
+    copies = np.ix_(copy_of, copy_of)
+    merits = merit(totals.parts.sum(axis=1), better)
+    beats = table(p_value < cutoff)[copies] & (merits[:, None] > merits)
+    return Pairs(beats, table(same), table(cutoff)[copies])
+
+
+def _holm_cutoffs(p_value: Floats, weight: Floats, error_rate: float) -> Floats:
+    order = np.argsort(p_value / weight, kind="stable")
+    remaining = np.cumsum(weight[order][::-1])[::-1]
+    decided = np.empty(len(order), dtype=bool)
+    decided[order] = np.logical_and.accumulate(
+        p_value[order] < error_rate * weight[order] / remaining
+    )
+    cutoffs: Floats = error_rate * weight / (weight[~decided].sum() + weight * decided)
+    return cutoffs
+
+
+def _products(totals: Totals) -> Floats:
+    """Σab, Σa³b and Σa²b² for every two rows of residuals, from which each pair's sums follow."""
+    count, experiments = totals.parts.shape
+    means = totals.parts.sum(axis=1, keepdims=True)
+    products = np.zeros((3, count, count))
+    step = max(_CHUNK_VALUES // count, 1024)
+    for start in range(0, experiments, step):
+        chunk = slice(start, start + step)
+        residuals = (totals.parts[:, chunk] - means * totals.share[chunk]) / totals.unit
+        squares = residuals * residuals
+        products[0] += residuals @ residuals.T
+        products[1] += (squares * residuals) @ residuals.T
+        products[2] += squares @ squares.T
+    return products
+
+
+def _all_pairs(totals: Totals, products: Floats, first: Array, second: Array, sign: float) -> Mean:
+    plain, cubed, squared = products
+    means = totals.parts.sum(axis=1)
+    estimate = means[first] + sign * means[second]
+    squares = plain[first, first] + plain[second, second] + 2 * sign * plain[first, second]
+    apart = squared[first, first] + squared[second, second]
+    mixed = 4 * sign * (cubed[first, second] + cubed[second, first])
+    fourths = apart + mixed + 6 * squared[first, second]
+    # Nearly equal rows cancel in these sums, so they are taken again from their difference.
+    cancelled = (fourths <= 1e-9 * apart) | (np.abs(estimate) <= totals.rounding.sum())
+    for pair in np.flatnonzero(cancelled):
+        exact = totals.mean(first[pair], second[pair], sign)
+        estimate[pair], squares[pair], fourths[pair] = exact.estimate, exact.squares, exact.fourths
+    return totals.assemble(first, second, sign, estimate, squares, fourths)

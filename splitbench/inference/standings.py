@@ -1,0 +1,191 @@
+"""From scores to each methodology's figures, verdict and rank."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import attrs
+import numpy as np
+
+from splitbench.contract.errors import unknown_name
+from splitbench.contract.performance import Direction
+from splitbench.inference.means import Interval, Mean, Totals
+from splitbench.inference.pairs import Pairs, decide_pairs, merit
+from splitbench.inference.relative import Relative, relatives
+from splitbench.scoring.scores import Scores
+
+Verdict: TypeAlias = Literal["baseline", "better", "worse", "same", "unclear"]
+
+_DRIVERS = 3
+
+
+@attrs.frozen
+class Driver:
+    """An experiment that pushes a difference the way it points, and its share of it."""
+
+    experiment: str
+    share: float
+
+
+@attrs.frozen(kw_only=True)
+class Comparison:
+    """One methodology against another.
+
+    Attributes
+    ----------
+    difference, relative
+        θ(κ) − θ(baseline), and that over |θ(baseline)|. Their intervals hold one at a time.
+    p_value
+        Two-sided, against no difference. It agrees with the interval of ``difference``.
+    verdict
+        Holds for the whole board at once, so it can be ``unclear`` where an interval excludes 0.
+    effective_experiments
+        How many experiments of equal influence would be as informative.
+    """
+
+    verdict: Verdict
+    difference: Interval
+    relative: Relative | None
+    p_value: float
+    effective_experiments: float
+
+
+@attrs.frozen(kw_only=True)
+class Standing(Comparison):
+    """A methodology's place on a board, and its comparison with the baseline.
+
+    Attributes
+    ----------
+    rank, rank_low, rank_high
+        Its rank by estimate, and the best and worst that the data allow.
+    drivers
+        The experiments that contribute most to ``difference``.
+    survives
+        Whether a verdict of better or worse stands without the first of the drivers.
+    """
+
+    rank: int
+    rank_low: int
+    rank_high: int
+    performance: Interval
+    drivers: tuple[Driver, ...]
+    survives: bool | None
+
+
+class Inference:
+    """All that one set of scores says.
+
+    Parameters
+    ----------
+    scores, better, baseline, confidence_level
+        The scores, which values win, the name to compare with, and the level of every interval.
+    label
+        Names the experiment of the test at an index.
+    absolute_intervals
+        False withholds the intervals of ``performance`` and ``difference``.
+    """
+
+    def __init__(
+        self,
+        scores: Scores,
+        *,
+        better: Direction,
+        baseline: str,
+        confidence_level: float = 0.95,
+        label: Callable[[int], str] = str,
+        absolute_intervals: bool = True,
+    ) -> None:
+        self.scores = scores
+        self.totals = Totals.of(scores)
+        self._better: Direction = better
+        self._baseline = self._index(baseline)
+        self._level = confidence_level
+        self._label = label
+        self._absolute_intervals = absolute_intervals
+        self._pairs: Pairs = decide_pairs(self.totals, better, self._baseline, confidence_level)
+
+    def verdict(self, name: str, against: str) -> Verdict:
+        return self._verdict(self._index(name), self._index(against))
+
+    def compare(self, name: str, against: str) -> Comparison:
+        return self._comparisons([self._index(name)], self._index(against))[0]
+
+    def standings(self) -> dict[str, Standing]:
+        """Every methodology's standing, best first."""
+        count = len(self.scores.names)
+        beats, same = self._pairs.beats, self._pairs.same
+        means = [self.totals.mean(row) for row in range(count)]
+        merits = merit(np.array([mean.estimate for mean in means]), self._better)
+        found = {}
+        for row, comparison in enumerate(self._comparisons(list(range(count)), self._baseline)):
+            figures = attrs.asdict(comparison, recurse=False)
+            if row == self._baseline:
+                figures["effective_experiments"] = float(means[row].effective_experiments)
+            drivers, survives = self._influence(row)
+            found[self.scores.names[row]] = Standing(
+                **figures,
+                rank=1 + int(np.sum((merits > merits[row]) & ~same[row])),
+                rank_low=1 + int(beats[:, row].sum()),
+                rank_high=count - int(beats[row].sum() + same[row].sum()),
+                performance=self._interval(means[row]),
+                drivers=drivers,
+                survives=survives,
+            )
+        return dict(sorted(found.items(), key=lambda item: (item[1].rank, item[0])))
+
+    def _index(self, name: str) -> int:
+        if name not in self.scores.names:
+            raise unknown_name("methodology on this board:", name, self.scores.names)
+        return self.scores.names.index(name)
+
+    def _verdict(self, row: int, against: int) -> Verdict:
+        if row == against:
+            return "baseline"
+        if self._pairs.same[row, against]:
+            return "same"
+        if self._pairs.beats[row, against]:
+            return "better"
+        return "worse" if self._pairs.beats[against, row] else "unclear"
+
+    def _interval(self, mean: Mean) -> Interval:
+        if self._absolute_intervals:
+            return mean.interval(self._level)
+        return Interval(mean.estimate, np.nan, np.nan, np.nan)
+
+    def _comparisons(self, rows: list[int], against: int) -> list[Comparison]:
+        ratios: list[Relative | None] = [None] * len(rows)
+        if self._better != "zero":
+            ratios = relatives(self.totals, rows, against, self._level)
+        differences = [self.totals.mean(row, against, -1.0) for row in rows]
+        return [
+            Comparison(
+                verdict=self._verdict(row, against),
+                difference=Interval(0, 0, 0, 0) if row == against else self._interval(difference),
+                relative=ratio,
+                p_value=float(difference.p_value),
+                effective_experiments=float(difference.effective_experiments),
+            )
+            for row, difference, ratio in zip(rows, differences, ratios, strict=True)
+        ]
+
+    def _influence(self, row: int) -> tuple[tuple[Driver, ...], bool | None]:
+        parts = self.totals.contrast(row, self._baseline, -1.0)
+        total = parts.sum()
+        if total == 0:
+            return (), None
+        shares = parts / total
+        top = []
+        for _ in range(_DRIVERS):
+            experiment = int(shares.argmax())
+            if shares[experiment] > 0:
+                top.append((experiment, float(shares[experiment])))
+                shares[experiment] = 0.0
+        drivers = tuple(Driver(self._label(int(self.scores.starts[g])), share) for g, share in top)
+        verdict = self._verdict(row, self._baseline)
+        if verdict not in ("better", "worse"):
+            return drivers, None
+        rest = self.totals.without(top[0][0], [row, self._baseline])
+        signs = (-1.0, 1.0) if self._better == "zero" else (-1.0,)
+        p_value = max(float(rest.mean(0, 1, sign).p_value) for sign in signs)
+        ours, theirs = merit(rest.parts.sum(axis=1), self._better)
+        same_way = (ours > theirs) == (verdict == "better")
+        return drivers, bool(same_way and p_value < self._pairs.cutoff[row, self._baseline])

@@ -1,0 +1,153 @@
+"""The leaderboard's results."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import pandas as pd
+
+from splitbench.contract.errors import InputError, unknown_name
+from splitbench.contract.methodology import Kind
+from splitbench.contract.performance import Direction
+from splitbench.inference.means import Interval
+from splitbench.inference.standings import Comparison, Inference, Standing
+from splitbench.results import Result, plain
+
+
+@attrs.frozen
+class Absence:
+    """A methodology that is not on a board, and why."""
+
+    methodology: str
+    reason: str
+
+
+@attrs.frozen
+class Returns:
+    """What a rule would have earned over the whole corpus.
+
+    Attributes
+    ----------
+    launches
+        How many tests it launches on the data as they are.
+    total
+        The sum of its scores: on the full sample where that was measured, else at the board's α.
+    naive
+        The sum that its winners' own estimates claim. The gap is the winner's curse.
+    """
+
+    launches: float
+    total: Interval
+    naive: float
+
+
+@attrs.frozen
+class Sensitivity:
+    """A comparison with the baseline, had the true standard errors been ``factor`` times these."""
+
+    factor: float
+    comparison: Comparison
+
+
+@attrs.frozen(kw_only=True)
+class Row(Standing):
+    """A methodology's standing at the board's α, and on the full sample if that was asked for."""
+
+    methodology: str
+    full_sample: Standing | None = None
+    returns: Returns | None = None
+    sensitivity: tuple[Sensitivity, ...] = ()
+    owner: str | None = None
+    reference: str | None = None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Board:
+    """Methodologies ranked on one performance function and metric, against one baseline.
+
+    Attributes
+    ----------
+    per_experiment
+        Whether each experiment is scored once, on the one arm that a rule launches.
+    splitting
+        The splitter's method and settings.
+    rows
+        Best first. Empty if nothing could be scored.
+    """
+
+    performance: str
+    kind: Kind
+    better: Direction
+    corpus: str
+    metric: str | None
+    segment: str | None
+    baseline: str
+    alpha: float
+    confidence_level: float
+    splitting: Mapping[str, Any]
+    per_experiment: bool
+    tests: int
+    experiments: int
+    notes: tuple[str, ...]
+    skipped: tuple[Absence, ...]
+    failed: tuple[Absence, ...]
+    rows: tuple[Row, ...]
+    inference: Inference | None = attrs.field(repr=False)
+    full_sample_inference: Inference | None = attrs.field(repr=False)
+
+    def __getitem__(self, methodology: str) -> Row:
+        rows = {row.methodology: row for row in self.rows}
+        if methodology not in rows:
+            absent = (a for a in (*self.failed, *self.skipped) if a.methodology == methodology)
+            why = " ".join(f"It is not ranked: {absence.reason}" for absence in absent)
+            raise unknown_name("methodology on this board:", methodology, rows, why)
+        return rows[methodology]
+
+    def compare(self, methodology: str, against: str, *, full_sample: bool = False) -> Comparison:
+        """Compare any two rows, with ``against`` as the baseline."""
+        inference = self.full_sample_inference if full_sample else self.inference
+        if inference is None:
+            missing = "full-sample figures: pass full_sample=True" if self.rows else "rows"
+            raise InputError(f"This board has no {missing}.")
+        return inference.compare(methodology, against)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Leaderboard(Result):
+    """Every board of a run.
+
+    Attributes
+    ----------
+    problems
+        Plugins that could not be loaded, and clashes of names.
+    runs
+        For each corpus, all that is needed to run it again: sources, options and versions.
+    """
+
+    boards: tuple[Board, ...]
+    problems: tuple[str, ...] = ()
+    runs: tuple[Mapping[str, Any], ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        """Whether no plugin failed."""
+        return not self.problems and not any(board.failed for board in self.boards)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each row of each board, with columns such as ``relative_low``."""
+        return pd.DataFrame([_line(board, row) for board in self.boards for row in board.rows])
+
+
+def _line(board: Board, row: Row) -> dict[str, Any]:
+    about = ("corpus", "metric", "segment", "performance", "baseline", "alpha", "tests")
+    line = {name: getattr(board, name) for name in (*about, "experiments")}
+    line["methodology"] = row.methodology
+    for prefix, standing in (("", row), ("full_sample_", row.full_sample)):
+        if standing is None:
+            continue
+        for name in ("rank", "rank_low", "rank_high", "verdict", "effective_experiments"):
+            line[prefix + name] = getattr(standing, name)
+        for name in ("performance", "difference", "relative"):
+            figures = plain(getattr(standing, name)) or dict.fromkeys(("estimate", "low", "high"))
+            line |= {f"{prefix}{name}_{part}": value for part, value in figures.items()}
+    return line
