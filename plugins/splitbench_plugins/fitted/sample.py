@@ -1,0 +1,81 @@
+"""A history in units of its own, and pooled into cells so that a fit's cost stops growing."""
+
+from typing import Any, Self, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+import splitbench as sb
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+
+_ERROR_STEP = 0.15  # a cell's height, in log standard error
+_Z_STEP = 0.2  # a cell's width in standard errors, which grows in proportion beyond _Z_EVEN
+_Z_EVEN = 8.0
+_EDGE = 0.5772  # keeps cell edges off round numbers, where rounding would pick the side
+
+
+def counted(history: sb.History) -> tuple[Floats, Floats, Floats]:
+    """Return the estimates, variances and weights of the tests that have any weight."""
+    kept = history.weight > 0
+    if not kept.any():
+        raise sb.NotApplicable("needs other experiments to learn from")
+    weight = history.weight[kept]
+    return history.estimate[kept], history.variance[kept], weight / weight.max()
+
+
+@attrs.frozen(eq=False)
+class Sample:
+    """Tests measured from their median ``centre``, in their median standard error ``unit``.
+
+    The weights add up to 1, and ``size`` is the number of equally weighted tests they are worth.
+    """
+
+    estimate: Floats
+    variance: Floats
+    weight: Floats
+    size: float
+    centre: float
+    unit: float
+
+    @classmethod
+    def of(cls, history: sb.History) -> Self:
+        estimate, variance, weight = counted(history)
+        weight /= weight.sum()
+        centre = float(np.median(estimate))
+        typical = float(np.median(variance)) or float(variance.max()) or 1.0
+        with np.errstate(over="ignore"):
+            return cls(
+                np.clip((estimate - centre) / typical**0.5, -1e15, 1e15),
+                np.clip(variance / typical, 1e-24, 1e24),
+                weight,
+                size=1 / float(np.square(weight).sum()),
+                centre=centre,
+                unit=typical**0.5,
+            )
+
+    @property
+    def reach(self) -> float:
+        """The largest estimate or standard error."""
+        return float(max(np.abs(self.estimate).max(), self.variance.max() ** 0.5))
+
+    def pooled(self) -> Self:
+        """Merge tests with nearly the same estimate and error. A lone test stays as it is."""
+        row = np.floor(np.log(self.variance) / (2 * _ERROR_STEP) + _EDGE)
+        z = self.estimate * np.exp(-_ERROR_STEP * row)
+        column = np.floor(np.arcsinh(z / _Z_EVEN) * (_Z_EVEN / _Z_STEP) + _EDGE)
+        cell = ((row - row.min()) * (np.ptp(column) + 1) + column - column.min()).astype(np.intp)
+        weight = np.bincount(cell, self.weight)
+        filled = weight > 0
+
+        def average(values: Floats) -> Floats:
+            return np.bincount(cell, self.weight * values) / np.where(filled, weight, 1)
+
+        estimate, variance = average(self.estimate), average(self.variance)
+        # Pooling hides the spread within a cell, so the cell is that much less noisy.
+        hidden = average((self.estimate - estimate[cell]) ** 2)
+        variance = np.maximum(variance - hidden, variance / 2)
+        return attrs.evolve(
+            self, estimate=estimate[filled], variance=variance[filled], weight=weight[filled]
+        )
