@@ -52,7 +52,8 @@ class Posterior:
     """A mixture's posterior in the metric's own unit, read from a table for speed.
 
     The table's rows are even in the log of the standard error. Its columns are even in
-    z/(4 + |z|), and it is linear in z between them. Tests beyond its edges are worked out exactly.
+    z/(4 + |z|), and it is linear in z between them. Tests beyond its edges, or where it would be
+    off by more than about 1% of a standard error, are worked out exactly.
     """
 
     _ROW_STEP = 0.1
@@ -70,7 +71,9 @@ class Posterior:
         z = self._BEND * place / (1 - np.abs(place))
         self._columns, self._widest = len(z) - 1, z[-1] * 0.999
         mean, spread = prior.posterior((z * error).ravel(), np.repeat(error**2, len(z)))
-        self._mean = _lines(mean.reshape(-1, len(z)) / error, z)
+        table = mean.reshape(-1, len(z)) / error
+        self._mean = _lines(table, z)
+        self._mean[0, _bent(table, z).ravel()] = np.nan
         self._spread = _lines(spread.reshape(-1, len(z)) / error**2, z)
 
     def __call__(self, split: sb.Split) -> sb.Estimate:
@@ -93,7 +96,7 @@ class Posterior:
         rise = row - below
         mean = _read(self._mean, cell, z, rise) * error + self._centre
         spread = _read(self._spread, cell, z, rise) * variance
-        beyond = ~((size < self._widest) & (row >= 0) & (row < self._rows))
+        beyond = ~((size < self._widest) & (row >= 0) & (row < self._rows)) | np.isnan(mean)
         if beyond.any():
             mean[beyond], spread[beyond] = self._exact(estimate[beyond], variance[beyond])
         return mean, spread
@@ -111,6 +114,15 @@ def _lines(table: Floats, z: Floats) -> Floats:
     slope = np.diff(table) / np.diff(z)
     line = np.stack([table[:, :-1] - slope * z[:-1], slope])
     return np.concatenate([line[:, :-1], np.diff(line, axis=1)]).reshape(4, -1)
+
+
+def _bent(table: Floats, z: Floats) -> NDArray[np.bool_]:
+    """Mark the cells with a corner at which the table is too far from straight to interpolate."""
+    bend = np.zeros_like(table)
+    bend[:, 1:-1] = np.abs(np.diff(np.diff(table) / np.diff(z))) * np.diff(z)[1:]
+    bend += np.pad(np.abs(np.diff(table, 2, axis=0)), ((1, 1), (0, 0)), mode="edge")
+    corner = bend / 8 > 0.01
+    return corner[:-1, :-1] | corner[:-1, 1:] | corner[1:, :-1] | corner[1:, 1:]
 
 
 def _read(lines: Floats, cell: NDArray[np.intp], z: Floats, rise: Floats) -> Floats:
