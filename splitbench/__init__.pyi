@@ -1,7 +1,10 @@
 from . import h2h as h2h
+from .contract.arrays import Floats as Floats
 from .contract.errors import InputError as InputError
 from .contract.errors import NotApplicable as NotApplicable
 from .contract.errors import PluginError as PluginError
+from .contract.experiments import NO_LAUNCH as NO_LAUNCH
+from .contract.experiments import Experiments as Experiments
 from .contract.methodology import decision_rule as decision_rule
 from .contract.methodology import estimator as estimator
 from .contract.performance import performance_function as performance_function
@@ -15,8 +18,12 @@ from .contract.views import Proxy as Proxy
 from .contract.views import Split as Split
 from .corpus.reading import read_corpus as read_corpus
 from .hookspecs import hookimpl as hookimpl
+from .ranking.models import fit as fit
 from .ranking.run import leaderboard as leaderboard
+from .regression.checking import check as check
+from .regression.recording import record as record
 from .simulation.corpora import simulate as simulate
 from .studies.alpha import alpha_curve as alpha_curve
 from .studies.inspection import inspect as inspect
 from .studies.planning import power as power
+from .testing.verification import verify as verify

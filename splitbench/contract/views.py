@@ -73,17 +73,18 @@ class Split:
     @property
     def n_control(self) -> Floats:
         """The number of control units in the split."""
-        return self._size("n_control")
+        return size_of(self.sizes, "n_control")
 
     @property
     def n_treatment(self) -> Floats:
         """The number of treated units in the split."""
-        return self._size("n_treatment")
+        return size_of(self.sizes, "n_treatment")
 
-    def _size(self, name: str) -> Floats:
-        if name not in self.sizes:
-            raise NotApplicable(f"needs {name}, which this corpus does not have")
-        return self.sizes[name]
+
+def size_of(sizes: Mapping[str, Array], name: str) -> Floats:
+    if name not in sizes:
+        raise NotApplicable(f"needs {name}, which this corpus does not have")
+    return sizes[name]
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -88,9 +88,12 @@ class Tests:
     @cached_property
     def starts(self) -> Integers:
         """The index of each experiment's first test."""
-        first = np.ones(len(self), dtype=bool)
-        first[1:] = self.experiment[1:] != self.experiment[:-1]
-        return np.flatnonzero(first)
+        return run_starts(self.experiment)
+
+    @property
+    def decision_starts(self) -> Integers:
+        """The index of the first test of each launch decision. Here each test is one."""
+        return np.arange(len(self))
 
     @property
     def sizes(self) -> dict[str, Floats]:
@@ -109,7 +112,8 @@ class Tests:
                 return {name: pick(item) for name, item in value.items()}
             return value
 
-        return type(self)(**{f.name: pick(getattr(self, f.name)) for f in attrs.fields(Tests)})
+        fields = attrs.fields(type(self))
+        return type(self)(**{field.name: pick(getattr(self, field.name)) for field in fields})
 
     def blocks(self, size: int) -> Iterator[slice]:
         """Yield runs of whole experiments with about ``size`` tests each."""
@@ -128,3 +132,18 @@ class Tests:
         prefix = "" if self.experiment_id is None else "experiment "
         arm = "" if self.arm is None else f", arm {self.arm[index]}"
         return f"{prefix}{self.experiment_label(index)}{arm}"
+
+
+def run_starts(codes: Array) -> Integers:
+    """The index at which each run of equal codes begins."""
+    first = np.ones(len(codes), dtype=bool)
+    first[1:] = codes[1:] != codes[:-1]
+    return np.flatnonzero(first)
+
+
+def run_members(starts: Integers, total: int, runs: Array) -> Integers:
+    """The indices of all elements of the chosen runs, run by run."""
+    lengths = np.append(starts[1:], total)[runs] - starts[runs]
+    offsets = np.repeat(starts[runs] - np.cumsum(lengths) + lengths, lengths)
+    members: Integers = offsets + np.arange(len(offsets))
+    return members

@@ -9,8 +9,12 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns, Proxy, Split
 from splitbench.corpus.tests import Tests
+
+#: Pieces of about this many values stay in the processor's cache.
+BLOCK_VALUES = 64_000
 
 
 @attrs.frozen(eq=False)
@@ -27,11 +31,14 @@ class Piece:
     reduced
         Each unit-level methodology's output on the same training splits, by its label. The
         variance is NaN where it returned none.
+    experiments
+        The same training splits as whole experiments, on a board that scores each once.
     """
 
     training: Split
     proxies: Sequence[tuple[Proxy, Floats]]
     reduced: Mapping[str, Split] = attrs.field(factory=dict)
+    experiments: Experiments | None = None
 
 
 class Splitter(abc.ABC):
@@ -63,7 +70,32 @@ class Splitter(abc.ABC):
                     _as_if_full(piece.training, alpha),
                     [(proxy, factor * weights) for proxy, weights in piece.proxies],
                     {label: _as_if_full(view, alpha) for label, view in piece.reduced.items()},
+                    piece.experiments and piece.experiments.with_more_data(1 / alpha),
                 )
+
+    def pieces(self, tests: Tests, alpha: float) -> Iterator[Piece]:
+        return self.split_full(tests) if alpha == 1 else self.split(tests, alpha)
+
+    def blocks(self, tests: Tests, values: int | None = None) -> Iterator[slice | Array]:
+        """Yield indices of tests that can be split together, into about ``values`` values."""
+        return tests.blocks(max((values or BLOCK_VALUES) // self.replicates, 1))
+
+    def whole(self, tests: Tests) -> Piece:
+        """Return a block as it is, unsplit and with no proxy."""
+
+        def view(estimate: Floats, variance: Floats) -> Split:
+            context, sizes = repeated(tests.context, 1), repeated(tests.sizes, 1)
+            return Split(estimate, variance, context=context, sizes=sizes)
+
+        reduced = {label: view(e.value, e.variance) for label, e in tests.reduced.items()}
+        return Piece(view(tests.estimate, tests.variance), [], reduced)
+
+    def with_errors(self, factor: float) -> "Splitter | None":
+        """The splitter for true standard errors ``factor`` times those reported.
+
+        None where it splits the data themselves, and so takes no reported error on trust.
+        """
+        return None
 
 
 def extrapolation(alphas: Sequence[float]) -> Floats:

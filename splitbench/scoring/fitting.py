@@ -1,0 +1,81 @@
+"""Fit methodologies on other experiments than those on which they are scored."""
+
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from splitbench import keys
+from splitbench.contract.arrays import Array, Integers
+from splitbench.contract.errors import PluginError
+from splitbench.contract.views import Columns, History
+from splitbench.corpus.tests import Tests, run_starts
+from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.splitting.splitter import Piece, Splitter
+
+FOLDS = 5
+
+
+def folds_of(tests: Tests) -> Integers:
+    """Each test's fold, which follows from its experiment's identity alone."""
+    return (keys.mix(tests.experiment_key, FOLDS) % np.uint64(FOLDS)).astype(np.int8)
+
+
+def in_key_order(tests: Tests) -> Tests:
+    """Sort by identity, so that no fit can depend on the order of rows."""
+    order = np.argsort(tests.experiment_key, kind="stable")
+    if len(tests.starts) < len(tests) and len(tests.decision_starts) == len(tests):
+        order = np.lexsort((tests.key, tests.experiment_key))
+    return tests.take(order)
+
+
+@attrs.frozen(eq=False, slots=False)
+class Past:
+    """The unsplit tests that a methodology may learn from."""
+
+    tests: Tests
+    splitter: Splitter
+
+    @cached_property
+    def blocks(self) -> list[tuple[Tests, Piece]]:
+        taken = (self.tests.take(index) for index in self.splitter.blocks(self.tests, sys.maxsize))
+        return [(block, self.splitter.whole(block)) for block in taken]
+
+    def history_after(self, earlier: Ready) -> History:
+        """Return the past as the step after ``earlier`` would see it."""
+        views = [earlier.view_after(len(earlier.functions), piece) for _, piece in self.blocks]
+
+        def columns(each: Sequence[Columns | dict[str, Array]]) -> Columns:
+            names = {name: name for name in each[0]}
+            return Columns(names, lambda name: np.concatenate([part[name] for part in each]))
+
+        experiment = np.concatenate([block.experiment for block, _ in self.blocks])
+        first = np.zeros(len(experiment), dtype=np.int64)
+        first[run_starts(experiment)] = 1
+        return History(
+            np.concatenate([view.estimate for view in views]),
+            np.concatenate([view.variance for view in views]),
+            context=columns([dict(block.context) for block, _ in self.blocks]),
+            sizes=columns([block.sizes for block, _ in self.blocks]),
+            experiment=np.cumsum(first) - 1,
+            weight=np.concatenate([block.weight for block, _ in self.blocks]),
+        )
+
+
+def prepare(pipeline: Pipeline, past: Past | None) -> Ready:
+    """Build each step afresh, and fit those that learn on what the steps before them give."""
+    ready = Ready(pipeline, ())
+    for step in pipeline.steps:
+        function = None if step.reduces else step.build()
+        if function is not None and not callable(function):
+            raise PluginError(f"the class {step.target.__name__} needs a __call__ method")
+        if step.fits:
+            assert past is not None and function is not None
+            if step.level == "experiment":
+                function.fit([piece.experiments for _, piece in past.blocks])
+            else:
+                function.fit(past.history_after(ready))
+        ready = Ready(pipeline, (*ready.functions, function))
+    return ready

@@ -1,0 +1,97 @@
+"""How much rules' mean scores would vary if every effect were zero.
+
+A rule that rarely launches shows too few events to estimate its own variance, so this is the
+least that its interval assumes.
+"""
+
+from collections.abc import Iterator
+from typing import cast
+
+import attrs
+import numpy as np
+
+from splitbench import keys
+from splitbench.contract.arrays import Array, Floats
+from splitbench.corpus.contests import Contests
+from splitbench.corpus.tests import Tests, run_members
+from splitbench.splitting.joint import Joint, correlate, covariance_of, is_scalar, random_vectors
+from splitbench.splitting.normal import Normal
+from splitbench.splitting.splitter import Splitter
+
+_DECISIONS = 24
+_Z_SCORES = np.linspace(-6, 6, 41)
+_VECTORS = 96
+
+
+@attrs.frozen(eq=False)
+class NullBlock:
+    """X imagined outcomes, with their probabilities, of each of D decisions that stand for many."""
+
+    tests: Tests
+    splitter: Splitter
+    probability: Floats
+    stands_for: Floats
+
+    def covariance(self, scores: Floats) -> Floats:
+        """The covariance of the sums over all decisions, from M × T scores of ``tests``."""
+        shape = (len(scores), len(self.probability), len(self.stands_for), -1)
+        totals = (scores * self.tests.weight).reshape(shape).sum(axis=-1)
+        totals -= np.einsum("mxd,x->md", totals, self.probability)[:, None]
+        spread = totals * np.sqrt(np.outer(self.probability, self.stands_for))
+        flat = spread.reshape(len(scores), -1)
+        covariance: Floats = flat @ flat.T
+        return covariance
+
+
+def null_blocks(tests: Tests, splitter: Splitter) -> Iterator[NullBlock]:
+    """Sample decisions in proportion to their noise, and imagine their outcomes under no effect."""
+    starts = tests.decision_starts
+    noise = np.add.reduceat(tests.weight**2 * tests.variance, starts)
+    priority = noise / keys.uniform(keys.mix(tests.key[starts], _DECISIONS))
+    chosen, threshold = np.flatnonzero(noise > 0), 0.0
+    if len(chosen) > _DECISIONS:
+        threshold = np.partition(priority, -_DECISIONS - 1)[-_DECISIONS - 1]
+        chosen = np.argpartition(priority, -_DECISIONS)[-_DECISIONS:]
+        chosen = np.sort(chosen)
+    stands_for = np.maximum(threshold / noise[chosen], 1.0)
+    stands_for *= noise.sum() / (stands_for @ noise[chosen])
+    sample = tests.take(run_members(starts, len(tests), chosen))
+    if not isinstance(splitter, Joint):
+        yield _on_grid(sample, Normal(rungs=splitter.ladder), stands_for)
+        return
+    coarse = Joint(rungs=splitter.ladder)
+    per_test = np.repeat(stands_for, np.diff(sample.decision_starts, append=len(sample)))
+    for index in coarse.blocks(sample):
+        block = cast(Contests, sample.take(index))
+        imagine = _on_grid if is_scalar(block) else _at_random
+        yield imagine(block, coarse, per_test[index][block.decision_starts])
+
+
+def _on_grid(tests: Tests, splitter: Splitter, stands_for: Floats) -> NullBlock:
+    probability = np.exp(-(_Z_SCORES**2) / 2)
+    estimates = np.outer(_Z_SCORES, np.sqrt(tests.variance)).reshape(-1, 1)
+    return NullBlock(
+        _copies(tests, estimates), splitter, probability / probability.sum(), stands_for
+    )
+
+
+def _at_random(tests: Tests, splitter: Splitter, stands_for: Floats) -> NullBlock:
+    contests = cast(Contests, tests)
+    z, probability = random_vectors(contests, _VECTORS, seed=1)
+    estimates = correlate(covariance_of(contests), z).reshape(-1, len(contests.metrics))
+    return NullBlock(_copies(tests, estimates), splitter, probability, stands_for)
+
+
+def _copies(tests: Tests, estimates: Array) -> Tests:
+    copy, source = np.divmod(np.arange(len(estimates)), len(tests))
+    copies = tests.take(source)
+    copies = attrs.evolve(
+        copies,
+        estimate=estimates[:, 0],
+        key=keys.mix(copies.key, copy.astype(np.uint64)),
+        experiment=copies.experiment + copy * (int(tests.experiment.max()) + 1),
+    )
+    if isinstance(copies, Contests):
+        contest = copies.contest + copy * (int(copies.contest.max()) + 1)
+        return attrs.evolve(copies, estimates=estimates, contest=contest)
+    return copies

@@ -1,0 +1,88 @@
+"""Small trials that catch a methodology whose scores would be invalid, and locate failures."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.errors import PluginError
+from splitbench.corpus.tests import Tests, run_members
+from splitbench.scoring.pipeline import Ready
+from splitbench.splitting.splitter import Piece, Splitter
+
+_DECISIONS = 16
+
+
+@attrs.frozen(eq=False)
+class Probe:
+    """A few tests split together, and some of them split apart from the rest."""
+
+    tests: Tests
+    together: Piece
+    apart: tuple[tuple[Array, Piece], ...]
+
+    @classmethod
+    def of(cls, tests: Tests, splitter: Splitter, alpha: float) -> "Probe":
+        def first_piece(block: Tests) -> Piece:
+            return next(splitter.pieces(block, alpha))
+
+        starts = tests.decision_starts
+        count = min(_DECISIONS, len(starts))
+        chosen = np.sort(np.argpartition(tests.key[starts], count - 1)[:count])
+        sample = tests.take(run_members(starts, len(tests), chosen))
+        blocks = [sample.take(index) for index in splitter.blocks(sample, 2**24)]
+        sample = max(blocks, key=lambda block: len(block.decision_starts))
+        # The extremes move anything that is pooled the most.
+        starts = sample.decision_starts
+        order = np.argsort(np.add.reduceat(sample.estimate, starts))
+        groups = (order[:1], order[-1:], np.sort(order[: (len(order) + 1) // 2]))
+        parts = [run_members(starts, len(sample), group) for group in groups]
+        apart = tuple((part, first_piece(sample.take(part))) for part in parts)
+        return cls(sample, first_piece(sample), apart)
+
+    def outputs(self, ready: Ready) -> Floats:
+        return ready(self.together).reshape(-1, len(self.tests)).copy()
+
+    def check_elementwise(self, ready: Ready) -> None:
+        """Raise unless each test's output is repeatable and ignores the other tests in the call."""
+        together = self.outputs(ready)
+        if not self._agree(together, self.outputs(ready), ready):
+            raise PluginError(
+                "gives another answer each time for the same input. A methodology must be "
+                "deterministic; a rule may return a probability of launching"
+            )
+        for part, piece in self.apart:
+            if not self._agree(together[:, part], ready(piece).reshape(-1, len(part)), ready, part):
+                raise PluginError(
+                    "is not element-wise: a test's output changes with the other values in the "
+                    "call, which leaks the held-out split. To learn from other experiments, write "
+                    "a class with fit(history)"
+                )
+
+    def check_unchanged(self, ready: Ready, before: Floats) -> None:
+        if not self._agree(before, self.outputs(ready), ready):
+            raise PluginError(
+                "changes its answers when another copy of it is fitted, so it would see the tests "
+                "that it is scored on. Keep what fit learns on self, not in the class or a global"
+            )
+
+    def _agree(self, a: Floats, b: Floats, ready: Ready, part: Array | None = None) -> bool:
+        error = np.sqrt(self.tests.variance if part is None else self.tests.variance[part])
+        scale = 1.0 if ready.pipeline.kind == "rule" else error + np.abs(a)
+        return bool(np.all(np.abs(a - b) <= 1e-6 * scale))
+
+
+def locate(tests: Tests, attempt: Callable[[Tests], object], error: PluginError) -> str:
+    """Halve a block on which ``attempt`` failed, to name a test on which it fails."""
+    while len(starts := tests.decision_starts) > 1:
+        middle = int(starts[len(starts) // 2])
+        for half in (tests.take(slice(middle)), tests.take(slice(middle, None))):
+            try:
+                attempt(half)
+            except PluginError as narrower:
+                tests, error = half, narrower
+                break
+        else:
+            return str(error)
+    return f"{error}, on {tests.label(0)}"

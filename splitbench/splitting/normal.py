@@ -1,0 +1,122 @@
+"""Split summaries without their units, by proposition 1 of Kessler, McQueen and Rokkanen.
+
+With λ = (1 − α)/α and z standard normal, training = δ̂ + τ√λ·z and proxy = δ̂ − τ·z/√λ are
+independent, and distributed as the two parts of a random partition would be.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from scipy import special
+
+from splitbench import keys
+from splitbench.contract.arrays import Floats, Keys
+from splitbench.contract.views import Proxy, Split
+from splitbench.corpus.tests import Tests
+from splitbench.splitting.splitter import Piece, Splitter, extrapolation, repeated
+
+_REACH = 4.6
+FEWEST_NODES, MOST_NODES = 32, 1024
+
+
+def nodes_for(tests: int) -> int:
+    """More nodes for fewer tests, where one test's error of integration does not average out."""
+    return min(max(2 ** int(math.log2(2**20 / tests)), FEWEST_NODES), MOST_NODES)
+
+
+@functools.lru_cache(maxsize=64)
+def gaussian_nodes(count: int, variance: float = 1.0) -> tuple[Floats, Floats]:
+    """Evenly spaced points, and Gaussian weights with exactly this variance of at most 1."""
+    points = np.linspace(-_REACH, _REACH, count)
+    squares = points**2
+    weights = np.exp(-squares / (2 * variance))
+    # A slight tilt makes up for the cut tails, so that linear estimators are scored exactly.
+    moments = [weights @ squares**power for power in range(3)]
+    flat, tilt = np.linalg.solve([moments[:2], moments[1:]], [1.0, variance])
+    return points, weights * (flat + tilt * squares)
+
+
+def normal_draws(test_keys: Keys, count: int, seed: int) -> Floats:
+    """``count`` standard normal draws for each key, along a new first axis."""
+    salts = np.arange(count).reshape(-1, *[1] * test_keys.ndim).astype(np.uint64)
+    draws: Floats = special.ndtri(keys.uniform(keys.mix(keys.mix(test_keys, seed), salts)))
+    return draws
+
+
+@attrs.frozen(kw_only=True)
+class Normal(Splitter):
+    """Integrates over z at ``nodes`` fixed points, or at ``draws`` random ones if that is set."""
+
+    rungs: tuple[float, ...] = attrs.field(converter=tuple[float, ...])
+    nodes: int = FEWEST_NODES
+    draws: int | None = None
+    seed: int = 0
+    error_factor: float = 1.0
+
+    @property
+    def replicates(self) -> int:
+        return self.draws or self.nodes
+
+    @property
+    def ladder(self) -> tuple[float, ...]:
+        return self.rungs
+
+    def describe(self) -> dict[str, Any]:
+        if self.draws:
+            return {"method": "draws", "draws": self.draws, "seed": self.seed, "ladder": self.rungs}
+        return {"method": "nodes", "nodes": self.nodes, "ladder": self.rungs}
+
+    def with_errors(self, factor: float) -> Self:
+        return attrs.evolve(self, error_factor=factor)
+
+    def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
+        noise = (1 - alpha) / alpha
+        z, weights = self._points(tests, noise)
+        shift = z * self._true_error(tests, noise)
+        proxy = self._proxy(tests, shift, alpha)
+        yield Piece(self._training(tests, shift, alpha), [(proxy, weights)])
+
+    def split_full(self, tests: Tests) -> Iterator[Piece]:
+        if self.draws:
+            yield from super().split_full(tests)
+            return
+        # One grid serves every rung, so each methodology is called once instead of once a rung.
+        noises = [(1 - alpha) / alpha for alpha in self.rungs]
+        widest = max(noises)
+        shift = gaussian_nodes(self.nodes)[0][:, None] * self._true_error(tests, widest)
+        proxies = [
+            (self._proxy(tests, shift, alpha), factor * gaussian_nodes(self.nodes, at / widest)[1])
+            for alpha, at, factor in zip(self.rungs, noises, extrapolation(self.rungs), strict=True)
+        ]
+        yield Piece(self._training(tests, shift, 1.0), proxies)
+
+    def _points(self, tests: Tests, noise: float) -> tuple[Floats, Floats]:
+        if self.draws:
+            return normal_draws(tests.key, self.draws, self.seed), np.full(
+                self.draws, 1 / self.draws
+            )
+        # The test's own noise must blur the gaps between nodes, which grow with λ.
+        points, weights = gaussian_nodes(max(self.nodes, math.ceil(8 * math.sqrt(1 + noise))))
+        return points[:, None], weights
+
+    def _true_error(self, tests: Tests, noise: float) -> Floats:
+        return np.sqrt(tests.variance * (noise * self.error_factor**2))
+
+    def _training(self, tests: Tests, shift: Floats, share: float) -> Split:
+        count = len(shift)
+        return Split(
+            (tests.estimate + shift).ravel(),
+            np.tile(tests.variance / share, count),
+            context=repeated(tests.context, count),
+            sizes=repeated(tests.sizes, count, share),
+        )
+
+    def _proxy(self, tests: Tests, shift: Floats, alpha: float) -> Proxy:
+        estimate = shift * (-alpha / (1 - alpha))
+        estimate += tests.estimate
+        variance = tests.variance * (self.error_factor**2 / (1 - alpha))
+        return Proxy(estimate.ravel(), np.tile(variance, len(shift)))
