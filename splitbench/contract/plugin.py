@@ -109,7 +109,7 @@ def spell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)
 
 
-def mark(target: Target, kind: type[Plugin], name: str | None, **fields: Any) -> Target:
+def mark(target: Target, kind: type[Plugin], name: str | None, /, **fields: Any) -> Target:
     """Attach a contract to ``target``, which stays an ordinary function or class."""
     if _MARK in vars(target):
         target = _stand_in(target)

@@ -160,7 +160,7 @@ def _launches(answer: Any, shape: tuple[int, ...]) -> Floats:
         if chances.sum(axis=-1).max() > 1 + 1e-9:
             raise PluginError("launched more than one arm of an experiment")
         return chances
-    chosen, arms = _shaped(NO_LAUNCH if answer is None else answer, shape[:-1]), shape[-1]
+    chosen, arms = _shaped(answer, shape[:-1]), shape[-1]
     if chosen.dtype.kind not in "iu" or chosen.min() < NO_LAUNCH or chosen.max() >= arms:
         raise PluginError(
             "must return the index of the arm to launch, as an integer from 0 to "
