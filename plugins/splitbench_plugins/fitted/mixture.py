@@ -65,7 +65,7 @@ class Posterior:
         # Training splits are noisier than the history, so the table reaches further up.
         self._lowest = max(np.log(sample.variance.min()) / 2 - 0.3, -6.0)
         highest = min(np.log(sample.variance.max()) / 2 + 0.6, 6.0)
-        self._rows = int((highest - self._lowest) / self._ROW_STEP + 1.5)
+        self._rows = max(int((highest - self._lowest) / self._ROW_STEP + 1.5), 2)
         error = np.exp(self._lowest + self._ROW_STEP * np.arange(self._rows + 1))[:, None]
         place = np.arange(1 - self._HALF, self._HALF) / self._HALF
         z = self._BEND * place / (1 - np.abs(place))

@@ -33,7 +33,9 @@ class StudentT:
         shares = likelihood.shares(log_square, self.df)
         used = shares > 1e-60
         means = np.full(used.sum(), location * likelihood.stride)
-        self._posterior = Posterior(Mixture(means, likelihood.variances[used], shares[used]), sample)
+        self._posterior = Posterior(
+            Mixture(means, likelihood.variances[used], shares[used]), sample
+        )
 
     def __call__(self, split: sb.Split) -> sb.Estimate:
         return self._posterior(split)
