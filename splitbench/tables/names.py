@@ -1,0 +1,27 @@
+"""Names as people type them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+
+def plain_name(name: str) -> str:
+    """Reduce a name to its letters and digits, so that ``Std. Error`` equals ``std_error``."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(c for c in folded if c.isalnum() or c == "%") or folded.strip()
+
+
+def alike(name: str, known: Iterable[str]) -> list[str]:
+    """Return the known names that equal ``name``: exactly, or else but for case and spacing."""
+    choices, plain = list(known), plain_name(name)
+    return [c for c in choices if c == name] or [c for c in choices if plain_name(c) == plain]
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names for a message, and count those past ``most``."""
+    every = [str(name) for name in names]
+    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

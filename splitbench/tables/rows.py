@@ -1,0 +1,140 @@
+"""Rows that have been read, and their conversion by role."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import attrs
+import numpy as np
+import pyarrow as pa
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.errors import InputError
+from splitbench.tables.dates import to_dates
+from splitbench.tables.labels import Labels, as_text, is_text
+from splitbench.tables.numbers import BadCell, to_numbers
+from splitbench.tables.sources import Source
+
+#: A leading zero, a huge exponent or more digits than a float holds mark a code, not a quantity.
+_CODE = re.compile(r"0\d|\d+[eE]\d+$|\d{16,}$")
+
+
+@attrs.frozen(eq=False)
+class Chunk:
+    """Rows of one source: unconverted columns by name, and the rows' numbers."""
+
+    source: Source
+    columns: Mapping[str, pa.Array]
+    row: Integers
+
+    def filter(self, kept: Array) -> "Chunk":
+        mask = pa.array(kept)
+        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
+        return Chunk(self.source, columns, self.row[kept])
+
+
+@attrs.frozen(eq=False, slots=False)
+class Rows:
+    """Some columns of a table. A conversion that fails names the file, row, column and value.
+
+    Attributes
+    ----------
+    filtered
+        How many rows the table's conditions removed from among these.
+    """
+
+    chunks: tuple[Chunk, ...]
+    date_order: str | None = None
+    filtered: int = 0
+
+    def __len__(self) -> int:
+        return sum(len(chunk.row) for chunk in self.chunks)
+
+    @cached_property
+    def row(self) -> Integers:
+        """Each row's number: a spreadsheet's for CSV and Excel, and otherwise counted from 1."""
+        return _joined([chunk.row for chunk in self.chunks])
+
+    def numbers(self, column: str, *, whole: bool = False) -> Floats:
+        """Return floats, NaN where missing. Do not write to them: they may be the caller's own.
+
+        ``whole`` says that the column holds counts, so that 1,234 and 1.234 are both 1234.
+        """
+        parts, start = [], 0
+        for chunk in self.chunks:
+            try:
+                parts.append(to_numbers(chunk.columns[column], chunk.source.notation, whole))
+            except BadCell as bad:
+                raise self.error(start + bad.index, column, bad.problem) from None
+            start += len(chunk.row)
+        return _joined(parts)
+
+    def labels(self, column: str) -> Labels:
+        """Return the column as text, so that the id 058875 keeps its zero."""
+        return Labels.of([chunk.columns[column] for chunk in self.chunks])
+
+    def dates(self, column: str) -> Array:
+        """Return ``datetime64[s]`` by the local clock, NaT where missing."""
+        labels = self.labels(column)
+        try:
+            dates = to_dates(labels.names, self.date_order)
+        except BadCell as bad:
+            raise self.error(
+                int(np.argmax(labels.codes == bad.index)), column, bad.problem
+            ) from None
+        each: Array = np.append(dates, np.datetime64("NaT", "s"))[labels.codes]
+        return each
+
+    def values(self, column: str) -> Array:
+        """Return a column that has no role: as numbers, as dates, or else as text."""
+        cells = self.chunks[0].columns[column]
+        if not is_text(cells) and not pa.types.is_temporal(cells.type):
+            with contextlib.suppress(InputError):
+                return self.numbers(column)
+        labels = self.labels(column)
+        if not any(_CODE.match(name) and name.isalnum() for name in labels.names):
+            with contextlib.suppress(InputError):
+                numbers = self.numbers(column)
+                if not (len(labels.names) and np.isnan(numbers).all()):
+                    return numbers
+        if not any(name.isalnum() for name in labels.names):
+            with contextlib.suppress(InputError):
+                return self.dates(column)
+        return labels.text()
+
+    def filter(self, kept: Array) -> "Rows":
+        """Return the rows where ``kept`` is true."""
+        if kept.all():
+            return self
+        masks = np.split(kept, np.cumsum([len(chunk.row) for chunk in self.chunks])[:-1])
+        chunks = (chunk.filter(mask) for chunk, mask in zip(self.chunks, masks, strict=True))
+        return attrs.evolve(self, chunks=tuple(chunks))
+
+    def place(self, index: int) -> str:
+        """Say where a row is, such as ``tests.csv, row 12``."""
+        chunk, offset = next(self._locate(index))
+        return f"{chunk.source.name}, row {chunk.row[offset]}"
+
+    def error(self, index: int, column: str, problem: str) -> InputError:
+        """Return the error for one cell. ``problem`` follows its value: ``"is negative"``."""
+        chunk, offset = next(self._locate(index))
+        value = as_text(chunk.columns[column][offset : offset + 1])[0].as_py()
+        shown = "an empty cell" if value is None else repr(value[:60])
+        end = "" if problem.endswith((".", ",", "?")) else "."
+        return InputError(f"{self.place(index)}, column {column!r}: {shown} {problem}{end}")
+
+    def refuse(self, bad: Array, column: str, problem: str) -> None:
+        """Raise the error for the first row where ``bad`` is true, if there is one."""
+        if bad.any():
+            raise self.error(int(np.argmax(bad)), column, problem)
+
+    def _locate(self, index: int) -> Iterator[tuple[Chunk, int]]:
+        for chunk in self.chunks:
+            if 0 <= index < len(chunk.row):
+                yield chunk, int(index)
+            index -= len(chunk.row)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

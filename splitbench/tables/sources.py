@@ -1,0 +1,171 @@
+"""Where rows come from: Parquet files, and tables in memory."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from splitbench.contract.arrays import Integers
+from splitbench.contract.errors import InputError
+from splitbench.tables.numbers import Notation
+
+#: Some columns of consecutive rows, and those rows' numbers as the user counts them.
+Batch = tuple[list[pa.Array], Integers]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Source:
+    """One file, or one table in memory. It holds no open handle, so it can be pickled.
+
+    Attributes
+    ----------
+    name
+        What messages call it.
+    header
+        The names of its columns, in order.
+    constants
+        Columns that its path supplies: the file's name, and folders such as ``year=2024``.
+    """
+
+    name: str
+    header: tuple[str, ...]
+    constants: dict[str, str | None] = attrs.field(factory=dict)
+    notation: Notation = attrs.field(factory=lambda: Notation("."))
+    notes: tuple[str, ...] = ()
+    path: Path | None = None
+
+    def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
+        """Yield the columns at these positions, about ``size`` rows at a time."""
+        raise NotImplementedError
+
+    def pieces(self) -> list[Self]:
+        """Return parts that can be read apart and together hold every row."""
+        return [self]
+
+    def count(self) -> int | None:
+        """Return the number of rows, where that needs no reading."""
+        return None
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Memory(Source):
+    """An Arrow table or a DataFrame, whose columns are converted only when they are read."""
+
+    data: Any
+    row: Integers | None = None
+
+    def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
+        if isinstance(self.data, pd.DataFrame):
+            whole = [from_series(self.data.iloc[:, position]) for position in columns]
+        else:
+            whole = [self.data.column(position) for position in columns]
+        for start in range(0, len(self.data), size):
+            stop = min(start + size, len(self.data))
+            row = np.arange(start + 1, stop + 1) if self.row is None else self.row[start:stop]
+            yield [contiguous(column[start:stop]) for column in whole], row
+
+    def count(self) -> int:
+        return len(self.data)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Parquet(Source):
+    """Row groups of a Parquet file, each as its index, its first row's number and its length."""
+
+    groups: tuple[tuple[int, int, int], ...]
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        import pyarrow.parquet as pq
+
+        with reading(str(path)), pq.ParquetFile(path) as file:
+            sizes = [file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)]
+            header = tuple(file.schema_arrow.names)
+        firsts = np.cumsum([1, *sizes]).tolist()
+        groups = tuple((g, firsts[g], size) for g, size in enumerate(sizes))
+        return cls(name=str(path), header=header, path=path.absolute(), groups=groups)
+
+    def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
+        import pyarrow.parquet as pq
+
+        if not self.groups:
+            return
+        names = [self.header[position] for position in columns]
+        groups, first = [group[0] for group in self.groups], self.groups[0][1]
+        size = max(min(size, self.count()), 1)
+        # Without these two options Arrow holds on to every row group that it has read.
+        options = {"pre_buffer": False, "buffer_size": 1 << 20}
+        with reading(self.name), pq.ParquetFile(self.path, **options) as file:
+            for batch in file.iter_batches(size, groups, list(dict.fromkeys(names))):
+                row = np.arange(first, first + len(batch))
+                yield [contiguous(batch[name]) for name in names], row
+                first += len(batch)
+
+    def pieces(self) -> list[Self]:
+        return [attrs.evolve(self, groups=(group,)) for group in self.groups] or [self]
+
+    def count(self) -> int:
+        return sum(group[2] for group in self.groups)
+
+
+def from_object(data: Any) -> Memory:
+    """Wrap a pandas, Polars or Arrow table, or a dictionary of columns."""
+    if isinstance(data, dict):
+        try:
+            data = pd.DataFrame(data)
+        except ValueError as error:
+            raise InputError(f"The dictionary of columns is not a table: {error}.") from error
+    if isinstance(data, pd.DataFrame):
+        named = [n for n in data.index.names if n is not None and n not in data.columns]
+        data = data.reset_index(named) if named else data
+        parts = [name if isinstance(name, tuple) else (name,) for name in data.columns]
+        header = tuple(" ".join(map(str, name)).strip() for name in parts)
+        return Memory(name="the table", header=header, data=data)
+    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
+        data = data.collect()
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise InputError(
+            f"Cannot read a {type(data).__name__} as a table. Pass a path, a list of paths, "
+            "or a pandas, Polars or Arrow table."
+        )
+    with reading("the table"):
+        data = pa.table(data)
+    return Memory(name="the table", header=tuple(data.column_names), data=data)
+
+
+def from_series(cells: pd.Series) -> pa.Array:
+    """Convert a column to Arrow, as text if its cells are of several types."""
+    try:
+        column = pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    else:
+        if not isinstance(column.type, pa.BaseExtensionType):
+            return column
+    return pa.array([None if gap else str(c) for c, gap in zip(cells, cells.isna(), strict=True)])
+
+
+def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return one array, in a type that Arrow's functions accept."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        return pa.DictionaryArray.from_arrays(column.indices, contiguous(column.dictionary))
+    if pa.types.is_string_view(column.type):
+        return pa.array(column.to_numpy(zero_copy_only=False), pa.large_string())
+    return column.cast(pa.large_string()) if pa.types.is_null(column.type) else column
+
+
+@contextlib.contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn what a library raises about a file into a message that names it."""
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"Cannot read {name}: {cause.rstrip('.')}.") from error
