@@ -4,3 +4,6 @@ from .views import Panel as Panel
 from .views import Schedule as Schedule
 from .views import Uplift as Uplift
 from .views import daily_mean as daily_mean
+from .market import Market as Market
+from .market import simulate_market as simulate_market
+from .randomisation import solve_uplift as solve_uplift
