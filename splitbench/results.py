@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 import numpy as np
@@ -35,6 +35,9 @@ def plain(value: Any) -> Any:
 
 class Result(abc.ABC):
     """A frozen attrs class that ``splitbench.report`` can show."""
+
+    #: Who builds its document: ``"module"`` or ``"module:function"`` in ``splitbench.report``.
+    report: ClassVar[str]
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--format json`` prints."""

@@ -1,0 +1,103 @@
+"""``--format`` and ``-o``, which every command shares."""
+
+import argparse
+import os
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from splitbench.contract.errors import InputError
+from splitbench.files import write_text
+from splitbench.report import formats
+from splitbench.report.escaping import printable
+
+if TYPE_CHECKING:
+    from splitbench.results import Result
+
+
+def add_output_arguments(
+    parser: argparse.ArgumentParser,
+    extra: Mapping[str, tuple[str, Callable[[Any], str]]] | None = None,
+) -> None:
+    """Add the options. ``extra`` is a command's own formats: ``{"junit": (".xml", render)}``."""
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--format",
+        choices=[*formats.FORMATS, *(extra or {})],
+        help="default: what the extension of -o says, or else table",
+    )
+    group.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
+    parser.set_defaults(extra_formats=extra or {})
+
+
+def output_format(args: argparse.Namespace) -> str:
+    """The format that `emit` will write."""
+    if args.format or not args.output:
+        return str(args.format or "table")
+    own = {name: (suffix,) for name, (suffix, _) in args.extra_formats.items()}
+    known = {s: name for name, suffixes in (formats.FORMATS | own).items() for s in suffixes}
+    suffix = Path(args.output).suffix.lower()
+    if suffix and suffix not in known:
+        raise InputError(
+            f"Cannot tell a format from the name {args.output}. "
+            f"End it in one of {', '.join(known)}, or pass --format."
+        )
+    return known.get(suffix, "table")
+
+
+def check_output(args: argparse.Namespace) -> None:
+    """Refuse an ``-o`` that `emit` could not write. Call it before any long work."""
+    if args.output not in (None, "-"):
+        output_format(args)
+        check_writable(args.output)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a path where no file can be written."""
+    target = Path(os.path.realpath(path))
+    if os.path.isdir(target):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if os.path.exists(path):  # noqa: PTH110
+        needed = [path, target.parent] if target.is_file() else [path]
+    elif os.path.isdir(target.parent):  # noqa: PTH112
+        needed = [target.parent]
+    else:
+        raise InputError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
+    if not all(os.access(place, os.W_OK) for place in needed):
+        raise InputError(f"Cannot write {path}: permission denied.")
+
+
+def emit(result: "Result", args: argparse.Namespace) -> None:
+    """Write a result where, and as, the options ask."""
+    chosen, to_file = output_format(args), args.output not in (None, "-")
+    if chosen in args.extra_formats:
+        text = args.extra_formats[chosen][1](result)
+    else:
+        text = formats.render(result, chosen, **({} if to_file else _screen()))
+    if to_file:
+        check_writable(args.output)
+        # Without the mark, Excel reads other alphabets in a legacy encoding.
+        mark = "\ufeff" if chosen == "csv" and not text.isascii() else ""
+        write_text(args.output, mark + text)
+        print(f"Wrote {printable(args.output)}", file=sys.stderr)
+    elif chosen == "table" or not hasattr(sys.stdout, "buffer"):
+        sys.stdout.write(text)
+    else:
+        # These are files on their way somewhere, so they are UTF-8 in any locale.
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())
+
+
+def _screen() -> dict[str, Any]:
+    screen: dict[str, Any] = {"encoding": sys.stdout.encoding or "utf-8"}
+    screen["width"] = shutil.get_terminal_size().columns
+    if sys.stdout.isatty():
+        from rich.console import Console
+
+        console = Console()
+        screen["colour"] = bool(console.color_system) and not (
+            console.no_color or console.legacy_windows
+        )
+    return screen

@@ -1,0 +1,101 @@
+"""Figures, intervals and counts as every report writes them."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+#: Stands for what is undefined.
+MISSING = "n/a"
+
+
+class Estimated(Protocol):
+    @property
+    def estimate(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+
+
+def number(value: float | None, *, signed: bool = False, digits: int = 3) -> str:
+    """Write ``digits`` significant digits at any scale: 0.0123, 1,230, 1.23e-7."""
+    if value is None or math.isnan(value):
+        return MISSING
+    if value == 0:
+        return "0"
+    sign = "+" if signed else ""
+    if math.isinf(value):
+        return f"{value:{sign}}"
+    mantissa, exponent = f"{value:{sign}.{digits - 1}e}".split("e")
+    if not -4 < int(exponent) < 7:
+        return f"{mantissa}e{int(exponent)}"
+    return f"{value:{sign},.{max(digits - 1 - int(exponent), 0)}f}"
+
+
+def percent(fraction: float | None, *, signed: bool = False, digits: int = 2) -> str:
+    """Write a fraction as a percentage: 67%, 4.2%, 0.031%, 260%."""
+    if fraction is None or not math.isfinite(fraction):
+        return number(fraction, signed=signed)
+    # Nearly all is not all.
+    while 0.99 < abs(fraction) < 1 and round(100 * abs(fraction), digits - 2) == 100 and digits < 4:
+        digits += 1
+    return number(100 * fraction, signed=signed, digits=digits) + "%"
+
+
+def level(confidence_level: float) -> str:
+    """Write a level exactly: 95%, 97.5%."""
+    return f"{100 * confidence_level:g}%"
+
+
+def bounds(figure: Estimated | None, *, as_percent: bool = False, signed: bool = True) -> str:
+    """Write an interval alone: ``-69% to -64%``, ``unbounded``, ``above +3%``."""
+    if figure is None or math.isnan(figure.low) or math.isnan(figure.high):
+        return MISSING
+    write = _writer(figure, as_percent, signed)
+    if math.isinf(figure.low):
+        return "unbounded" if math.isinf(figure.high) else f"below {write(figure.high)}"
+    if math.isinf(figure.high):
+        return f"above {write(figure.low)}"
+    return f"{write(figure.low)} to {write(figure.high)}"
+
+
+def point(figure: Estimated | None, *, as_percent: bool = False, signed: bool = True) -> str:
+    """Write an estimate with as many digits as `bounds` gives its interval."""
+    return MISSING if figure is None else _writer(figure, as_percent, signed)(figure.estimate)
+
+
+def interval(figure: Estimated | None, *, as_percent: bool = False, signed: bool = True) -> str:
+    """Write an estimate with its interval: ``-67% (-69% to -64%)``."""
+    middle = point(figure, as_percent=as_percent, signed=signed)
+    ends = bounds(figure, as_percent=as_percent, signed=signed)
+    exact = figure is not None and figure.low == figure.high
+    return middle if exact or ends == MISSING else f"{middle} ({ends})"
+
+
+def _writer(figure: Estimated, as_percent: bool, signed: bool) -> Callable[[float], str]:
+    """Use the fewest digits that tell the estimate from both ends."""
+    write = percent if as_percent else number
+    values = {v for v in (figure.low, figure.estimate, figure.high) if math.isfinite(v)}
+    least = 2 if as_percent or len(values) > 1 else 3
+    digits = next(
+        (d for d in range(least, 5) if len({write(v, digits=d) for v in values}) == len(values)), 5
+    )
+    return lambda value: write(value, signed=signed, digits=digits)
+
+
+def p_value(value: float) -> str:
+    """Write a p-value: 0.032, or <0.001."""
+    return "<0.001" if value < 0.001 else number(value, digits=2)
+
+
+def count(how_many: float, noun: str, plural: str = "") -> str:
+    """Write ``1 test`` or ``5,000 tests``."""
+    return f"{how_many:,.0f} {noun if round(how_many) == 1 else plural or noun + 's'}"
+
+
+def listing(names: Iterable[str], limit: int | None = None, conjunction: str = "and") -> str:
+    """Write ``a, b and c``; past ``limit`` names, ``a, b and 7 more``."""
+    words = list(names)
+    if limit is not None and len(words) > limit + 1:
+        words[limit:] = [f"{len(words) - limit:,} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
