@@ -1,0 +1,214 @@
+"""What ``level="units"`` and ``level="moments"`` methodologies are handed.
+
+An estimator sees outcomes as they were recorded and answers in their unit: the harness then turns
+the sign of a metric where lower is better, and rescales. A rule sees such a metric negated, so it
+always launches for higher.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats, Integers, read_only
+from splitbench.contract.errors import NotApplicable
+from splitbench.contract.views import Columns, Estimate
+
+#: The columns of a unit corpus that ``needs`` may name, beside context columns.
+ROLES = ("covariate", "stratum", "denominator")
+
+
+def _lacks(role: str) -> NotApplicable:
+    return NotApplicable(f"needs a {role} column, which this corpus does not have")
+
+
+@attrs.frozen(eq=False)
+class Arm:
+    """One arm's training units, as read-only arrays with an element for each unit.
+
+    Parameters
+    ----------
+    columns
+        ``outcome``, and any of ``denominator``, ``covariates`` and ``stratum``.
+    """
+
+    _columns: Mapping[str, Array] = attrs.field(converter=Columns)
+
+    @property
+    def n(self) -> int:
+        """The number of units."""
+        return len(self.outcome)
+
+    @property
+    def outcome(self) -> Floats:
+        """Each unit's outcome, summed over its rows. For a ratio metric, its numerator."""
+        return self._columns["outcome"]
+
+    @property
+    def is_ratio(self) -> bool:
+        """Whether the metric is the sum of ``outcome`` over the sum of ``denominator``."""
+        return "denominator" in self._columns
+
+    @property
+    def denominator(self) -> Floats:
+        """Each unit's denominator, or ones if the metric is a plain mean."""
+        return self._columns["denominator"] if self.is_ratio else read_only(np.ones(self.n))
+
+    @property
+    def covariates(self) -> Floats:
+        """Units × covariates. A missing value is 0, and is flagged by 1 in an added column."""
+        return self._columns.get("covariates", np.empty((self.n, 0)))
+
+    @property
+    def covariate(self) -> Floats:
+        """The first covariate."""
+        if not self.covariates.shape[1]:
+            raise _lacks("covariate")
+        return self.covariates[:, 0]
+
+    @property
+    def stratum(self) -> Integers:
+        """Each unit's stratum, as a small integer that means the same in both arms."""
+        if "stratum" not in self._columns:
+            raise _lacks("stratum")
+        return self._columns["stratum"]
+
+    @property
+    def mean(self) -> float:
+        """The metric: the mean outcome, or the ratio of sums."""
+        return float(self.outcome.sum() / (self.denominator.sum() if self.is_ratio else self.n))
+
+    @property
+    def linearised(self) -> Floats:
+        """Values whose mean is the metric, and whose variance is the delta method's.
+
+        For a plain mean they are ``outcome`` itself, so code that reads them serves both kinds.
+        """
+        if not self.is_ratio:
+            return self.outcome
+        ratio = self.mean
+        return read_only(
+            ratio + (self.outcome - ratio * self.denominator) / self.denominator.mean()
+        )
+
+    def with_outcome(self, outcome: Floats) -> "Arm":
+        """Return the same units with other outcomes, such as capped ones."""
+        return Arm({**self._columns, "outcome": outcome})
+
+
+@attrs.frozen(eq=False)
+class Units:
+    """One test's training units.
+
+    Attributes
+    ----------
+    control, treatment
+        The two arms.
+    context
+        This test's value in each column that was listed as known before it ran.
+    covariate_names
+        The name of each column of ``covariates``.
+    """
+
+    control: Arm
+    treatment: Arm
+    context: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
+    covariate_names: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+
+    def difference(self) -> Estimate:
+        """Return the plain estimate, treatment minus control, with its variance."""
+        arms = (self.control, self.treatment)
+        variance = sum(arm.linearised.var(ddof=1) / arm.n for arm in arms)
+        return Estimate(self.treatment.mean - self.control.mean, variance)
+
+
+@attrs.frozen(eq=False, slots=False)
+class ArmMoments:
+    """One arm's training moments, as read-only arrays whose first axis is the partition.
+
+    Attributes
+    ----------
+    n
+        The number of units.
+    means, covariance
+        The means and the sample covariance matrix of the outcome, then the denominator if
+        ``is_ratio``, then the covariates. They are 0 where there are too few units.
+    is_ratio
+        Whether the metric is the mean outcome over the mean denominator.
+    """
+
+    n: Floats = attrs.field(converter=read_only)
+    means: Floats = attrs.field(converter=read_only)
+    covariance: Floats = attrs.field(converter=read_only)
+    is_ratio: bool = False
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The metric: the mean outcome, or the ratio of sums."""
+        outcome = self.means[..., 0]
+        return read_only(outcome / self.means[..., 1] if self.is_ratio else outcome)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """The variance of a unit, by the delta method for a ratio. Over ``n``, it is ``mean``'s."""
+        return read_only(np.maximum(self._linearise(self._linearise(self.covariance)), 0.0))
+
+    @property
+    def covariate_mean(self) -> Floats:
+        """Partitions × covariates."""
+        return self.means[..., 1 + self.is_ratio :]
+
+    @property
+    def covariate_covariance(self) -> Floats:
+        """Partitions × covariates × covariates."""
+        return self.covariance[..., 1 + self.is_ratio :, 1 + self.is_ratio :]
+
+    @cached_property
+    def cross_covariance(self) -> Floats:
+        """Partitions × covariates: each one's covariance with the (linearised) outcome."""
+        return read_only(self._linearise(self.covariance)[..., 1 + self.is_ratio :])
+
+    def _linearise(self, values: Floats) -> Floats:
+        """Apply the metric's gradient along the last axis."""
+        if not self.is_ratio:
+            return values[..., 0]
+        shape = self.n.shape + (1,) * (values.ndim - 1 - self.n.ndim)
+        ratio, denominator = self.mean.reshape(shape), self.means[..., 1].reshape(shape)
+        linear: Floats = (values[..., 0] - ratio * values[..., 1]) / denominator
+        return linear
+
+
+@attrs.frozen(eq=False, slots=False)
+class Moments:
+    """One test's training moments, for many partitions at once. Answer for each on its own.
+
+    Attributes
+    ----------
+    control, treatment
+        The two arms.
+    context
+        This test's value in each column that was listed as known before it ran.
+    covariate_names
+        The name of each covariate.
+    """
+
+    control: ArmMoments
+    treatment: ArmMoments
+    context: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
+    covariate_names: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    _by_stratum: Callable[[], "Moments"] | None = attrs.field(default=None, kw_only=True)
+
+    @cached_property
+    def strata(self) -> "Moments":
+        """The same moments within each stratum, which is a second axis after the partition."""
+        if self._by_stratum is None:
+            raise _lacks("stratum")
+        return self._by_stratum()
+
+    def difference(self) -> Estimate:
+        """Return the plain estimate, treatment minus control, with its variance."""
+        control, treatment = self.control, self.treatment
+        variance = control.variance / control.n + treatment.variance / treatment.n
+        return Estimate(treatment.mean - control.mean, variance)
