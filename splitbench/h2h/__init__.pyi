@@ -7,3 +7,8 @@ from .views import daily_mean as daily_mean
 from .market import Market as Market
 from .market import simulate_market as simulate_market
 from .randomisation import solve_uplift as solve_uplift
+from .history import GeoHistory as GeoHistory
+from .history import read_history as read_history
+from .replays import Replays as Replays
+from .replays import Scenario as Scenario
+from .replays import replay as replay

@@ -1,0 +1,103 @@
+"""Calling a protocol, and holding it to its contract."""
+
+import json
+import math
+import numbers
+from typing import Any
+
+import attrs
+import numpy as np
+
+from splitbench import guard
+from splitbench.contract.arrays import Array
+from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol, Schedule, Uplift
+
+DEFAULT_PROTOCOL = "paired-swaps"
+MAX_DAYS = 731
+
+
+def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> None:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
+
+
+def check_level(confidence_level: float) -> None:
+    if not 0.5 <= confidence_level <= 0.999:
+        raise InputError(f"--confidence-level must be from 0.5 to 0.999, not {confidence_level}.")
+
+
+def draw(protocol: Protocol, days: Days, history: Panel, rng: np.random.Generator) -> Schedule:
+    drawn = guard.call(lambda: protocol.build().draw(history.geos, days, history, rng))
+    schedule: Schedule = drawn if isinstance(drawn, Schedule) else guard.call(Schedule, drawn)
+    check_schedule(schedule, len(history.geos), len(days))
+    return schedule
+
+
+def check_schedule(schedule: Schedule, geos: int, days: int) -> None:
+    if schedule.to_b.shape != (geos, days) or schedule.to_b.dtype != bool:
+        raise PluginError(
+            f"draw must give every geo's day one owner, as booleans of shape {(geos, days)}, "
+            f"and gave {schedule.to_b.dtype} of shape {schedule.to_b.shape}"
+        )
+    if schedule.group is None and schedule.block is None:
+        return
+    for name, ids, size in (("group", schedule.group, geos), ("block", schedule.block, days)):
+        if ids is None or ids.shape != (size,) or ids.dtype.kind != "i":
+            raise PluginError(f"a schedule's {name} must hold {size} integers")
+        if ids.min() < 0 or ids.max() >= size:
+            raise PluginError(f"a schedule's {name} must be numbered from 0")
+
+
+def as_stored(schedule: Schedule) -> Schedule:
+    """Return the schedule as it will come back from a plan's file."""
+    try:
+        text = json.dumps(dict(schedule.frozen), allow_nan=False, default=lambda x: x.tolist())
+    except (AttributeError, TypeError, ValueError) as error:
+        raise PluginError(
+            f"a schedule's frozen must hold finite numbers, text and lists: {error}"
+        ) from error
+    return attrs.evolve(schedule, frozen=json.loads(text))
+
+
+def estimate(protocol: Protocol, schedule: Schedule, outcomes: Outcomes) -> Uplift:
+    for side in (schedule.to_b, ~schedule.to_b):
+        if not (side & outcomes.counted).any():
+            raise NotApplicable("one competitor has no day that counts")
+    found = guard.call(lambda: protocol.build().estimate(schedule, outcomes))
+    uplift = Uplift(float(found)) if isinstance(found, numbers.Real) else found
+    if not isinstance(uplift, Uplift) or not math.isfinite(uplift.estimate):
+        raise PluginError(f"estimate must give a finite number or an Uplift, and gave {found!r}")
+    if math.isnan(uplift.low) and math.isnan(uplift.high):
+        return Uplift(uplift.estimate)
+    if not uplift.low <= uplift.estimate <= uplift.high:
+        raise PluginError(f"the interval must hold the estimate: {uplift}")
+    margin = uplift.p_value - (1 - outcomes.confidence_level)
+    if margin > 1e-9 if uplift.low > 0 or uplift.high < 0 else margin < -1e-9:
+        raise PluginError(f"the p-value and the interval disagree: {uplift}")
+    return uplift
+
+
+def settled_days(schedule: Schedule, washout: int) -> Array:
+    """False for ``washout`` days from the start, and from each day that a geo may change hands.
+
+    The start of a block is dropped even where its coin left the geo in place: which days count
+    must not depend on the coins.
+    """
+    if not washout:
+        return np.ones(schedule.to_b.shape, dtype=bool)
+    changes = np.diff(schedule.to_b, axis=1, prepend=~schedule.to_b[:, :1])
+    if schedule.block is not None:
+        changes |= np.diff(schedule.block, prepend=-1) != 0
+    index = np.arange(changes.shape[1])
+    settled: Array = index - np.maximum.accumulate(changes * index, axis=1) >= washout
+    if not settled.any():
+        raise NotApplicable(f"a washout of {washout} after each swap leaves no day to count")
+    return settled
+
+
+def outcomes_of(panel: Panel, settled: Array, confidence_level: float) -> Outcomes:
+    counted = settled & ~np.isnan(panel.outcome)
+    ratio = None if panel.denominator is None else np.where(counted, panel.denominator, 0.0)
+    return Outcomes(np.where(counted, panel.outcome, 0.0), counted, ratio, confidence_level)

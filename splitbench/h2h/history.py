@@ -1,0 +1,165 @@
+"""The advertiser's past days, ready for a protocol: gaps settled, geos excluded and tied."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.errors import InputError, unknown_name
+from splitbench.contract.protocol import Panel
+from splitbench.h2h.gaps import Absent, fill_absent, low_volume
+from splitbench.h2h.market import DEMO, Market, simulate_market
+from splitbench.h2h.reading import calendar, name_key, read_records
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class GeoHistory:
+    """A history as it was understood.
+
+    Attributes
+    ----------
+    panel
+        What protocols see, in which tied geos are one row.
+    members
+        The same with a row for each geo.
+    row
+        The row of ``panel`` that each geo belongs to.
+    low_volume
+        Whether an absent day of each geo is taken as zero by default.
+    market
+        The model behind it, if it was simulated.
+    """
+
+    panel: Panel
+    members: Panel
+    row: Integers
+    low_volume: Array
+    columns: Mapping[str, str]
+    excluded: tuple[str, ...]
+    notes: tuple[str, ...]
+    market: Market | None
+
+
+def read_history(
+    source: Any,
+    *,
+    exclude: Iterable[str] = (),
+    tie: Iterable[Sequence[str]] = (),
+    balance: Sequence[str] = (),
+    absent: Absent = "auto",
+    sum_repeats: bool = False,
+    before: np.datetime64 | None = None,
+    **reading: Any,
+) -> GeoHistory:
+    """Read a table with a row for each geo's day.
+
+    Parameters
+    ----------
+    source
+        A file or frame with ``date``, ``geo`` and ``outcome``, a :class:`Market`, or ``"demo"``.
+    exclude
+        Geos that stay out of the test.
+    tie
+        Groups of geos that always go to the same competitor, such as neighbours.
+    balance
+        Further columns that a neutral split should halve.
+    absent
+        Whether an absent row is ``zero`` or ``missing``. ``auto`` takes zero for geos that are
+        small enough to have empty days. The notes say what was done.
+    sum_repeats
+        Add up the rows of one geo's day, in place of refusing them.
+    before
+        Use only the days before this one.
+    **reading
+        ``columns`` (names by role), ``where`` (an SQL condition), ``sheet``, ``decimal`` and
+        ``date_order``, as for a corpus.
+    """
+    if isinstance(source, str) and source == DEMO:
+        source = simulate_market()
+    market = source if isinstance(source, Market) else None
+    notes: list[str] = []
+    columns = {"outcome": "conversions" if market else "outcome"}
+    if market or isinstance(source, Panel):
+        panel = market.history() if market else source
+        if balance or any(reading.values()):
+            raise InputError("A simulated history has no columns or rows to choose from.")
+    else:
+        records = read_records(source, others=_listed(balance), **reading)
+        dates = calendar(records.date, len(records.geos), "The history")
+        every = np.ones(len(records.geo), dtype=bool)
+        panel = records.grid(every, records.geo, records.geos, dates, sum_repeats)
+        columns, notes = dict(records.columns), list(records.notes)
+    if before is not None and before <= panel.dates[-1]:
+        if before <= panel.dates[0]:
+            raise InputError(f"The history begins on {panel.dates[0]}, after the test's start.")
+        panel = panel.between(0, int(np.searchsorted(panel.dates, before)))
+        notes.append(f"The history's days from {before} on were not used.")
+
+    left_out = np.zeros(len(panel.geos), dtype=bool)
+    left_out[_find(_listed(exclude), panel.geos, "--exclude")] = True
+    excluded = tuple(panel.geos[left_out])
+    panel = panel.transformed(lambda values: values[~left_out], geos=panel.geos[~left_out])
+    if not np.nansum(panel.outcome) > 0:
+        raise InputError(f"The history's {columns['outcome']} must add up to more than 0.")
+    low = low_volume(panel.outcome)
+    panel, gaps = fill_absent(panel, absent, low, ~np.isnan(panel.outcome).all(axis=0))
+    row = _tied_rows(panel.geos, tie)
+    return GeoHistory(
+        panel=merge_rows(panel, row),
+        members=panel,
+        row=row,
+        low_volume=low,
+        columns=columns,
+        excluded=excluded,
+        notes=(*notes, *(f"In the history: {note[0].lower()}{note[1:]}" for note in gaps)),
+        market=None if excluded else market,
+    )
+
+
+def as_history(history: Any, **options: Any) -> GeoHistory:
+    if not isinstance(history, GeoHistory):
+        return read_history(history, **options)
+    if given := [name for name in options if name != "before"]:
+        raise InputError(f"This history is already read: pass {given[0]} to read_history.")
+    return history
+
+
+def merge_rows(panel: Panel, row: Integers) -> Panel:
+    """Add up tied geos. Their day is missing if one member's is, unless that one never reports."""
+    if row.max() + 1 == len(row):
+        return panel
+    order = np.argsort(row, kind="stable")
+    starts = np.flatnonzero(np.diff(row[order], prepend=-1))
+
+    def merged(values: Floats) -> Floats:
+        silent = np.isnan(values).all(axis=1)
+        total: Floats = np.add.reduceat(np.where(silent[:, None], 0.0, values)[order], starts)
+        total[np.logical_and.reduceat(silent[order], starts)] = np.nan
+        return total
+
+    names = [" + ".join(group) for group in np.split(panel.geos[order], starts[1:])]
+    return panel.transformed(merged, geos=np.array(names, dtype=object))
+
+
+def _tied_rows(geos: Array, ties: Iterable[Sequence[str]]) -> Integers:
+    first = np.arange(len(geos))
+    for names in ties:
+        if isinstance(names, str) or len(names) < 2:
+            raise InputError(f"Each tie is a list of two or more geos, not {names!r}.")
+        groups = first[_find(names, geos, "--tie")]
+        first[np.isin(first, groups)] = groups.min()
+    return np.unique(first, return_inverse=True)[1]
+
+
+def _find(names: Iterable[object], geos: Array, flag: str) -> list[int]:
+    index = {name_key(geo): number for number, geo in enumerate(geos)}
+    for name in names:
+        if name_key(str(name)) not in index:
+            raise unknown_name(f"geo in {flag}:", str(name), geos)
+    return [index[name_key(str(name))] for name in names]
+
+
+def _listed(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
