@@ -11,7 +11,17 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
+from splitbench.report import numbers
+
 Tone: TypeAlias = Literal["good", "bad", "warning", "muted", "strong"] | None
+
+#: The symbol and the meaning of each cell of a `Matrix`.
+VERDICTS = {
+    "better": ("+", "Row beats column"),
+    "worse": ("−", "Column beats row"),
+    "same": ("=", "Identical"),
+    "unclear": ("?", "Cannot tell"),
+}
 
 
 def _floats(values: Iterable[float | None]) -> tuple[float, ...]:
@@ -127,6 +137,10 @@ class Curve(Chart):
     def empty(self) -> bool:
         return not any(math.isfinite(y) for line in self.lines for y in line.y)
 
+    def dotted(self, line: Line) -> bool:
+        """Whether a line has few enough points to mark each."""
+        return len(line.x) <= 30
+
 
 @attrs.frozen
 class Bar:
@@ -146,6 +160,9 @@ class Bars(Chart):
     @property
     def empty(self) -> bool:
         return not self.bars
+
+    def note(self, bar: Bar) -> str:
+        return bar.note or (numbers.percent if self.axis.percent else numbers.number)(bar.value)
 
 
 @attrs.frozen(kw_only=True)
@@ -176,3 +193,8 @@ class Calendar(Chart):
     @property
     def empty(self) -> bool:
         return not (self.labels and self.days)
+
+    def dates(self) -> dict[int, str]:
+        """The days to name on the axis, by index: at most eight, whole weeks apart."""
+        step = 7 * math.ceil(len(self.days) / 56)
+        return {i: f"{day.day} {day:%b}" for i, day in enumerate(self.days) if i % step == 0}

@@ -11,11 +11,14 @@ from splitbench.report.charts import Tone
 from splitbench.report.escaping import printable
 
 _STYLES = {"good": "32", "bad": "31", "warning": "33", "muted": "2", "strong": "1"}
-_ASCII = {
-    **{"α": "alpha", "θ": "theta", "κ": "k", "τ": "tau", "σ": "sigma", "δ": "delta", "ν": "nu"},
-    **{"¹": "1", "²": "2", "−": "-", "–": "-", "—": "-", "─": "-", "×": "x", "·": "|", "…": "..."},
-    **{"≥": ">=", "≤": "<=", "±": "+/-", "→": "->", "’": "'", "“": '"', "”": '"'},
-}
+#: Plain spellings, for a terminal that lacks the character.
+_ASCII = dict(
+    pair.split(":")
+    for pair in (
+        "α:alpha θ:theta κ:k τ:tau σ:sigma δ:delta ν:nu ¹:1 ²:2 −:- –:- —:- ─:- ×:x ·:| …:... "
+        '≥:>= ≤:<= ±:+/- →:-> ’:\' “:" ”:"'
+    ).split()
+)
 _GAP = 2
 #: Prose is hard to read in longer lines, however wide the terminal.
 _PROSE_WIDTH = 100
