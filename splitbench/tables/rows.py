@@ -116,6 +116,12 @@ class Rows:
         chunk, offset = next(self._locate(index))
         return f"{chunk.source.name}, row {chunk.row[offset]}"
 
+    def short_place(self, index: int) -> str:
+        """Say where a row is, without the file if there is only one."""
+        if self.chunks[0].source is not self.chunks[-1].source:
+            return self.place(index)
+        return f"row {self.row[index]}"
+
     def error(self, index: int, column: str, problem: str) -> InputError:
         """Return the error for one cell. ``problem`` follows its value: ``"is negative"``."""
         chunk, offset = next(self._locate(index))

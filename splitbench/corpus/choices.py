@@ -1,0 +1,170 @@
+"""The user's choices, resolved against a table. They mean the same for summaries and for units."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.errors import InputError, unknown_name
+from splitbench.corpus.layouts import RESULTS
+from splitbench.corpus.options import ReadOptions
+from splitbench.corpus.roles import Roles
+from splitbench.tables import Labels, Rows, Table
+from splitbench.tables.names import alike, listing
+
+#: The most metrics × segments in a corpus.
+MAX_GROUPS = 2_000
+
+_PERIODS = {"year": "Y", "month": "M"}
+
+
+@attrs.frozen(kw_only=True)
+class BoardColumns:
+    """The columns behind ``--context``, ``--weight`` and ``--by``.
+
+    Attributes
+    ----------
+    context
+        The table's column for each name that the user gave.
+    by
+        Each column, with ``"Y"`` or ``"M"`` if it is a date that stands for its year or month.
+    """
+
+    context: dict[str, str]
+    weight: str | None
+    by: tuple[tuple[str, str | None], ...]
+
+    @classmethod
+    def find(cls, table: Table, roles: Roles, options: ReadOptions) -> Self:
+        results = {*roles.all(*RESULTS), *map(table.find, roles.layout.results)}
+
+        def known_before(name: str, flag: str) -> str:
+            if (column := table.column(name, f"It was given to {flag}.")) in results:
+                raise InputError(
+                    f"{flag} {name}: this column depends on the tests' results, which would leak "
+                    "into their scores. Use only what was known before each test ran."
+                )
+            return column
+
+        def segment(name: str) -> tuple[str, str | None]:
+            if name in _PERIODS and "date" in roles and not table.find(name):
+                return roles["date"], _PERIODS[name]
+            return known_before(name, "--by"), None
+
+        weight = None if options.weight else roles.get("weight")
+        if options.weight and options.weight not in ("precision", "equal"):
+            weight = known_before(options.weight, "--weight")
+        return cls(
+            context={name: known_before(name, "--context") for name in options.context},
+            weight=weight,
+            by=tuple(map(segment, options.by)),
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """The columns to read."""
+        weight = [self.weight] if self.weight else []
+        return [*self.context.values(), *weight, *(column for column, _ in self.by)]
+
+    def weights(self, rows: Rows, used: Array | bool = True) -> Floats | None:
+        """Return each row's weight. Those that are ``used`` must have one."""
+        if self.weight is None:
+            return None
+        weight = rows.numbers(self.weight)
+        usable = np.isfinite(weight) & (weight >= 0)
+        rows.refuse(~usable & used, self.weight, "is not a weight, which must be zero or more")
+        return weight
+
+    def segments(self, rows: Rows) -> Labels | None:
+        """Return each row's segment. An empty cell makes the segment ``(none)``."""
+        parts = []
+        for column, period in self.by:
+            if period is None:
+                parts.append(rows.labels(column))
+            else:
+                codes, starts = pd.factorize(rows.dates(column).astype(f"datetime64[{period}]"))
+                names = np.asarray(starts).astype(f"datetime64[{period}]").astype(str)
+                parts.append(Labels(codes, names.astype(object)))
+        if not parts:
+            return None
+        codes = combine(*(part.codes for part in parts))
+        texts = [part.take(first_of_each(codes)).text("(none)") for part in parts]
+        return Labels(codes, np.array([", ".join(t) for t in zip(*texts, strict=True)], object))
+
+
+def combine(*codes: Array | None) -> Integers:
+    """Number the distinct combinations of codes from 0, in order of first appearance."""
+    first, *others = (part for part in codes if part is not None)
+    combined: Integers = pd.factorize(first)[0]
+    for part in others:
+        if len(part) and part.min() != part.max():
+            combined = pd.factorize(combined * (int(part.max()) + 2) + part)[0]
+    return combined
+
+
+def first_of_each(codes: Integers) -> Integers:
+    """Return where each code first appears, given codes in order of first appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def find_metrics(wanted: Iterable[str], metrics: Sequence[str], flag: str) -> list[str]:
+    """Return the corpus's spelling of each metric that the user named with ``flag``."""
+    found = []
+    for name in wanted:
+        if not metrics:
+            raise InputError(
+                f"{flag} {name}: the corpus has no named metrics. Leave the name out, or say "
+                "which column holds them with --column metric=NAME."
+            )
+        if not (same := alike(name, metrics)):
+            raise unknown_name("metric", name, metrics, f"It was given to {flag}.")
+        found += same
+    return found
+
+
+def chosen_metrics(metrics: Sequence[str], options: ReadOptions) -> list[str]:
+    """Return the metrics to read, after checking every metric's name in the options."""
+    if not isinstance(options.lower_is_better, bool):
+        find_metrics(options.lower_is_better, metrics, "--lower-is-better")
+    return find_metrics(options.metric, metrics, "--metric") or list(metrics)
+
+
+def control_mode(arms: Sequence[str] | None, options: ReadOptions) -> str:
+    """Return ``named``, ``first`` or ``each``. ``arms`` is None where they have no names."""
+    if options.control in (("first",), ("each",)) and options.control[0] not in (arms or ()):
+        return options.control[0]
+    if arms is None and options.control:
+        raise InputError(
+            f"--control {options.control[0]}: the arms have no names. Say which column holds "
+            "them with --column arm=NAME, or use --control first."
+        )
+    return "each" if arms is None else "named"
+
+
+def control_ranks(arms: Sequence[str], options: ReadOptions) -> Floats:
+    """Rank names as controls. An experiment's is its arm of lowest rank; infinity never is."""
+    usual = ("control", "0", "false")
+    ranks = {_spelling(name): rank for rank, name in enumerate(options.control or usual)}
+    return np.array([ranks.get(_spelling(arm), np.inf) for arm in arms], dtype=float)
+
+
+def _spelling(name: str) -> str:
+    return " ".join(name.casefold().split()).removesuffix(".0")
+
+
+def no_control(table_name: str, arms: Iterable[str], options: ReadOptions) -> InputError:
+    """Return the error for a corpus in which no experiment has a control."""
+    wanted = " or ".join(map(repr, options.control or ("control",)))
+    return InputError(
+        f"{table_name} has no arm named {wanted}. Its arms are: {listing(sorted(arms))}. Name the "
+        "control with --control NAME, or use --control first for each experiment's first row."
+    )
+
+
+def natural_order(name: str | None) -> tuple[float, str]:
+    """Sort metrics and segments with numbers first, and 2 before 10."""
+    digits = (name or "").removeprefix("-").replace(".", "", 1)
+    return float(name or 0) if digits.isdecimal() else np.inf, name or ""

@@ -1,0 +1,129 @@
+"""From a row's numbers to estimates and their variances."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from splitbench.contract.arrays import Floats
+from splitbench.contract.errors import InputError
+from splitbench.corpus.layouts import SIDES
+from splitbench.corpus.roles import Roles
+from splitbench.tables import Rows, Table, plain_name
+
+Measures = dict[str, Floats]
+
+#: In the name of a bound, these show that it is not an estimate ± z standard errors.
+_NOT_FIXED = ("credible", "posterior", "bayes", "hdi", "sequential", "valid", "adjusted")
+#: Only a Bayesian engine reports these.
+_BAYESIAN = ("chanceto", "probabilitytobe", "probtobe", "expectedloss", "riskofchoosing")
+
+
+def arm_measures(rows: Rows, roles: Roles, suffix: str = "") -> Measures:
+    """Return an arm's ``n``, ``mean``, the ``variance`` of that mean, and any ``successes``."""
+    n = _at_least_zero(rows, roles, f"n{suffix}", whole=True)
+    if f"successes{suffix}" in roles:
+        column = roles[f"successes{suffix}"]
+        successes = _at_least_zero(rows, roles, f"successes{suffix}", whole=True)
+        advice = "For a rate or an amount, give mean and sd instead"
+        rows.refuse(successes % 1 > 0, column, f"is not a count. {advice}")
+        rows.refuse(n % 1 > 0, roles[f"n{suffix}"], f"is not a count. {advice}")
+        rows.refuse(successes > n, column, f"is more than the number of units. {advice}")
+        mean = successes / n
+        return {
+            "n": n,
+            "mean": mean,
+            "variance": mean * (1 - mean) / (n - 1),
+            "successes": successes,
+        }
+    if f"sd{suffix}" in roles:
+        variance = _at_least_zero(rows, roles, f"sd{suffix}") ** 2 / n
+    elif f"variance{suffix}" in roles:
+        variance = _at_least_zero(rows, roles, f"variance{suffix}") / n
+    else:
+        variance = _at_least_zero(rows, roles, f"std_error{suffix}") ** 2
+    return {"n": n, "mean": rows.numbers(roles[f"mean{suffix}"]), "variance": variance}
+
+
+def difference(control: Measures, treatment: Measures) -> Measures:
+    """Return the test of one arm against another, with each arm's own figures."""
+    found = {
+        f"{name}_{side}": values
+        for side, arm in zip(SIDES, (control, treatment), strict=True)
+        for name, values in arm.items()
+    }
+    found["estimate"] = treatment["mean"] - control["mean"]
+    found["variance"] = treatment["variance"] + control["variance"]
+    return found
+
+
+def row_measures(table: Table, rows: Rows, roles: Roles, level: float | None) -> Measures:
+    """Return the figures of a table in which each row is a test."""
+    if roles.shape == "pairs":
+        return difference(*(arm_measures(rows, roles, f"_{side}") for side in SIDES))
+    found = {"estimate": rows.numbers(roles["estimate"])}
+    if "std_error" in roles:
+        found["variance"] = _at_least_zero(rows, roles, "std_error") ** 2
+    elif "variance" in roles:
+        found["variance"] = _at_least_zero(rows, roles, "variance")
+    else:
+        found["variance"] = _from_bounds(table, rows, roles, found["estimate"], level) ** 2
+    for role in ("n_control", "n_treatment"):
+        if role in roles:
+            found[role] = _at_least_zero(rows, roles, role, whole=True)
+    if "mean_control" in roles:
+        found["mean_control"] = rows.numbers(roles["mean_control"])
+        found["mean_treatment"] = found["mean_control"] + found["estimate"]
+    return found
+
+
+def _at_least_zero(rows: Rows, roles: Roles, role: str, whole: bool = False) -> Floats:
+    values = rows.numbers(roles[role], whole=whole)
+    rows.refuse(values < 0, roles[role], f"is negative, which {role} cannot be")
+    return np.where(np.isnan(values), 0.0, values) if role in roles.layout.empty_is_zero else values
+
+
+def _from_bounds(
+    table: Table, rows: Rows, roles: Roles, estimate: Floats, level: float | None
+) -> Floats:
+    bounds = roles.all("low", "high")
+    signs = [name for name in bounds if any(word in plain_name(name) for word in _NOT_FIXED)]
+    signs += [name for name in table.columns if plain_name(name).startswith(_BAYESIAN)]
+    if signs:
+        raise InputError(
+            f"The column {signs[0]!r} shows that the intervals of {table.name} are Bayesian, "
+            "sequential or adjusted, and those say nothing exact about a standard error. Export "
+            "the plain estimate with its standard error, or each arm's n, mean and sd."
+        )
+    if level is None:
+        raise InputError(
+            f"{table.name} has intervals ({', '.join(bounds)}) but does not give their level. If "
+            "they are ordinary fixed-horizon confidence intervals, state it, as in "
+            "--interval-level 0.95. Sequential and Bayesian intervals cannot be used."
+        )
+    low, high = map(rows.numbers, bounds)
+    rows.refuse(low > estimate, bounds[0], "is above the estimate")
+    rows.refuse(high < estimate, bounds[1], "is below the estimate")
+    below, above = estimate - low, high - estimate
+    uneven = np.abs(above - below) > 0.02 * (above + below)
+    if uneven.any():
+        slack = 2.001 * _last_digit(np.stack([low, estimate, high])[:, uneven])
+        uneven[uneven] = np.abs(above - below)[uneven] > slack
+    rows.refuse(
+        uneven,
+        bounds[1],
+        "is not as far above the estimate as the lower bound is below it, so this is no "
+        "estimate ± z standard errors. Bounds of a relative lift are often on a log scale: use "
+        "those of the absolute difference",
+    )
+    one_sided = np.isinf(low) | np.isinf(high)
+    two_sided = (high - low) / 2 / ndtri(0.5 + level / 2)
+    return np.where(one_sided, np.minimum(below, above) / ndtri(level), two_sided)
+
+
+def _last_digit(values: Floats) -> Floats:
+    """Return the largest power of ten that divides all the values of each column."""
+    step = np.zeros(values.shape[1])
+    for power in range(-12, 13):
+        steps = values / 10.0**power
+        rounded = (np.abs(steps - np.rint(steps)) <= 1e-9 * np.abs(steps)).all(axis=0)
+        step[rounded] = 10.0**power
+    return step

@@ -1,0 +1,64 @@
+"""``read_corpus``: from a user's table to a corpus."""
+
+from typing import TYPE_CHECKING, Any
+
+from splitbench.contract.errors import InputError
+from splitbench.corpus.corpus import Corpus
+from splitbench.corpus.options import ReadOptions
+from splitbench.corpus.roles import match_roles
+from splitbench.corpus.summaries import read_summaries
+from splitbench.tables import open_table
+
+if TYPE_CHECKING:
+    from splitbench.corpus.units import UnitCorpus
+
+
+def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":
+    """Read past experiments from a table whose rows are tests, arms, units or buckets of units.
+
+    Parameters
+    ----------
+    source
+        A CSV, Excel or Parquet file, a folder or a list of them, or a pandas, Polars or Arrow
+        table. A corpus that has already been read is returned as it is.
+    **options
+        ``columns``, ``where``, ``control``, ``context``, ``metric``, ``weight``, ``scale``,
+        ``lower_is_better``, ``horizon``, ``by``, ``interval_level``, ``correlation``, ``sheet``,
+        ``decimal`` and ``date_order``, as ``ReadOptions`` describes them.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read in only one way. The message names the row and the fix.
+
+    Examples
+    --------
+    >>> table = {"lift": [0.4, -0.1], "std_error": [0.2, 0.3], "year": [2023, 2024]}
+    >>> read_corpus(table, columns={"estimate": "lift"}, where="year >= 2024")
+    <Corpus 'the table': 1 test in 1 group>
+    """
+    chosen = ReadOptions.from_dict(options)
+    if isinstance(getattr(source, "options", None), ReadOptions):
+        return _already_read(source, chosen)
+    table = open_table(
+        source, sheet=chosen.sheet, decimal=chosen.decimal, date_order=chosen.date_order
+    ).where(chosen.where)
+    roles = match_roles(table, chosen)
+    if roles.shape in ("units", "buckets"):
+        from splitbench.corpus.units import open_units
+
+        return open_units(table, chosen)
+    return read_summaries(table, roles, chosen)
+
+
+def _already_read(corpus: "Corpus | UnitCorpus", chosen: ReadOptions) -> "Corpus | UnitCorpus":
+    earlier = corpus.options.to_dict()
+    changed = {key for key, value in chosen.to_dict().items() if earlier.get(key) != value}
+    if changed == {"metric"} and isinstance(corpus, Corpus):
+        return corpus.select(chosen.metric)
+    if changed:
+        raise InputError(
+            f"{corpus.name} has already been read, so {', '.join(sorted(changed))} cannot apply. "
+            "Pass that to read_corpus with the table itself."
+        )
+    return corpus

@@ -1,0 +1,147 @@
+"""Work out what a row of a table is, and which column plays which role."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from splitbench.contract.errors import InputError, unknown_name
+from splitbench.corpus import layouts
+from splitbench.corpus.layouts import FORMS, OPTIONAL, Layout
+from splitbench.corpus.options import ReadOptions
+from splitbench.tables import Table
+from splitbench.tables.names import listing
+
+Form = tuple[str, tuple[str, ...]]
+
+
+@attrs.frozen
+class Roles:
+    """How a table was understood. ``roles["arm"]`` is the name of a column.
+
+    Attributes
+    ----------
+    shape
+        What a row is: ``tests``, ``pairs``, ``arms``, ``units`` or ``buckets``.
+    columns
+        The columns of each role. Only ``outcome`` and ``covariate`` can have several.
+    """
+
+    shape: str
+    columns: Mapping[str, tuple[str, ...]]
+    layout: Layout = layouts.PLAIN
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.columns
+
+    def __getitem__(self, role: str) -> str:
+        return self.columns[role][0]
+
+    def get(self, role: str) -> str | None:
+        return next(iter(self.all(role)), None)
+
+    def all(self, *roles: str) -> tuple[str, ...]:
+        """Return the columns of these roles, or of every role."""
+        return tuple(name for role in roles or self.columns for name in self.columns.get(role, ()))
+
+
+def match_roles(table: Table, options: ReadOptions) -> Roles:
+    """Match by the user's ``--column``, then by a known layout, then by plain names."""
+    chosen = _chosen(table, options)
+    layout = next((known for known in layouts.LAYOUTS if _fits(known, table)), layouts.PLAIN)
+    found = {role: names for role, names in chosen.items() if names}
+    taken = {name for names in found.values() for name in names}
+    for role, name in {**layout.required, **layout.optional}.items():
+        if role not in chosen and (column := table.find(name)) and column not in taken:
+            found[role] = (column,)
+    taken = {name for names in found.values() for name in names}
+    for role in layouts.ROLES:
+        if role in chosen or role in found or role in layout.ignored:
+            continue
+        column = table.find(role, *layouts.SYNONYMS.get(role, ()))
+        if column and column not in taken:
+            found[role] = (column,)
+
+    asked = {role for role, names in chosen.items() if names}
+    possible = [form for form in FORMS if asked <= {*form[1], *OPTIONAL[form[0]]}]
+    if not possible:
+        raise InputError(
+            f"No kind of table has all of the roles {listing(sorted(asked))}. {_CHOICES}"
+        )
+    complete = [form for form in possible if found.keys() >= set(form[1])]
+    if not complete:
+        raise _unknown_layout(table, found, possible)
+    shape, required = complete[0]
+    used = {role: found[role] for role in (*OPTIONAL[shape], *required) if role in found}
+    return Roles(shape, used, layout)
+
+
+def _chosen(table: Table, options: ReadOptions) -> dict[str, tuple[str, ...]]:
+    for role, names in options.columns.items():
+        if role not in layouts.ROLES:
+            raise unknown_name("role", role, layouts.ROLES, "Write --column ROLE=NAME.")
+        if len(names) > 1 and role not in layouts.REPEATABLE:
+            raise InputError(f"The role {role} takes one column, but was given {listing(names)}.")
+    return {role: tuple(map(table.column, names)) for role, names in options.columns.items()}
+
+
+def _fits(layout: Layout, table: Table) -> bool:
+    return all(table.find(name) for name in (*layout.required.values(), *layout.marks))
+
+
+_CHOICES = """A row can be:
+  a test   estimate, with std_error, variance, or low and high
+  an arm   experiment, arm, n, and successes or mean with sd, variance or std_error
+  both     n_control, n_treatment, successes_control, successes_treatment, and so on
+  a unit   arm, outcome"""
+
+
+def _unknown_layout(
+    table: Table, found: Mapping[str, tuple[str, ...]], possible: Sequence[Form]
+) -> InputError:
+    def guesses(roles: Sequence[str], used: Sequence[str] = ()) -> dict[str, str]:
+        taken = {*used, *(name for role in found for name in found[role])}
+        result: dict[str, str] = {}
+        # "lift_se" is an error and not a lift, so the vaguest roles choose last.
+        for role in sorted(roles, key=lambda role: role in ("estimate", "n", "arm", "outcome")):
+            free = [name for name in table.columns if name not in {*taken, *result.values()}]
+            if role not in found and (name := likely_column(role, free)):
+                result[role] = name
+        return result
+
+    def nearness(form: Form) -> tuple[float, int]:
+        present, guessed = len(found.keys() & set(form[1])), len(guesses(form[1]))
+        return (present + guessed) / len(form[1]), 2 * present + guessed
+
+    shape, required = max(possible, key=nearness)
+    flags = guesses(required)
+    missing = [role for role in required if role not in found]
+    flags = {role: flags.get(role, "NAME") for role in missing} | guesses(
+        [role for role in ("experiment", "arm", "metric") if role not in required],
+        list(flags.values()),
+    )
+    advice = " ".join(f"--column {shlex.quote(f'{role}={name}')}" for role, name in flags.items())
+    return InputError(
+        f"Cannot tell what a row of {table.name} is. Its columns are: "
+        f"{listing(table.columns, 40)}.\n"
+        f"If each row is {layouts.ROW_IS[shape]}, add: {advice}\n{_CHOICES}"
+    )
+
+
+def likely_column(role: str, columns: Sequence[str]) -> str | None:
+    """Return the column whose name best suggests ``role``. It is for advice alone."""
+    measure, _, side = role.rpartition("_")
+    sides = {
+        "control": {"control", "ctrl", "c", "a", "baseline"},
+        "treatment": {"treatment", "test", "t", "b", "variant"},
+    }.get(side)
+    words = {
+        name: set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+        for name in columns
+    }
+    for hint in layouts.HINTS.get(measure if sides else role, ()):
+        fitting = [name for name in columns if hint in words[name]]
+        if fitting := [name for name in fitting if sides is None or sides & words[name]]:
+            return min(fitting, key=len)
+    return None
