@@ -10,6 +10,8 @@ from .contract.methodology import estimator as estimator
 from .contract.performance import performance_function as performance_function
 from .contract.plugin import configure as configure
 from .contract.protocol import protocol as protocol
+from .contract.units import Arm as Arm
+from .contract.units import ArmMoments as ArmMoments
 from .contract.units import Moments as Moments
 from .contract.units import Units as Units
 from .contract.views import Estimate as Estimate
@@ -25,5 +27,6 @@ from .regression.recording import record as record
 from .simulation.corpora import simulate as simulate
 from .studies.alpha import alpha_curve as alpha_curve
 from .studies.inspection import inspect as inspect
+from .studies.listing import plugins as plugins
 from .studies.planning import power as power
 from .testing.verification import verify as verify

@@ -109,6 +109,11 @@ class Inference:
     def compare(self, name: str, against: str) -> Comparison:
         return self._comparisons([self._index(name)], self._index(against))[0]
 
+    def comparisons(self) -> dict[str, Comparison]:
+        """Every methodology's comparison with the baseline."""
+        rows = list(range(len(self.scores.names)))
+        return dict(zip(self.scores.names, self._comparisons(rows, self._baseline), strict=True))
+
     def standings(self) -> dict[str, Standing]:
         """Every methodology's standing, best first."""
         count = len(self.scores.names)
@@ -116,7 +121,7 @@ class Inference:
         means = [self.totals.mean(row) for row in range(count)]
         merits = merit(np.array([mean.estimate for mean in means]), self._better)
         found = {}
-        for row, comparison in enumerate(self._comparisons(list(range(count)), self._baseline)):
+        for row, comparison in enumerate(self.comparisons().values()):
             figures = attrs.asdict(comparison, recurse=False)
             if row == self._baseline:
                 figures["effective_experiments"] = float(means[row].effective_experiments)

@@ -49,6 +49,14 @@ class Sensitivity:
     comparison: Comparison
 
 
+@attrs.frozen
+class CurvePoint:
+    """Each methodology's comparison with the baseline at one α."""
+
+    alpha: float
+    comparisons: Mapping[str, Comparison]
+
+
 @attrs.frozen(kw_only=True)
 class Row(Standing):
     """A methodology's standing at the board's α, and on the full sample if that was asked for."""
@@ -92,6 +100,7 @@ class Board:
     skipped: tuple[Absence, ...]
     failed: tuple[Absence, ...]
     rows: tuple[Row, ...]
+    curve: tuple[CurvePoint, ...] = ()
     inference: Inference | None = attrs.field(repr=False)
     full_sample_inference: Inference | None = attrs.field(repr=False)
 

@@ -1,0 +1,117 @@
+"""Hierarchical normal shrinkage across an experiment's arms and metrics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import splitbench as sb
+from splitbench_plugins.experiments.choosing import best_of
+
+#: A fixed count, so that rounding in the data cannot change where the iteration stops.
+_ROUNDS = 12
+
+
+@attrs.frozen(eq=False)
+class Prior:
+    """An arm's effects are ``mean``, plus a part that its experiment shares, plus its own.
+
+    ``shared`` and ``own`` are the M × M covariances of those parts.
+    """
+
+    mean: sb.Floats
+    shared: sb.Floats
+    own: sb.Floats
+
+    @classmethod
+    def fit(cls, history: Sequence[sb.Experiments]) -> "Prior":
+        """Match moments, weighting each test by its precision under the fit so far."""
+        metrics = len(history[0].metrics)
+        estimate = np.concatenate([past.estimates.reshape(-1, metrics) for past in history])
+        blocks = [np.einsum("ekikj->ekij", past.joint_covariance) for past in history]
+        noise = np.concatenate([block.reshape(-1, metrics, metrics) for block in blocks])
+        weight = np.concatenate([np.repeat(past.weight, past.arms) for past in history])[:, None]
+        variance = np.einsum("tii->ti", noise)
+        unit = np.sqrt(np.median(variance, axis=0))
+
+        spread = unit**2
+        for _ in range(_ROUNDS):
+            precision = 1 / (variance + spread)
+            pull = weight * precision
+            mean = np.einsum("ti,ti->i", pull, estimate) / pull.sum(axis=0)
+            excess = (estimate - mean) ** 2 - variance
+            pull *= precision
+            spread = np.maximum(np.einsum("ti,ti->i", pull, excess) / pull.sum(axis=0), 0.0)
+
+        scaled = np.sqrt(weight) / (variance + spread)
+        centred = scaled * (estimate - mean)
+        mass = scaled.T @ scaled
+        products = centred.T @ centred - np.einsum("ti,tij,tj->ij", scaled, noise, scaled)
+        total = _nearest_covariance(products / mass, unit)
+
+        # Every two arms of an experiment show the shared part: all pairs, less each arm's own.
+        pairs, pair_mass, start = -products, -mass, 0
+        for past in history:
+            rows = slice(start, start := start + past.estimates[..., 0].size)
+            each = scaled[rows].reshape(-1, past.arms, metrics)
+            sums = np.einsum("eki->ei", centred[rows].reshape(each.shape))
+            pairs += sums.T @ sums - np.einsum(
+                "eki,ekilj,elj->ij", each, past.joint_covariance, each
+            )
+            pair_mass += np.einsum("eki->ei", each).T @ np.einsum("eki->ei", each)
+        shared = np.zeros_like(total)
+        if any(past.arms > 1 for past in history):
+            shared = _nearest_covariance(pairs / pair_mass, unit)
+        # Arms that are never told apart would tie, so each keeps a little of its own.
+        own = _nearest_covariance(0.999 * total - shared, unit) + 0.001 * total
+        return cls(mean, _nearest_covariance(total - own, unit), own)
+
+    def posterior(self, experiments: sb.Experiments) -> sb.Estimate:
+        """The mean and variance of each arm's effect on the first metric."""
+        splits, count, arms, metrics = experiments.estimates.shape
+        prior = np.kron(np.ones((arms, arms)), self.shared) + np.kron(np.eye(arms), self.own)
+        total = experiments.joint_covariance.reshape(count, arms * metrics, -1) + prior
+        total *= 1 + 1e-12 * np.eye(arms * metrics)
+        with_reward = prior[:, ::metrics]
+        gain = np.linalg.solve(total, np.broadcast_to(with_reward, (count, *with_reward.shape)))
+        centred = (experiments.estimates - self.mean).reshape(splits, count, -1)
+        mean = self.mean[0] + (centred.transpose(1, 0, 2) @ gain).transpose(1, 0, 2)
+        variance = prior[0, 0] - np.einsum("edk,dk->ek", gain, with_reward)
+        return sb.Estimate(mean, np.maximum(variance, 0.0))
+
+
+def _nearest_covariance(matrix: sb.Floats, unit: sb.Floats) -> sb.Floats:
+    """Drop negative eigenvalues, in units of each metric's noise so that scale cannot matter."""
+    scale = np.outer(unit, unit)
+    values, vectors = np.linalg.eigh(matrix / scale)
+    nearest: sb.Floats = (vectors * np.maximum(values, 0.0)) @ vectors.T * scale
+    return nearest
+
+
+@sb.estimator(level="experiment")
+class JointShrinkage:
+    """The posterior mean of the reward given all arms and metrics, with a fitted normal prior."""
+
+    def fit(self, history: Sequence[sb.Experiments]) -> None:
+        for reason in history[0].hidden.values():
+            raise sb.NotApplicable(reason)
+        self.prior = Prior.fit(history)
+
+    def __call__(self, experiments: sb.Experiments) -> sb.Estimate:
+        return self.prior.posterior(experiments)
+
+
+@sb.decision_rule(level="experiment")
+class BestPosteriorArm:
+    """Launch the arm with the highest posterior mean of the reward, if that is above `cost`."""
+
+    def __init__(self, cost: float = 0.0) -> None:
+        self.cost = cost
+
+    def fit(self, history: Sequence[sb.Experiments]) -> None:
+        self.prior = Prior.fit([past.select(past.metrics[0]) for past in history])
+
+    def __call__(self, experiments: sb.Experiments) -> Any:
+        mean = self.prior.posterior(experiments.select(experiments.metrics[0])).value
+        return best_of(mean, mean > self.cost)

@@ -1,0 +1,151 @@
+"""Get a corpus ready to score: reduce its units, regroup its tests, and choose the splitters."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from splitbench.contract.errors import InputError, unknown_name
+from splitbench.corpus.contests import contests_of
+from splitbench.corpus.corpus import Corpus
+from splitbench.corpus.tests import Tests
+from splitbench.corpus.units import UnitCorpus
+from splitbench.ranking.lineup import needs_parameters
+from splitbench.ranking.settings import Settings
+from splitbench.scoring.pipeline import Pipeline
+from splitbench.splitting.bandwidth import ladder_for
+from splitbench.splitting.counts import Counts, needs_exact_split
+from splitbench.splitting.joint import Joint
+from splitbench.splitting.normal import Normal, nodes_for
+from splitbench.splitting.splitter import Splitter
+
+#: A board's ``splitting``, by metric and segment.
+Splittings: TypeAlias = Mapping[tuple[str | None, str | None], Mapping[str, Any]]
+
+
+@attrs.frozen(eq=False)
+class Groups:
+    """Each metric and segment's tests with their splitter, and who cannot run on them."""
+
+    groups: tuple[tuple[Tests, Splitter], ...]
+    pipelines: tuple[Pipeline, ...]
+    skipped: Mapping[str, str]
+    failed: Mapping[str, str]
+    notes: tuple[str, ...]
+
+
+def groups_of(
+    corpus: Corpus | UnitCorpus,
+    pipelines: Sequence[Pipeline],
+    settings: Settings,
+    alphas: Sequence[float],
+    *,
+    only: Collection[str] | None = None,
+    splittings: Splittings | None = None,
+) -> Groups:
+    """Prepare ``corpus``, or ``only`` these experiments, to be split as ``splittings`` once were."""
+    skipped = {p.label: why for p in pipelines if (why := _unmet(p, corpus, settings))}
+    failed: dict[str, str] = {}
+    notes = corpus.notes
+    groups: Sequence[tuple[Tests, Splitter | None]]
+    if isinstance(corpus, UnitCorpus):
+        from splitbench.reduction.run import reduce_corpus
+
+        reducing = [p for p in pipelines if p.reducer and p.label not in skipped]
+        reduction = reduce_corpus(
+            corpus,
+            {p.reducer_key: p.steps[0] for p in reducing},
+            alphas=alphas,
+            draws=settings.draws,
+            seed=settings.seed,
+            jobs=settings.jobs,
+            scheduler=settings.scheduler,
+            cache=settings.cache,
+            timeout=settings.timeout,
+            only=only,
+        )
+        for found, reasons in ((skipped, reduction.skipped), (failed, reduction.failed)):
+            found |= {p.label: reasons[p.reducer_key] for p in reducing if p.reducer_key in reasons}
+        groups, notes = reduction.groups, (*notes, *reduction.notes)
+    else:
+        kept = (tests if only is None else _among(tests, only) for tests in corpus.groups)
+        groups = [(tests, None) for tests in kept if len(tests)]
+    if settings.per_experiment:
+        groups = [(tests, None) for tests in _contests([t for t, _ in groups], settings.reward)]
+
+    def splitter_of(tests: Tests) -> Splitter:
+        return _splitter(tests, settings, (splittings or {}).get((tests.metric, tests.segment), {}))
+
+    return Groups(
+        groups=tuple((tests, splitter or splitter_of(tests)) for tests, splitter in groups),
+        pipelines=tuple(p for p in pipelines if p.label not in skipped and p.label not in failed),
+        skipped=skipped,
+        failed=failed,
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _unmet(pipeline: Pipeline, corpus: Corpus | UnitCorpus, settings: Settings) -> str | None:
+    """Why a methodology cannot run here, if it cannot."""
+    if pipeline.level == "experiment" and not settings.per_experiment:
+        return "needs --per-experiment"
+    for step in pipeline.steps:
+        if step.missing:
+            return needs_parameters(step)
+        if isinstance(corpus, UnitCorpus):
+            if step.reduces and settings.per_experiment:
+                return "reads units, and cannot share a board that scores whole experiments"
+            if why := corpus.unmet(step):
+                return why
+        elif step.reduces:
+            return "needs unit data"
+        else:
+            tests = corpus.groups[0]
+            for name in step.needs:
+                if name in ("n_control", "n_treatment") and name not in tests.sizes:
+                    return f"needs {name}, which this corpus does not have"
+                if name not in tests.context and name not in tests.sizes:
+                    return f"needs the column {name}: list it with --context {name}"
+    return None
+
+
+def _among(tests: Tests, experiments: Collection[str]) -> Tests:
+    if tests.experiment_id is None:
+        raise InputError("Experiments cannot be chosen by id, as this corpus has no such column.")
+    wanted = set(experiments)
+    return tests.take(np.fromiter((name in wanted for name in tests.experiment_id), dtype=bool))
+
+
+def _contests(groups: Sequence[Tests], reward: str | None) -> list[Tests]:
+    """One group for each segment if a reward is named, and else for each metric too."""
+    metrics = {str(tests.metric) for tests in groups if tests.metric is not None}
+    if reward is not None and reward not in metrics:
+        advice = "" if metrics else "The corpus has one metric, so --per-experiment is enough."
+        raise unknown_name("reward metric", reward, metrics, advice)
+    return [
+        contests_of(tests, [t for t in groups if t is not tests and t.segment == tests.segment])
+        for tests in groups
+        if reward in (None, tests.metric)
+    ]
+
+
+def _splitter(tests: Tests, settings: Settings, earlier: Mapping[str, Any]) -> Splitter:
+    counted = tests.successes_control is not None and not settings.per_experiment
+    if settings.split == "exact" and not counted:
+        raise InputError(
+            "--split exact needs a table of successes, and boards that score each test on its own."
+        )
+    if earlier:
+        exact = earlier["method"] not in ("nodes", "draws")
+    else:
+        few = settings.split == "auto" and counted and needs_exact_split(tests, settings.alpha)
+        exact = few or settings.split == "exact"
+    if exact:
+        return Counts(draws=earlier.get("draws", settings.draws), seed=settings.seed)
+    return (Joint if settings.per_experiment else Normal)(
+        nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
+        rungs=earlier.get("ladder") or ladder_for(len(tests.starts)),
+        draws=settings.draws,
+        seed=settings.seed,
+    )

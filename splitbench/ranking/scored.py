@@ -1,0 +1,122 @@
+"""A job's scores, board by board: where leaderboards, records and studies all start."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from splitbench.corpus.corpus import Corpus
+from splitbench.corpus.tests import Tests
+from splitbench.corpus.units import UnitCorpus
+from splitbench.inference.standings import Inference
+from splitbench.ranking.groups import Splittings, groups_of
+from splitbench.ranking.jobs import Job
+from splitbench.ranking.lineup import DEFAULT_BASELINE
+from splitbench.scoring.engine import Condition, Judged, score
+from splitbench.scoring.trial import Judge
+
+_FEW_EXPERIMENTS = 20
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class ScoredBoard:
+    """One board before inference. ``judged`` also lists who was skipped or failed."""
+
+    corpus: str
+    tests: Tests
+    judge: Judge
+    baseline: str
+    confidence_level: float
+    splitting: Mapping[str, Any]
+    judged: Judged
+    notes: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The methodologies that have scores."""
+        return next(iter(self.judged.scores.values())).names
+
+    def inference(self, condition: Condition) -> Inference:
+        return Inference(
+            self.judged.scores[condition],
+            better=self.judge.function.better,
+            baseline=self.baseline,
+            confidence_level=self.confidence_level,
+            label=self.tests.experiment_label,
+            absolute_intervals=not _too_heavy(self.tests, self.judge),
+        )
+
+
+def score_job(
+    job: Job,
+    corpus: Corpus | UnitCorpus,
+    conditions: Sequence[Condition],
+    *,
+    only: Collection[str] | None = None,
+    splittings: Splittings | None = None,
+) -> Iterator[ScoredBoard]:
+    """Yield each board of each metric and segment, scored under every condition."""
+    conditions = list(dict.fromkeys(conditions))
+    judges = list(dict.fromkeys(judge for judge, _ in job.lineup.boards))
+    kinds = {judge.function.kind for judge in judges}
+    players = job.lineup.players
+    playing = [player.pipeline for player in players.values() if player.pipeline.kind in kinds]
+    unjudged = {
+        label: f"no board judges {player.pipeline.kind}s"
+        for label, player in players.items()
+        if player.chosen and player.pipeline.kind not in kinds
+    }
+    alphas = list(dict.fromkeys(condition.alpha for condition in conditions))
+    ready = groups_of(corpus, playing, job.settings, alphas, only=only, splittings=splittings)
+    for tests, splitter in ready.groups:
+        found = score(tests, splitter, ready.pipelines, judges, conditions, job.settings.timeout)
+        for judge, baseline in job.lineup.boards:
+            judged = found[judges.index(judge)]
+            own = {
+                k for k, player in players.items() if player.pipeline.kind == judge.function.kind
+            }
+            skipped = {k: why for k, why in ready.skipped.items() if k in own} | unjudged
+            failed = {k: why for k, why in ready.failed.items() if k in own}
+            judged = attrs.evolve(
+                judged, skipped=skipped | dict(judged.skipped), failed=failed | dict(judged.failed)
+            )
+            notes = [*ready.notes, *tests.notes, *_caveats(tests, judge)]
+            names = judged.scores[conditions[0]].names
+            if names and baseline not in names:
+                usual = DEFAULT_BASELINE[judge.function.kind]
+                absent, baseline = baseline, usual if usual in names else names[0]
+                notes.append(f"The baseline {absent} could not run, so {baseline} takes its place.")
+            yield ScoredBoard(
+                corpus=corpus.name,
+                tests=tests,
+                judge=judge,
+                baseline=baseline,
+                confidence_level=job.settings.confidence_level,
+                splitting=splitter.describe(),
+                judged=judged,
+                notes=tuple(dict.fromkeys(notes)),
+            )
+
+
+def _too_heavy(tests: Tests, judge: Judge) -> bool:
+    return (
+        tests.heavy_tails and judge.function.kind == "estimator" and judge.function.better != "zero"
+    )
+
+
+def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
+    experiments = len(tests.starts)
+    if experiments == 1:
+        yield "One experiment gives no interval and no verdict: these figures describe it alone."
+    elif experiments < _FEW_EXPERIMENTS:
+        yield f"With only {experiments} experiments, intervals are wide and approximate."
+    if _too_heavy(tests, judge):
+        yield (
+            "Outcomes are so heavy-tailed that absolute errors have no honest interval. "
+            "Read the relative figures."
+        )
+    if judge.function.kind == "rule":
+        yield (
+            "Launch values assume that no test was stopped, extended or kept because of its "
+            "result. Where snapshots exist, --horizon reads every test at one age."
+        )

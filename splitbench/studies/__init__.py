@@ -1,0 +1,1 @@
+"""Questions about a corpus or an installation, other than who wins."""

@@ -1,0 +1,161 @@
+"""The leaderboard beside algorithm 1 in NumPy, and the commands beside their imports."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import splitbench as sb
+from splitbench.inference.standings import Inference
+from splitbench.scoring.scores import Scores
+from tests.benchmarks.timing import (
+    command,
+    peak_megabytes,
+    python,
+    seconds,
+    versus_floor,
+    versus_peer,
+)
+from tests.conftest import SHARED_DATA
+
+ALPHA, DRAWS = 0.9, 30
+ESTIMATORS = {
+    "unbiased": lambda x, v: x,
+    **{f"shrinkage:weight={w}": lambda x, v, w=w: w * x for w in (0.25, 0.5, 0.75)},
+    **{f"bayes:prior_variance={p}": lambda x, v, p=p: p / (p + v) * x for p in (0.5, 1, 2)},
+    "significant-only": lambda x, v: x * (np.abs(x) > 1.96 * np.sqrt(v)),
+}
+
+
+def corpus_of(tests):
+    rng = np.random.default_rng(tests)
+    variance = 2 + rng.chisquare(1, tests)
+    return pd.DataFrame({"estimate": rng.normal(0, np.sqrt(1 + variance)), "variance": variance})
+
+
+def algorithm_1(corpus):
+    estimate, variance = (corpus[name].to_numpy()[:, None] for name in ("estimate", "variance"))
+    noise = np.random.default_rng(0).standard_normal((len(corpus), DRAWS))
+    training = estimate + np.sqrt(variance * (1 - ALPHA) / ALPHA) * noise
+    proxy = (estimate - ALPHA * training) / (1 - ALPHA)
+    results = []
+    for estimator in ESTIMATORS.values():
+        errors = (estimator(training, variance / ALPHA) - proxy) ** 2 - variance / (1 - ALPHA)
+        scores = errors.mean(axis=1)
+        results.append((scores.mean(), scores.std() / np.sqrt(len(scores))))
+    return results
+
+
+def loop_over_experiments(estimates, covariances):
+    """The value of launching the best arm, and the best significant one."""
+    rng, noise = np.random.default_rng(0), (1 - ALPHA) / ALPHA
+    values, draws = np.empty((len(estimates), 2)), np.arange(DRAWS)
+    for index, (estimate, covariance) in enumerate(zip(estimates, covariances, strict=True)):
+        shift = rng.standard_normal((DRAWS, len(estimate))) @ np.linalg.cholesky(covariance).T
+        training, proxy = estimate + np.sqrt(noise) * shift, estimate - shift / np.sqrt(noise)
+        for rule, bar in enumerate((0.0, 2.394 * np.sqrt(covariance.diagonal() / ALPHA))):
+            passing = np.where(training > bar, training, -np.inf)
+            best = passing.argmax(axis=1)
+            values[index, rule] = np.mean(proxy[draws, best] * (passing[draws, best] > 0))
+    return values.mean(axis=0), values.std(axis=0) / np.sqrt(len(values))
+
+
+def plug_in():
+    names, times = list(ESTIMATORS), {}
+    for tests, target in ((50_000, None), (1_000_000, 3)):
+        corpus = corpus_of(tests)
+        times[tests] = seconds(lambda corpus=corpus: sb.leaderboard(corpus, names))
+        theirs = seconds(lambda corpus=corpus: algorithm_1(corpus))
+        versus_peer(f"{tests:,} tests × 8 estimators", times[tests], "algorithm 1", theirs, target)
+    full = seconds(lambda: sb.leaderboard(corpus, names, alpha=1))
+    versus_floor("the same at α = 1", full, "α = 0.9", times[tests])
+    larger = corpus_of(10_000_000)
+    slower = seconds(lambda: sb.leaderboard(larger, names), 1)
+    versus_floor("10,000,000 tests × 8 estimators", slower, "a tenth of the tests", times[tests])
+    setup = (
+        "from tests.benchmarks.leaderboard import *; sb.leaderboard(corpus_of({}), [*ESTIMATORS])"
+    )
+    print(
+        f"peak memory, 1,000,000 tests: {peak_megabytes(setup.format(10**6)):.0f} MB [target ≤ 1,000]"
+    )
+    print(f"peak memory, 10,000,000 tests: {peak_megabytes(setup.format(10**7)):.0f} MB")
+
+
+def many_methodologies():
+    corpus = corpus_of(20_000)
+    names = [f"significant:z={z:.3f}" for z in np.linspace(0, 3, 200)]
+    many = seconds(lambda: sb.leaderboard(corpus, names))
+    versus_floor(
+        "200 rules on 20,000 tests",
+        many,
+        "20 rules",
+        seconds(lambda: sb.leaderboard(corpus, names[::10])),
+    )
+    values = sb.leaderboard(corpus, names).boards[0].inference.scores.values
+    scores = Scores(names=list(map(str, range(len(values)))), values=values)
+    ours = seconds(lambda: Inference(scores, better="higher", baseline="0").standings())
+    theirs = seconds(
+        lambda: [(values[:row] - values[row]).std(axis=1) for row in range(len(values))], 1
+    )
+    versus_peer("their inference, all pairs", ours, "each pair's deviation", theirs)
+
+
+def whole_experiments():
+    names, times = ["best-arm", "best-significant-arm:correction=bonferroni"], {}
+    for count in (10_000, 100_000):
+        table = sb.simulate("shared-controls", experiments=count, arms=4)
+        corpus = sb.read_corpus(table)
+        times[count] = seconds(lambda c=corpus: sb.leaderboard(c, names, baseline="best-arm"))
+    tests = corpus.groups[0]
+    shared, variance = tests.control_variance.reshape(-1, 3, 1), tests.variance.reshape(-1, 3, 1)
+    covariances = shared + (variance - shared) * np.eye(3)
+    theirs = seconds(lambda: loop_over_experiments(tests.estimate.reshape(-1, 3), covariances), 1)
+    versus_peer("100,000 experiments of 4 arms × 2 rules", times[count], "a NumPy loop", theirs, 10)
+    versus_floor("the same", times[count], "a tenth of the experiments", times[10_000])
+    versus_floor(
+        "reading their table", seconds(lambda: sb.read_corpus(table)), "scoring", times[count]
+    )
+
+
+def commands():
+    imports = seconds(python("-c", "import pandas, scipy.special"), 7)
+    versus_floor(
+        "splitbench --help", seconds(command("--help"), 7), "python", seconds(python("-c", ""), 7)
+    )
+    versus_floor("splitbench plugins", seconds(command("plugins")), "the imports", imports)
+    versus_floor(
+        "splitbench leaderboard demo",
+        seconds(command("leaderboard", "demo")),
+        "the imports",
+        imports,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        corpus_of(1_000_000).to_parquet(path := Path(folder) / "tests.parquet")
+        run = command(
+            "leaderboard", path, "--no-full-sample", *(f"-m{name}" for name in ESTIMATORS)
+        )
+        versus_floor(
+            "leaderboard, 1,000,000 tests × 8 estimators", seconds(run), "the imports", imports
+        )
+    for name, words, target in (
+        ("asos.parquet", [], None),
+        ("upworthy.csv", ["--control", "first"], 4),
+        ("upworthy.csv", [], None),
+    ):
+        if (SHARED_DATA / name).exists():
+            ours = seconds(command("leaderboard", SHARED_DATA / name, *words), 5)
+            versus_floor(
+                " ".join(["leaderboard", name, *words]), ours, "the imports", imports, target
+            )
+
+
+def main():
+    plug_in()
+    many_methodologies()
+    whole_experiments()
+    commands()
+
+
+if __name__ == "__main__":
+    main()

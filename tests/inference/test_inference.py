@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+import splitbench as sb
+from splitbench.inference.pairs import _holm_cutoffs
+from splitbench.inference.standings import Inference
+from splitbench.scoring.scores import Scores
+
+
+def infer(rows, better="higher", **fields):
+    scores = Scores(names=list(rows), values=np.array(list(rows.values()), dtype=float), **fields)
+    return Inference(scores, better=better, baseline=next(iter(rows)))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_clustered_weighted_errors_agree_with_statsmodels(rng):
+    groups = np.sort(rng.integers(0, 60, 300))
+    weight = rng.uniform(0.5, 2, 300)
+    a, b = rng.normal(size=(2, 300)) + rng.normal(size=(2, 60))[:, groups]
+    starts = np.unique(groups, return_index=True)[1]
+    found = infer({"a": a, "b": b}, starts=starts, weight=weight).compare("b", "a").difference
+    fit = sm.WLS(b - a, np.ones(300), weight).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    assert (found.estimate, found.std_error) == pytest.approx((fit.params[0], fit.bse[0]))
+
+
+def test_equal_influence_gives_students_interval():
+    values = np.array([1.0, 3.0] * 5)
+    found = infer({"a": values}).standings()["a"].performance
+    assert (found.low, found.high) == pytest.approx(
+        stats.ttest_1samp(values, 0).confidence_interval()
+    )
+
+
+def test_one_dominant_experiment_leaves_about_one_effective(rng):
+    b = rng.normal(size=100)
+    b[17] = 500
+    standing = infer({"a": np.zeros(100), "b": b}).standings()["b"]
+    assert standing.effective_experiments < 1.1
+    assert standing.verdict == "unclear"
+    assert standing.drivers[0].experiment == "17"
+
+
+def test_relative_is_fiellers_interval_in_large_samples(rng):
+    a = 1 + rng.normal(0, 20, 20_000)
+    b = 2 + 0.5 * a + rng.normal(0, 20, 20_000)
+    found = infer({"a": a, "b": b}).compare("b", "a").relative
+    c, d = np.cov(a, b - a) / len(a) * stats.norm.ppf(0.975) ** 2, (b - a).mean()
+    ends = np.roots([a.mean() ** 2 - c[0, 0], -2 * (a.mean() * d - c[0, 1]), d**2 - c[1, 1]])
+    assert [found.low, found.high] == pytest.approx(sorted(ends), rel=1e-3)
+
+
+def test_a_negative_baseline_keeps_the_direction_and_one_near_zero_is_unbounded(rng):
+    noise = rng.normal(size=500)
+    negative = infer({"a": noise - 4, "b": noise - 2}).compare("b", "a")
+    assert 0 < negative.relative.low < negative.relative.estimate < negative.relative.high
+    doubtful = infer({"a": noise - noise.mean() - 0.01, "b": noise + 1}).compare("b", "a")
+    assert doubtful.relative.estimate > 0
+    assert (doubtful.relative.low, doubtful.relative.high) == (-np.inf, np.inf)
+    assert negative.verdict == doubtful.verdict == "better"
+
+
+def test_intervals_and_p_values_agree(rng):
+    seen = set()
+    for _ in range(150):
+        a = 5 + rng.standard_t(3, 25)
+        found = infer({"a": a, "b": a + 0.6 + rng.standard_t(3, 25)}).compare("b", "a")
+        answers = {
+            found.p_value < 0.05,
+            found.verdict != "unclear",
+            found.difference.low * found.difference.high > 0,
+            found.relative.low * found.relative.high > 0,
+        }
+        assert len(answers) == 1
+        seen |= answers
+    assert seen == {True, False}
+
+
+def test_holm_agrees_with_statsmodels(rng):
+    p_values = rng.uniform(0, 0.2, 40) ** 3
+    decided = p_values < _holm_cutoffs(p_values, np.ones(40), 0.05)
+    assert 0 < decided.sum() < 40
+    assert decided.tolist() == multipletests(p_values, method="holm")[0].tolist()
+
+
+def test_twenty_equals_seldom_yield_any_verdict_or_narrowed_rank(rng):
+    def any_claim():
+        standings = infer(dict(enumerate(rng.normal(size=(20, 200))))).standings().values()
+        return any((s.rank_low, s.rank_high) != (1, 20) for s in standings)
+
+    assert np.mean([any_claim() for _ in range(200)]) <= 0.06
+
+
+@pytest.mark.parametrize(
+    ("better", "order"), [("higher", "cba"), ("lower", "abc"), ("zero", "bca")]
+)
+def test_ranks_follow_the_direction(rng, better, order):
+    rows = {name: mean + rng.normal(size=400) for name, mean in {"a": -3, "b": 0.5, "c": 2}.items()}
+    standings = infer(rows, better).standings()
+    assert "".join(standings) == order
+    assert [(s.rank_low, s.rank_high) for s in standings.values()] == [(1, 1), (2, 2), (3, 3)]
+
+
+def test_opposite_biases_of_one_size_are_unclear(rng):
+    noise = rng.normal(size=(2, 400))
+    noise -= noise.mean(axis=1, keepdims=True)
+    found = infer({"a": noise[0] + 1, "b": noise[1] - 0.99}, "zero").compare("b", "a")
+    assert (found.verdict, found.relative) == ("unclear", None)
+
+
+def test_a_tiny_real_difference_is_seen_but_rounding_is_not(rng):
+    a = rng.normal(size=400)
+    rows = {"a": a, "rounded": a * (1 + 1e-15), "tiny": a + 1e-7 * (1 + rng.normal(size=400))}
+    standings = infer(rows).standings()
+    assert [standings[name].verdict for name in rows] == ["baseline", "same", "better"]
+    assert standings["rounded"].rank == standings["a"].rank == 2
+
+
+@pytest.mark.parametrize("alpha", [0.5, 0.9, 1])
+def test_unbiased_has_no_bias_at_all(alpha):
+    corpus = sb.simulate(experiments=500)
+    found = sb.leaderboard(corpus, ["unbiased"], performance="bias", alpha=alpha).boards[0]
+    assert found["unbiased"].performance == type(found["unbiased"].performance)(0, 0, 0, 0)
+
+
+def test_a_verdict_that_rests_on_one_experiment_does_not_survive():
+    b = np.array([2.0, 1.0, 1.5, 0.8, 1.9])
+    assert infer({"a": 0 * b, "b": np.tile(b, 1)}).standings()["b"].verdict == "better"
+    assert infer({"a": np.zeros(50), "b": np.tile(b, 10)}).standings()["b"].survives
+    assert infer({"a": np.zeros(3), "b": [1.0, 1.2, 1.25]}).standings()["b"].survives is False
+
+
+def test_a_rule_that_rarely_launches_is_as_uncertain_as_under_no_effect(rng):
+    """No test here comes near the threshold, so the scores alone show almost no variance."""
+    corpus = pd.DataFrame({"estimate": np.linspace(-1, 1.8, 100), "std_error": 1.0})
+    found = sb.leaderboard(corpus, ["significant:z=3"]).boards[0]["significant:z=3"].performance
+    x, root = rng.standard_normal(2_000_000), 1 / 3
+    u = (x - 3 / np.sqrt(0.9)) / root
+    under_null = np.std(x * stats.norm.cdf(u) - stats.norm.pdf(u) / root) / 10
+    assert found.std_error == pytest.approx(under_null, rel=0.1)
