@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench.contract.errors import unknown_name
+from splitbench.contract.errors import InputError, unknown_name
 from splitbench.simulation import processes
 from splitbench.simulation.effects import Effects, require_whole
 
@@ -26,8 +26,8 @@ _PROCESSES: dict[str, tuple[Callable[..., pd.DataFrame], str]] = {
 def simulate(
     process: str = "paper",
     *,
-    experiments: int = 5000,
-    seed: int | np.random.Generator = 0,
+    experiments: int | None = None,
+    seed: int | np.random.Generator | None = None,
     **parameters: Any,
 ) -> pd.DataFrame:
     """Return a simulated corpus, in the plain column names, with a ``true_effect`` column.
@@ -39,11 +39,12 @@ def simulate(
         Kessler, McQueen and Rokkanen. ``"fat-tails"`` and ``"mostly-null"``: the same with other
         effects. ``"shared-controls"``: ``arms`` arms, the control among them. ``"counts"``:
         successes of about ``units`` units an arm at ``rate``. ``"metrics"``: a ``reward`` and a
-        ``proxy``, tied by ``effect_correlation`` and ``noise_correlation``.
+        ``proxy``, tied by ``effect_correlation`` and ``noise_correlation``. ``"demo"``: the
+        built-in corpus, which takes no options.
     experiments
-        How many independent experiments.
+        How many independent experiments: 5,000 by default.
     seed
-        A seed or a generator.
+        A seed or a generator. The default is 0.
     **parameters
         The process's own, and those of its effects: ``effects`` (``"normal"``, ``"fat-tails"`` or
         ``"mostly-null"``), ``effect_variance``, ``df`` and ``null_share``.
@@ -53,8 +54,13 @@ def simulate(
     >>> simulate("shared-controls", experiments=100, arms=3, effects="fat-tails").shape
     (300, 6)
     """
+    if process == "demo":
+        if parameters or experiments is not None or seed is not None:
+            raise InputError("The demo corpus is fixed. Leave out its options, or choose another.")
+        return demo()
     if process not in _PROCESSES:
-        raise unknown_name("process", process, _PROCESSES)
+        raise unknown_name("process", process, [*_PROCESSES, "demo"])
+    experiments, seed = 5000 if experiments is None else experiments, 0 if seed is None else seed
     require_whole("experiments", experiments, 1, processes.MAX_ROWS)
     if not isinstance(seed, np.random.Generator):
         require_whole("seed", seed, 0)
