@@ -1,24 +1,24 @@
 """Get a corpus ready to score: reduce its units, regroup its tests, and choose the splitters."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
-import numpy as np
 
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.corpus.contests import contests_of
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
-from splitbench.corpus.units import UnitCorpus
 from splitbench.ranking.lineup import needs_parameters
 from splitbench.ranking.settings import Settings
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.splitting.bandwidth import ladder_for
-from splitbench.splitting.counts import Counts, needs_exact_split
 from splitbench.splitting.joint import Joint
 from splitbench.splitting.normal import Normal, nodes_for
 from splitbench.splitting.splitter import Splitter
+
+if TYPE_CHECKING:
+    from splitbench.corpus.units import UnitCorpus
 
 #: A board's ``splitting``, by metric and segment.
 Splittings: TypeAlias = Mapping[tuple[str | None, str | None], Mapping[str, Any]]
@@ -36,7 +36,7 @@ class Groups:
 
 
 def groups_of(
-    corpus: Corpus | UnitCorpus,
+    corpus: "Corpus | UnitCorpus",
     pipelines: Sequence[Pipeline],
     settings: Settings,
     alphas: Sequence[float],
@@ -49,7 +49,7 @@ def groups_of(
     failed: dict[str, str] = {}
     notes = corpus.notes
     groups: Sequence[tuple[Tests, Splitter | None]]
-    if isinstance(corpus, UnitCorpus):
+    if not isinstance(corpus, Corpus):
         from splitbench.reduction.run import reduce_corpus
 
         reducing = [p for p in pipelines if p.reducer and p.label not in skipped]
@@ -69,8 +69,7 @@ def groups_of(
             found |= {p.label: reasons[p.reducer_key] for p in reducing if p.reducer_key in reasons}
         groups, notes = reduction.groups, (*notes, *reduction.notes)
     else:
-        kept = (tests if only is None else _among(tests, only) for tests in corpus.groups)
-        groups = [(tests, None) for tests in kept if len(tests)]
+        groups = [(tests, None) for tests in (corpus if only is None else corpus.keep(only)).groups]
     if settings.per_experiment:
         groups = [(tests, None) for tests in _contests([t for t, _ in groups], settings.reward)]
 
@@ -86,14 +85,14 @@ def groups_of(
     )
 
 
-def _unmet(pipeline: Pipeline, corpus: Corpus | UnitCorpus, settings: Settings) -> str | None:
+def _unmet(pipeline: Pipeline, corpus: "Corpus | UnitCorpus", settings: Settings) -> str | None:
     """Why a methodology cannot run here, if it cannot."""
     if pipeline.level == "experiment" and not settings.per_experiment:
         return "needs --per-experiment"
     for step in pipeline.steps:
         if step.missing:
             return needs_parameters(step)
-        if isinstance(corpus, UnitCorpus):
+        if not isinstance(corpus, Corpus):
             if step.reduces and settings.per_experiment:
                 return "reads units, and cannot share a board that scores whole experiments"
             if why := corpus.unmet(step):
@@ -108,13 +107,6 @@ def _unmet(pipeline: Pipeline, corpus: Corpus | UnitCorpus, settings: Settings) 
                 if name not in tests.context and name not in tests.sizes:
                     return f"needs the column {name}: list it with --context {name}"
     return None
-
-
-def _among(tests: Tests, experiments: Collection[str]) -> Tests:
-    if tests.experiment_id is None:
-        raise InputError("Experiments cannot be chosen by id, as this corpus has no such column.")
-    wanted = set(experiments)
-    return tests.take(np.fromiter((name in wanted for name in tests.experiment_id), dtype=bool))
 
 
 def _contests(groups: Sequence[Tests], reward: str | None) -> list[Tests]:
@@ -136,13 +128,15 @@ def _splitter(tests: Tests, settings: Settings, earlier: Mapping[str, Any]) -> S
         raise InputError(
             "--split exact needs a table of successes, and boards that score each test on its own."
         )
-    if earlier:
-        exact = earlier["method"] not in ("nodes", "draws")
-    else:
-        few = settings.split == "auto" and counted and needs_exact_split(tests, settings.alpha)
-        exact = few or settings.split == "exact"
-    if exact:
-        return Counts(draws=earlier.get("draws", settings.draws), seed=settings.seed)
+    if counted and settings.split != "normal":
+        from splitbench.splitting.counts import Counts, needs_exact_split
+
+        if earlier:
+            exact = earlier["method"] not in ("nodes", "draws")
+        else:
+            exact = settings.split == "exact" or needs_exact_split(tests, settings.alpha)
+        if exact:
+            return Counts(draws=earlier.get("draws", settings.draws), seed=settings.seed)
     return (Joint if settings.per_experiment else Normal)(
         nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
         rungs=earlier.get("ladder") or ladder_for(len(tests.starts)),

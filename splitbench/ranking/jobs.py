@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -12,7 +12,6 @@ from splitbench.contract.errors import InputError, unknown_name
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.reading import read_corpus
-from splitbench.corpus.units import UnitCorpus
 from splitbench.discovery import Catalog, discover
 from splitbench.ranking.lineup import Lineup, line_up
 from splitbench.ranking.settings import Settings
@@ -25,6 +24,9 @@ from splitbench.registry import (
     Registry,
     read_registry,
 )
+
+if TYPE_CHECKING:
+    from splitbench.corpus.units import UnitCorpus
 
 _SETTINGS = attrs.fields_dict(Settings)
 
@@ -41,15 +43,18 @@ class Job:
     catalog: Catalog
     registry: Registry
 
-    def read(self) -> Corpus | UnitCorpus:
+    def read(self) -> "Corpus | UnitCorpus":
         reading = dict(self.reading)
         if self.settings.reward and reading.get("metric"):
             metrics = [self.settings.reward, *map(str, as_list(reading["metric"]))]
             reading["metric"] = list(dict.fromkeys(metrics))
-        corpus = read_corpus(self.source, **reading)
+        from splitbench.simulation.corpora import demo
+
+        is_demo = isinstance(self.source, str) and self.source == DEMO
+        corpus = read_corpus(demo() if is_demo else self.source, **reading)
         return attrs.evolve(corpus, name=self.name) if self.name else corpus
 
-    def describe(self, corpus: Corpus | UnitCorpus) -> dict[str, Any]:
+    def describe(self, corpus: "Corpus | UnitCorpus") -> dict[str, Any]:
         """What a reader needs to run this job again."""
         sources = [s for s in as_list(self.source) if isinstance(s, str | os.PathLike)]
         origins = {plugin.origin for plugin in self.lineup.plugins}

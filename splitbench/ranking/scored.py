@@ -1,19 +1,21 @@
 """A job's scores, board by board: where leaderboards, records and studies all start."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
-from splitbench.corpus.units import UnitCorpus
 from splitbench.inference.standings import Inference
 from splitbench.ranking.groups import Splittings, groups_of
 from splitbench.ranking.jobs import Job
 from splitbench.ranking.lineup import DEFAULT_BASELINE
 from splitbench.scoring.engine import Condition, Judged, score
 from splitbench.scoring.trial import Judge
+
+if TYPE_CHECKING:
+    from splitbench.corpus.units import UnitCorpus
 
 _FEW_EXPERIMENTS = 20
 
@@ -49,7 +51,7 @@ class ScoredBoard:
 
 def score_job(
     job: Job,
-    corpus: Corpus | UnitCorpus,
+    corpus: "Corpus | UnitCorpus",
     conditions: Sequence[Condition],
     *,
     only: Collection[str] | None = None,
