@@ -1,7 +1,7 @@
 """The leaderboard's results."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import pandas as pd
@@ -132,6 +132,8 @@ class Leaderboard(Result):
     runs
         For each corpus, all that is needed to run it again: sources, options and versions.
     """
+
+    report: ClassVar[str] = "leaderboard"
 
     boards: tuple[Board, ...]
     problems: tuple[str, ...] = ()

@@ -1,0 +1,97 @@
+"""The leaderboard's report."""
+
+from collections.abc import Iterator, Sequence
+
+from splitbench.ranking.boards import Board, Leaderboard
+from splitbench.report import numbers
+from splitbench.report.document import Block, Document, HtmlOnly, Notes, Paragraph, Section
+from splitbench.report.leaderboard import drawings, finding, rerun, tables, wording
+from splitbench.report.leaderboard.remarks import remarks
+
+
+def document(result: Leaderboard) -> Document:
+    families = finding.families(result.boards)
+    shared, own = remarks(result.boards)
+    sections = [
+        _section(board, result.boards, own[board], alone=len(family) == 1)
+        for family in families
+        for board in family
+    ]
+    corpora = dict.fromkeys(board.corpus for board in result.boards)
+    return Document(
+        f"Leaderboard: {numbers.listing(corpora, 3)}",
+        [
+            *sections,
+            Section("", [*shared, Notes(result.problems, "Plugins that did not load", "bad")]),
+            Section("How to read this", [Notes(_legend(result.boards))]),
+            HtmlOnly(lambda: [Section("How to run it again", rerun.instructions(result))]),
+        ],
+        finding=finding.findings(result),
+    )
+
+
+def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: bool) -> Section:
+    """``alone`` says that the document's own finding is this board's."""
+    measure = wording.Measure.of(board)
+    size = numbers.count(board.experiments, "experiment")
+    if board.tests != board.experiments:
+        size = f"{numbers.count(board.tests, 'test')} in {size}"
+    returns = Section("What each rule would have earned", [tables.returns(board)])
+    sensitivity = tables.sensitivity(board, measure)
+
+    def details() -> Iterator[Block]:
+        parts: dict[str, list[Block | None]] = {
+            "Ranks, and every pair": [drawings.ranks(board), drawings.pairs(board)],
+            "How the result moves with α": [drawings.curve(board, measure)],
+            "Which experiments drive it": [tables.influence(board)],
+            "All figures": [tables.all_figures(board), tables.credits(board)],
+        }
+        return (Section(title, blocks, folded=True) for title, blocks in parts.items())
+
+    return Section(
+        wording.title(board, boards),
+        [
+            HtmlOnly(lambda: [drawings.forest(board, measure)]),
+            tables.ranking(board, measure),
+            _fragile(board),
+            *notes,
+            None if alone else Paragraph(finding.board_finding(board)),
+            returns,
+            Section("If standard errors are misreported", [sensitivity], folded=True),
+            HtmlOnly(details),
+        ],
+        f"{measure.describe(board)}; {wording.direction(board)}. {size}.",
+    )
+
+
+def _fragile(board: Board) -> Paragraph:
+    resting: dict[str, list[str]] = {}
+    for row in board.rows:
+        if row.survives is False:
+            resting.setdefault(row.drivers[0].experiment, []).append(row.methodology)
+    sentences = (
+        f"Without experiment {experiment}, the verdict on {numbers.listing(names)} does not hold."
+        for experiment, names in resting.items()
+    )
+    return Paragraph(" ".join(sentences), "warning")
+
+
+def _legend(boards: Sequence[Board]) -> Iterator[str]:
+    ranked = [board for board in boards if board.rows]
+    for alpha in sorted({board.alpha for board in ranked} - {1}):
+        yield (
+            f"{wording.sample(alpha)}: each methodology saw {100 * alpha:.4g}% of every test's "
+            "data and was scored on the rest. Its change against the baseline is θ(κ¹,κ²,α). "
+            "Rank and verdict come from this."
+        )
+    if any(wording.sample(1) in wording.samples(board) for board in ranked):
+        yield (
+            f"{wording.sample(1)}: extrapolated to a methodology that sees all the data, as it "
+            "would in use."
+        )
+    for level in sorted({board.confidence_level for board in ranked}):
+        yield (
+            f"A rank of 1-3 means anywhere from first to third. With {numbers.level(level)} "
+            "confidence, all of a board's ranks and verdicts are right at once. Intervals hold one "
+            "at a time, a lower bar, so a verdict can be unclear when its interval excludes 0."
+        )

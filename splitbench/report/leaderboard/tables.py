@@ -1,0 +1,172 @@
+"""A board's tables."""
+
+from collections.abc import Iterator
+
+from splitbench.inference.standings import Standing
+from splitbench.ranking.boards import Board, Row
+from splitbench.report import numbers
+from splitbench.report.document import Cell, Column, Table
+from splitbench.report.leaderboard import wording
+from splitbench.report.leaderboard.finding import error_change
+
+
+def ranking(board: Board, measure: wording.Measure) -> Table:
+    """The board itself: the split's figures beside the full sample's."""
+    level = numbers.level(board.confidence_level)
+    columns = [Column("Rank", "right"), Column("Methodology"), Column("Verdict")]
+    for group in wording.samples(board):
+        columns += [Column(t, "right", group=group) for t in (measure.title, f"{level} interval")]
+
+    def cells(row: Row) -> Iterator[str | Cell]:
+        yield wording.rank_range(row)
+        yield Cell(row.methodology, "strong" if row.rank_high == 1 else None)
+        yield Cell(row.verdict + "*" * _disagrees(board, row), wording.TONES.get(row.verdict))
+        for standing in wording.standings(board, row):
+            mark = measure.mark(standing)
+            blank = row.verdict == "baseline" and measure.field != "performance"
+            yield "" if blank else numbers.point(mark, as_percent=measure.is_percent)
+            ends = numbers.bounds(mark, as_percent=measure.is_percent)
+            yield Cell("" if mark.low == mark.high else ends, "muted")
+
+    return Table(columns, map(cells, board.rows), " ".join(_footnotes(board, measure)))
+
+
+def _disagrees(board: Board, row: Row) -> bool:
+    full = wording.full_sample(board, row)
+    return full is not None and full.verdict != row.verdict
+
+
+def _footnotes(board: Board, measure: wording.Measure) -> Iterator[str]:
+    differing: dict[str, list[str]] = {}
+    for row in board.rows:
+        if row.full_sample and _disagrees(board, row):
+            differing.setdefault(row.full_sample.verdict, []).append(row.methodology)
+    if differing:
+        said = (f"{verdict} for {numbers.listing(names)}" for verdict, names in differing.items())
+        said = iter([f"{verdict}" for verdict in differing] if len(differing) == 1 else said)
+        yield f"* On the full sample the verdict is {'; '.join(said)}."
+    if measure.field == "difference" and board.rows:
+        own = board[board.baseline].performance
+        what = f"{wording.quantity(board)} of {board.baseline}"
+        if own.low == own.high == 0:
+            yield f"No percentages, as the {what} is zero."
+        else:
+            yield f"No percentages, as the {what} may be zero."
+
+
+def returns(board: Board) -> Table:
+    """Each rule's return over the corpus, beside what its winners' estimates add up to."""
+    on_full = bool(board.rows) and board.rows[0].full_sample is not None
+    group = f"Total return, {wording.sample(1 if on_full else board.alpha).lower()}"
+    columns = [
+        Column("Methodology"),
+        Column("Launches", "right"),
+        Column("Estimate", "right", group=group),
+        Column(f"{numbers.level(board.confidence_level)} interval", "right", group=group),
+        Column("Naive sum", "right"),
+    ]
+    rows = (
+        (
+            row.methodology,
+            f"{earned.launches:,.0f}",
+            numbers.number(earned.total.estimate, signed=True),
+            Cell(numbers.bounds(earned.total) if earned.launches else "", "muted"),
+            numbers.number(earned.naive, signed=True),
+        )
+        for row in board.rows
+        if (earned := row.returns)
+    )
+    caption = (
+        "The naive sum adds up the estimates of what a rule launched. Winners are partly lucky, "
+        "so it overstates the return: the gap is the winner's curse."
+    )
+    return Table(columns, rows, caption)
+
+
+def influence(board: Board) -> Table:
+    """The experiments behind each comparison with the baseline."""
+    columns = [
+        Column("Methodology"),
+        Column("Verdict"),
+        Column("Without the top experiment"),
+        Column("Effective experiments", "right", drop=1),
+        Column("Top experiments, with their share of the difference"),
+    ]
+    outcomes = {True: Cell("holds"), False: Cell("does not hold", "warning"), None: Cell("")}
+    rows = (
+        (
+            row.methodology,
+            _verdict(row.verdict),
+            outcomes[row.survives],
+            f"{row.effective_experiments:,.0f}",
+            ", ".join(f"{d.experiment} ({numbers.percent(d.share)})" for d in row.drivers),
+        )
+        for row in board.rows
+        if row.drivers
+    )
+    caption = (
+        "Effective experiments: how many of equal influence would be as informative. "
+        "A share is above 100% when the other experiments, together, point the other way."
+    )
+    return Table(columns, rows, caption)
+
+
+def sensitivity(board: Board, measure: wording.Measure) -> Table:
+    """Each comparison with the baseline, had the standard errors been misreported."""
+    varied = [row for row in board.rows if row.sensitivity and row.verdict != "baseline"]
+    if measure.field == "performance":
+        measure = wording.Measure("difference", measure.exponent)
+    factors = sorted({1.0, *(s.factor for row in varied for s in row.sensitivity)})
+    columns = [Column("Methodology")]
+    for factor in factors:
+        group = "As reported" if factor == 1 else f"Errors {error_change(factor)}"
+        columns += [Column(measure.title, "right", group=group), Column("Verdict", group=group)]
+
+    def cells(row: Row) -> Iterator[str | Cell]:
+        comparisons = {1.0: row} | {s.factor: s.comparison for s in row.sensitivity}
+        yield row.methodology
+        for found in map(comparisons.__getitem__, factors):
+            yield numbers.point(measure.mark(found), as_percent=measure.is_percent)
+            yield Cell(found.verdict, None if found.verdict == row.verdict else "warning")
+
+    caption = f"{measure.describe(board)}, if the true standard errors differ from the corpus's."
+    return Table(columns, map(cells, varied), caption)
+
+
+def all_figures(board: Board) -> Table:
+    """Every figure of every row, in the metric's own units."""
+    titles = ("Rank", wording.quantity(board).capitalize(), "Difference", "Change", "p-value")
+    columns = [Column("Methodology"), Column("Sample"), *(Column(t, "right") for t in titles)]
+
+    def figures(standing: Standing) -> list[str]:
+        own = [str(standing.rank), numbers.interval(standing.performance, signed=False)]
+        if standing.verdict == "baseline":
+            return [*own, "", "", ""]
+        change = numbers.interval(standing.relative, as_percent=True)
+        return [
+            *own,
+            numbers.interval(standing.difference),
+            change,
+            numbers.p_value(standing.p_value),
+        ]
+
+    rows = (
+        (
+            "" if full else row.methodology,
+            "full" if full else f"α={board.alpha:.4g}",
+            *figures(found),
+        )
+        for row in board.rows
+        for full, found in enumerate(wording.standings(board, row))
+    )
+    return Table(columns, rows, "Intervals and p-values hold one at a time.")
+
+
+def credits(board: Board) -> Table:
+    rows = [(r.methodology, r.owner or "", r.reference or "") for r in board.rows]
+    columns = [Column("Methodology"), Column("Owner"), Column("Reference")]
+    return Table(columns, [row for row in rows if any(row[1:])])
+
+
+def _verdict(verdict: str) -> Cell:
+    return Cell(verdict, wording.TONES.get(verdict))
