@@ -112,9 +112,8 @@ class Ready:
             answer, shape = function(piece.experiments), piece.experiments.estimate.shape
             if step.kind == "rule":
                 return Estimate(_launches(answer, shape).ravel(), None)
-        value, variance = (
-            attrs.astuple(answer, False) if isinstance(answer, Estimate) else (answer, None)
-        )
+        answer = answer if isinstance(answer, Estimate) else Estimate(answer, None)
+        value, variance = answer.value, answer.variance
         if step.kind == "rule":
             return Estimate(_probabilities(value, shape), None)
         if variance is not None and step.level == "experiment":

@@ -84,7 +84,7 @@ def test_intervals_and_p_values_agree(rng):
 
 
 def test_holm_agrees_with_statsmodels(rng):
-    p_values = rng.uniform(0, 0.2, 40) ** 3
+    p_values = rng.uniform(0, 0.4, 40) ** 3
     decided = p_values < _holm_cutoffs(p_values, np.ones(40), 0.05)
     assert 0 < decided.sum() < 40
     assert decided.tolist() == multipletests(p_values, method="holm")[0].tolist()

@@ -19,7 +19,9 @@ CORPORA = {
 
 def figures(corpus, methodologies, options):
     nodes = {} if options else {"nodes": 32}
-    frame = sb.leaderboard(corpus, methodologies, full_sample=True, **options, **nodes).to_frame()
+    result = sb.leaderboard(corpus, methodologies, full_sample=True, **options, **nodes)
+    assert result.ok
+    frame = result.to_frame()
     return frame.set_index(["performance", "methodology"]).filter(regex="rank|verdict|relative")
 
 

@@ -109,7 +109,7 @@ def test_a_small_change_of_threshold_on_asos_matches_the_closed_form(real_data):
 
 def test_sensitivity_undoes_standard_errors_that_are_reported_too_small():
     """With no effects at all, errors that are 10% too small make launching look valuable."""
-    z = np.linspace(-7, 7, 561)
+    z = np.linspace(-7, 7, 7001)
     corpus = pd.DataFrame({"estimate": 1.1 * z, "std_error": 1.0, "weight": stats.norm.pdf(z)})
     board = sb.leaderboard(corpus, ["positive"], baseline="never-launch", sensitivity=True).boards[
         0
