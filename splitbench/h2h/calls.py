@@ -23,7 +23,10 @@ def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> No
         raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
 
 
-def check_level(confidence_level: float) -> None:
+def check_test(days: int, washout: int, confidence_level: float, seed: int) -> None:
+    check_whole("--days", days, 2, MAX_DAYS)
+    check_whole("The days of --lag or --washout", washout, 0, days - 1)
+    check_whole("--seed", seed, 0)
     if not 0.5 <= confidence_level <= 0.999:
         raise InputError(f"--confidence-level must be from 0.5 to 0.999, not {confidence_level}.")
 

@@ -107,7 +107,9 @@ def read_records(
 
 def _match(table: Table, chosen: Mapping[str, str], expected: Mapping[str, str]) -> dict[str, str]:
     hints = {role: name for role, name in expected.items() if table.find(name)}
-    roles = table.match(_ROLES, {r: n for r, n in hints.items() if n not in chosen.values()} | {**chosen})
+    roles = table.match(
+        _ROLES, {r: n for r, n in hints.items() if n not in chosen.values()} | {**chosen}
+    )
     if "outcome" not in roles:
         unused = [name for name in table.columns if name not in roles.values()]
         likely = [name for name in map(table.find, _OUTCOMES) if name in unused] or unused

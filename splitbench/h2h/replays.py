@@ -19,6 +19,7 @@ Shape: TypeAlias = Literal["constant", "varying", "largest"]
 
 #: A replay needs at least this many days before it, as its own history.
 LEAD_DAYS = 14
+MAX_REPLAYS = 100_000
 _FEWEST_STRETCHES = 5
 
 
@@ -82,8 +83,11 @@ class Windows:
     stretch: Integers | None = None
 
     @classmethod
-    def anywhere(cls, total: int, days: int, count: int, seed: int, latest: int | None = None) -> Self:
+    def anywhere(
+        cls, total: int, days: int, count: int, seed: int, latest: int | None = None
+    ) -> Self:
         """Draw starts from the whole history, or from its ``latest`` days."""
+        calls.check_whole("--replays", count, 2, MAX_REPLAYS)
         if total < days + LEAD_DAYS:
             raise InputError(
                 f"Replaying {days} days needs a history of {days + LEAD_DAYS}, and this has "
@@ -96,6 +100,7 @@ class Windows:
     @classmethod
     def apart(cls, total: int, days: int, count: int, seed: int) -> Self:
         """Share the replays among as many separate stretches as fit, with room for any weekday."""
+        calls.check_whole("--replays", count, 2, MAX_REPLAYS)
         lead = max(days, LEAD_DAYS)
         stretches = min((total - lead) // (days + 6), count)
         if stretches < _FEWEST_STRETCHES:
@@ -207,7 +212,7 @@ def replay(
     NotApplicable
         If the protocol cannot run on these days.
     """
-    check_replays(days, replays, washout, confidence_level, seed)
+    calls.check_test(days, washout, confidence_level, seed)
     panel = as_history(history).panel
     injected = scenario if isinstance(scenario, Scenario) else Scenario(scenario)
     with guard.prints_to_stderr():
@@ -220,11 +225,3 @@ def replay(
             washout=washout,
             confidence_level=confidence_level,
         )[0]
-
-
-def check_replays(days: int, replays: int, washout: int, level: float, seed: int) -> None:
-    calls.check_whole("--days", days, 2, calls.MAX_DAYS)
-    calls.check_whole("--replays", replays, 2, 100_000)
-    calls.check_whole("--lag", washout, 0, days - 1)
-    calls.check_whole("--seed", seed, 0)
-    calls.check_level(level)

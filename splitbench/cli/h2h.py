@@ -1,0 +1,250 @@
+"""``splitbench h2h design``, ``analyze`` and ``compare``."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from splitbench.cli import output
+from splitbench.contract.errors import InputError
+from splitbench.report.escaping import printable
+
+EXAMPLES = """\
+examples:
+  splitbench h2h compare history.csv                   which protocol suits this history?
+  splitbench h2h design history.csv --start 2027-03-01 --competitors Acme Bolt --save test
+  splitbench h2h analyze test results.csv              who won?
+  splitbench h2h analyze test Acme=acme.csv Bolt=bolt.xlsx
+
+A history or result has a row for each geo's day: date, geo and outcome. To try the commands,
+write demo in place of any such file."""
+
+_HISTORY = "past days by geo: a CSV, Excel or Parquet file, or demo"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    jobs = parser.add_subparsers(dest="job", metavar="JOB", required=True)
+    for name, purpose, add in (
+        ("design", "Draw the calendar of a test, and say what it can detect", _design_arguments),
+        ("analyze", "Estimate the uplift, and name the winner", _analyze_arguments),
+        ("compare", "Rank protocols by replaying your history", _compare_arguments),
+    ):
+        # What is not given stays out, so that the defaults are those of the Python call.
+        job = jobs.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose}.",
+            epilog=EXAMPLES,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        options = [*add(job), *_reading_arguments(job)]
+        output.add_output_arguments(job)
+        job.set_defaults(options=[action.dest for action in options])
+
+
+def _design_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_argument
+    add("history", nargs="+", metavar="HISTORY", help=_HISTORY)
+    add("--save", metavar="FOLDER", help="write the plan, schedule, location changes and report")
+    add("--overwrite", action="store_true", help="replace a different plan that is saved there")
+    ads = parser.add_argument_group("Google Ads").add_argument
+    return [
+        add("--start", metavar="DATE", help="the first day, as 2027-03-01 (default: next Monday)"),
+        add("--competitors", nargs=2, metavar=("A", "B"), help="their names, the incumbent first"),
+        add(
+            "-p",
+            "--protocol",
+            metavar="NAME",
+            help="default: paired-swaps, at a period that suits --lag",
+        ),
+        add(
+            "--sale",
+            dest="sale_days",
+            action="append",
+            metavar="DATE[..DATE]",
+            help="special days to share evenly; repeats",
+        ),
+        add("--lower-is-better", action="store_true", help="for metrics such as cost per order"),
+        add("--seed", type=int, help="decides the coins (default: a new one, kept in the plan)"),
+        *_test_arguments(parser),
+        ads("--geo-targets", metavar="FILE", help="Google's geo-target CSV, for location ids"),
+        ads("--country", metavar="CODE", help="look for geos in this country only, such as US"),
+        ads("--target-type", metavar="TYPE", help="look for this type only, such as State"),
+    ]
+
+
+def _analyze_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_argument
+    add("plan", metavar="PLAN", help="the plan.json that design saved, or its folder")
+    add(
+        "results",
+        nargs="+",
+        metavar="RESULTS",
+        help="files of results, or NAME=FILE for each competitor",
+    )
+    return [
+        add(
+            "--washout",
+            type=int,
+            metavar="DAYS",
+            help="days not counted after each swap (default: the plan's lag)",
+        ),
+        add("--confidence-level", type=float, metavar="LEVEL", help="default: the plan's"),
+        add(
+            "--final",
+            action="store_true",
+            help="the test is over, though its last days are missing",
+        ),
+    ]
+
+
+def _compare_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_argument
+    add("history", nargs="+", metavar="HISTORY", help=_HISTORY)
+    inject = parser.add_argument_group("what is injected").add_argument
+    return [
+        add(
+            "-p",
+            "--protocol",
+            dest="protocols",
+            action="append",
+            metavar="NAME",
+            help="repeats (default: every installed protocol)",
+        ),
+        add("--baseline", metavar="NAME", help="default: paired-swaps"),
+        add("--replays", type=int, metavar="N", help="default: 500, or fewer for many geos"),
+        add("--seed", type=int, help="default: 0"),
+        *_test_arguments(parser),
+        inject(
+            "--uplift",
+            dest="uplifts",
+            action="append",
+            type=float,
+            metavar="SHARE",
+            help="B's uplift; repeats (default: 0.05)",
+        ),
+        inject(
+            "--shape",
+            choices=["constant", "varying", "largest"],
+            help="the same in every geo (default), uneven, or in the largest alone",
+        ),
+        inject(
+            "--carry-over",
+            type=float,
+            metavar="SHARE",
+            help="the share of a day's outcome that is owed to earlier days (default: 0)",
+        ),
+        inject("--carry-days", type=int, metavar="DAYS", help="how many earlier days (default: 1)"),
+    ]
+
+
+def _test_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_argument
+    return [
+        add("--days", type=int, help="the length of the test (default: 56)"),
+        add(
+            "--lag",
+            "--washout",
+            type=int,
+            metavar="DAYS",
+            help="attribution lag: days after each swap that will not count",
+        ),
+        add(
+            "--exclude", action="append", metavar="GEO", help="keep a geo out of the test; repeats"
+        ),
+        add(
+            "--tie",
+            action="append",
+            nargs="+",
+            metavar="GEO",
+            help="geos that always go together; repeats",
+        ),
+        add(
+            "--balance",
+            action="append",
+            metavar="COLUMN",
+            help="a further metric for neutral splits to halve; repeats",
+        ),
+        add("--confidence-level", type=float, metavar="LEVEL", help="default: 0.95"),
+    ]
+
+
+def _reading_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_argument_group("reading").add_argument
+    return [
+        add(
+            "--column",
+            dest="columns",
+            action="append",
+            metavar="ROLE=NAME",
+            help="roles: date, geo, outcome, denominator, competitor; repeats",
+        ),
+        add("--where", metavar="SQL", help="use only the rows for which this holds"),
+        add(
+            "--absent",
+            choices=["auto", "zero", "missing"],
+            help="what an absent row means (default: zero in small geos, otherwise missing)",
+        ),
+        add("--sum-repeats", action="store_true", help="add up the rows of one geo's day"),
+        add("--sheet", metavar="NAME", help="the sheet of a workbook"),
+        add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,"),
+        add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2027"),
+        add(
+            "--plugin",
+            dest="plugins",
+            action="append",
+            metavar="FILE.py",
+            help="load protocols from a file; repeats",
+        ),
+    ]
+
+
+def run(args: argparse.Namespace) -> int:
+    from splitbench import h2h
+
+    output.check_output(args)
+    options = {name: getattr(args, name) for name in args.options}
+    options = {name: value for name, value in options.items() if value is not None}
+    if "columns" in options:
+        options["columns"] = _pairs(options["columns"], "--column takes ROLE=NAME")
+    if args.job == "analyze":
+        output.emit(h2h.analyze(args.plan, _results(args.results), **options), args)
+        return 0
+    history = args.history[0] if len(args.history) == 1 else args.history
+    if args.job == "compare":
+        comparison = h2h.compare(history, **options)
+        output.emit(comparison, args)
+        return 0 if comparison.ok else 3
+
+    plan = h2h.design(history, **options)
+    is_plan = output.output_format(args) == "json"
+    if is_plan and args.output and not args.overwrite:
+        plan.check_replaceable(args.output)
+    written = plan.export(args.save, overwrite=args.overwrite) if args.save else []
+    output.emit(plan, args)
+    for path in written:
+        print(f"Wrote {printable(str(path))}", file=sys.stderr)
+    if not written and not is_plan:
+        print(
+            "The plan is not saved, and the test cannot be analysed without it. To keep this "
+            f"draw, run again with --start {plan.start} --seed {plan.seed} --save FOLDER.",
+            file=sys.stderr,
+        )
+    return 0
+
+
+def _pairs(given: list[str], usage: str) -> dict[str, str]:
+    for text in given:
+        if "=" not in text:
+            raise InputError(f"{usage}, not {text!r}.")
+    return dict(text.split("=", 1) for text in given)
+
+
+def _results(given: list[str]) -> Any:
+    if all("=" not in text or Path(text).exists() for text in given):
+        return given[0] if len(given) == 1 else given
+    files: dict[str, list[str]] = {}
+    for text in given:
+        for name, file in _pairs([text], "Give every file of results as NAME=FILE").items():
+            files.setdefault(name, []).append(file)
+    return files

@@ -1,0 +1,196 @@
+"""Designing a test, after section 4 of Boyko et al."""
+
+import datetime
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from splitbench import guard
+from splitbench.contract.arrays import Array
+from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol, Schedule
+from splitbench.discovery import PluginFiles, discover
+from splitbench.h2h import calls, precision
+from splitbench.h2h.history import as_history
+from splitbench.h2h.patterns import measure_patterns
+from splitbench.h2h.plans import Geo, Plan
+from splitbench.h2h.reading import name_key
+from splitbench.h2h.targets import Target, find_targets
+
+_DOMINANT = 0.5
+
+
+def design(
+    history: Any,
+    *,
+    start: str | datetime.date | None = None,
+    days: int = 56,
+    protocol: Any = None,
+    seed: int | None = None,
+    competitors: Sequence[str] = ("A", "B"),
+    lag: int | None = None,
+    sale_days: Iterable[str | datetime.date] = (),
+    lower_is_better: bool = False,
+    confidence_level: float = 0.95,
+    geo_targets: Any = None,
+    country: str | None = None,
+    target_type: str | None = None,
+    plugins: PluginFiles = (),
+    **reading: Any,
+) -> Plan:
+    """Draw the schedule of a test between two competitors, and say what it can detect.
+
+    Parameters
+    ----------
+    history
+        Past days by geo: what :func:`read_history` takes or returns.
+    start, days
+        The first day, by default the next Monday, and the length.
+    protocol
+        A marked class or text such as ``"paired-swaps:period=7"``. By default ``paired-swaps``,
+        with the period that suits ``lag``, or a week if no lag is given.
+    seed
+        Decides the coins. By default a new one is drawn, and recorded in the plan.
+    competitors
+        The names of A, the incumbent if there is one, and of B.
+    lag
+        The days for which conversions keep coming after a geo changes hands. They are not counted.
+    sale_days
+        Known special days, shared evenly: dates, or spans such as ``"2027-03-08..2027-03-14"``.
+    lower_is_better
+        For metrics such as cost per order.
+    geo_targets, country, target_type
+        Google's file of geo targets, for location ids, and the country code and type to look in.
+    plugins
+        Files that define protocols.
+    **reading
+        The options of :func:`read_history`, such as ``columns``, ``exclude`` and ``tie``.
+    """
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    calls.check_test(days, lag or 0, confidence_level, seed)
+    names = _competitors(competitors)
+    first = None if start is None else _day(start, "--start")
+    past = as_history(history, before=first, **reading)
+    panel = past.panel
+    dates = (_next_monday(panel) if first is None else first) + np.arange(days)
+    test = Days(dates, _sale_mask(sale_days, dates))
+    catalog = discover(plugins)
+    chosen = catalog.resolve(Protocol, protocol or calls.DEFAULT_PROTOCOL)
+    setting = (panel, test, lag or 0, confidence_level)
+    try:
+        with guard.prints_to_stderr():
+            swaps = precision.period_of(chosen) is not None
+            alternatives = precision.measure_periods(chosen, *setting) if swaps else []
+            recommended = precision.recommend(alternatives, lag)
+            if protocol is None and lag is not None and recommended:
+                chosen = chosen.with_parameters({"period": recommended})
+            drawn = calls.as_stored(calls.draw(chosen, test, panel, np.random.default_rng(seed)))
+            has_interval = _rehearse(chosen, drawn, panel, lag or 0, confidence_level)
+            same = (each for each in alternatives if each.period == precision.period_of(chosen))
+            measured = next(same, None) or precision.measure(chosen, *setting)
+    except NotApplicable as reason:
+        raise InputError(f"{chosen.label} cannot run this test: {reason}.") from reason
+    except PluginError as error:
+        raise PluginError(f"The protocol {chosen.label} failed: {error}") from error
+
+    geos = past.members.geos
+    targets: list[Target | None] = [None] * len(geos)
+    about_targets: list[str] = []
+    if geo_targets is not None:
+        targets, about_targets = find_targets(list(geos), geo_targets, country, target_type)
+    sizes = np.abs(past.members.size)
+    shares = sizes / sizes.sum() if sizes.any() else np.full(len(geos), 1 / len(geos))
+    about_geos = geos, past.row.tolist(), shares.tolist(), past.low_volume.tolist(), targets
+    return Plan(
+        protocol=chosen.label,
+        protocol_source=str(chosen.origin),
+        seed=int(seed),
+        start=str(dates[0]),
+        days=int(days),
+        competitors=names,
+        lag=None if lag is None else int(lag),
+        sale_days=tuple(map(str, dates[test.sale])),
+        confidence_level=confidence_level,
+        lower_is_better=lower_is_better,
+        columns=past.columns,
+        has_interval=has_interval,
+        patterns=measure_patterns(panel),
+        precision=measured,
+        alternatives=tuple(alternatives),
+        recommended_period=recommended,
+        notes=(*drawn.notes, *_cautions(chosen, panel, days), *about_targets, *past.notes),
+        excluded=past.excluded,
+        geos=tuple(Geo(*about) for about in zip(*about_geos, strict=True)),
+        drawn=drawn,
+        contract=chosen,
+    )
+
+
+def _rehearse(protocol: Protocol, drawn: Schedule, history: Panel, lag: int, level: float) -> bool:
+    """Analyse made-up results now, so that nothing fails once the money is spent.
+
+    Return whether there was an interval.
+    """
+    counted = calls.settled_days(drawn, lag)
+    noise = np.random.default_rng(0).uniform(0.9, 1.1, (2, *counted.shape))
+    outcome, ratio = np.abs(history.size)[:, None] * noise * counted
+    made_up = Outcomes(outcome, counted, None if history.denominator is None else ratio, level)
+    return calls.estimate(protocol, drawn, made_up).has_interval
+
+
+def _cautions(protocol: Protocol, history: Panel, days: int) -> Iterable[str]:
+    period = precision.period_of(protocol)
+    if period and days % (cycle := int(np.lcm(2 * period, 7))):
+        yield (
+            f"A multiple of {cycle} days would give both competitors the same weekdays in every "
+            f"geo. {days} days do not, which costs precision."
+        )
+    replayed = precision.replayed_days(history, days)
+    if not replayed:
+        yield "The history is too short to say what the test can detect: give at least 28 days."
+    elif replayed < days:
+        yield (
+            f"The history is too short to replay {days} days, so the precision is scaled from "
+            f"{replayed} and is rough."
+        )
+    elif len(history.dates) < 3 * days:
+        yield "The precision comes from one short stretch of history, and other months may differ."
+    largest = history.size.argmax()
+    if len(history.geos) > 1 and history.size[largest] > _DOMINANT * history.size.sum() > 0:
+        yield (
+            f"{history.geos[largest]} has {history.size[largest] / history.size.sum():.0%} of the "
+            "volume. Dividing it into smaller geos would make the test more precise."
+        )
+
+
+def _competitors(names: Sequence[str]) -> tuple[str, str]:
+    given = [] if isinstance(names, str) else [str(name).strip() for name in names]
+    if len(given) != 2 or not all(given) or name_key(given[0]) == name_key(given[1]):
+        raise InputError(f"--competitors takes two different names, not {names!r}.")
+    return given[0], given[1]
+
+
+def _day(value: Any, flag: str) -> np.datetime64:
+    text = str(value).strip()
+    try:
+        return np.datetime64(datetime.datetime.fromisoformat(text).date(), "D")
+    except ValueError:
+        raise InputError(f"{flag} takes dates like 2027-03-01, not {text!r}.") from None
+
+
+def _next_monday(history: Panel) -> np.datetime64:
+    after = max(np.datetime64(datetime.date.today()), history.dates[-1]) + 1
+    return np.datetime64(np.busday_offset(after, 0, roll="forward", weekmask="Mon"))
+
+
+def _sale_mask(sale_days: Iterable[str | datetime.date], dates: Array) -> Array:
+    mask = np.zeros(len(dates), dtype=bool)
+    for span in [sale_days] if isinstance(sale_days, str | datetime.date) else sale_days:
+        first, _, last = str(span).partition("..")
+        within = (dates >= _day(first, "--sale")) & (dates <= _day(last or first, "--sale"))
+        if not within.any():
+            raise InputError(f"--sale {span} has no day of the test, {dates[0]} to {dates[-1]}.")
+        mask |= within
+    return mask

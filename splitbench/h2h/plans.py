@@ -1,0 +1,308 @@
+"""A plan: all that is needed to run a test and to analyse it later, and its file."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from splitbench.contract.arrays import Array, Integers
+from splitbench.contract.errors import InputError, PluginError, unknown_name
+from splitbench.contract.protocol import Protocol, Schedule
+from splitbench.files import write_text
+from splitbench.h2h.calls import check_schedule
+from splitbench.h2h.patterns import Patterns
+from splitbench.h2h.targets import Target
+from splitbench.results import FORMAT, Result, plain
+
+KIND = "head-to-head plan"
+PLAN_FILE = "plan.json"
+
+
+@attrs.frozen
+class Geo:
+    """A geo of the test.
+
+    Attributes
+    ----------
+    row
+        Its row of the schedule. Tied geos share one.
+    share
+        Its share of the outcome in the last eight weeks of the history.
+    low_volume
+        Whether a day without a row in the results is taken as zero by default.
+    """
+
+    name: str
+    row: int
+    share: float
+    low_volume: bool
+    target: Target | None = None
+
+
+@attrs.frozen
+class Precision:
+    """What placebo replays of the history say about one swap period.
+
+    Attributes
+    ----------
+    counted
+        The share of days that the washout leaves.
+    error
+        The root mean squared error of the uplift.
+    detectable
+        The smallest uplift that wins four tests in five. None if no uplift does, or if the
+        protocol has no interval.
+    """
+
+    period: int | None
+    counted: float
+    error: float
+    detectable: float | None
+
+
+@attrs.frozen(eq=False, kw_only=True, slots=False)
+class Plan(Result):
+    """A head-to-head test, drawn and frozen. ``to_dict()`` is its file.
+
+    Attributes
+    ----------
+    protocol, protocol_source
+        The protocol with its parameters, and the distribution and version that drew it.
+    competitors
+        The names of A and B. The uplift is B's over A's.
+    lag
+        The attribution lag: so many days after each swap are not counted. None if not stated.
+    columns
+        The history's columns, by role.
+    has_interval
+        Whether the analysis will have an interval, and so a verdict.
+    precision, alternatives
+        Replays of this plan, and of other swap periods. None and empty if the history is too short.
+    """
+
+    report: ClassVar[str] = "h2h_plan"
+
+    protocol: str
+    protocol_source: str
+    seed: int
+    start: str
+    days: int
+    competitors: tuple[str, str]
+    lag: int | None
+    sale_days: tuple[str, ...]
+    confidence_level: float
+    lower_is_better: bool
+    columns: Mapping[str, str]
+    has_interval: bool
+    patterns: Patterns
+    precision: Precision | None
+    alternatives: tuple[Precision, ...]
+    recommended_period: int | None
+    notes: tuple[str, ...]
+    excluded: tuple[str, ...]
+    geos: tuple[Geo, ...]
+    drawn: Schedule = attrs.field(repr=False)
+    contract: Protocol | None = attrs.field(default=None, repr=False)
+
+    @property
+    def dates(self) -> Array:
+        dates: Array = np.datetime64(self.start, "D") + np.arange(self.days)
+        return dates
+
+    @property
+    def end(self) -> str:
+        """The last day."""
+        return str(self.dates[-1])
+
+    @property
+    def detectable_uplift(self) -> float | None:
+        """The smallest uplift that wins four tests in five."""
+        return self.precision.detectable if self.precision else None
+
+    @cached_property
+    def names(self) -> Array:
+        return np.array([geo.name for geo in self.geos], dtype=object)
+
+    @cached_property
+    def rows(self) -> Integers:
+        return np.array([geo.row for geo in self.geos])
+
+    @cached_property
+    def shares(self) -> Array:
+        return np.array([geo.share for geo in self.geos])
+
+    @cached_property
+    def to_b(self) -> Array:
+        """True where B holds a geo, as ``geos`` × days."""
+        return self.drawn.to_b[self.rows]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells one draw from another, and shows if its file was edited."""
+        drawn = json.dumps([self.rows.tolist(), _stored(self.drawn)], sort_keys=True)
+        return hashlib.sha256(drawn.encode()).hexdigest()[:12]
+
+    @property
+    def schedule(self) -> pd.DataFrame:
+        """A line for each geo's day: ``date``, ``geo`` and ``competitor``."""
+        return pd.DataFrame(
+            {
+                "date": np.repeat(self.dates, len(self.geos)).astype("datetime64[ns]"),
+                "geo": np.tile(self.names, self.days),
+                "competitor": np.array(self.competitors, dtype=object)[self.to_b.T.ravel() * 1],
+            }
+        )
+
+    def changes(self, competitor: str) -> pd.DataFrame:
+        """The locations that a competitor must add and remove, by date.
+
+        ``Location`` and ``Location ID`` are the names that Google Ads Editor gives these columns.
+        """
+        if competitor not in self.competitors:
+            raise unknown_name("competitor", competitor, self.competitors)
+        held = self.to_b == (competitor == self.competitors[1])
+        steps = np.diff(held.astype(np.int8), axis=1, prepend=0).T
+        day, adding, geo = np.nonzero(np.stack([steps < 0, steps > 0], axis=1))
+        targets = [geo.target or Target("", geo.name) for geo in self.geos]
+        return pd.DataFrame(
+            {
+                "Date": self.dates[day].astype("datetime64[ns]"),
+                "Action": np.where(adding, "add", "remove"),
+                "Location": np.array([t.canonical_name for t in targets], dtype=object)[geo],
+                "Location ID": np.array([t.criteria_id for t in targets], dtype=object)[geo],
+            }
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """The schedule."""
+        return self.schedule
+
+    def to_dict(self) -> dict[str, Any]:
+        stored = {"fingerprint": self.fingerprint, "schedule": _stored(self.drawn)}
+        return {"format": FORMAT, "kind": KIND, **plain(self), **stored}
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the plan's file. One that holds another draw is kept, unless ``overwrite``."""
+        if not overwrite:
+            self.check_replaceable(path)
+        write_text(path, self.render("json"))
+
+    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+        """Write the plan, the schedule, each competitor's changes and the report to a folder."""
+        from splitbench.report.formats import csv_text
+
+        place = Path(folder)
+        slugs = [re.sub(r"\W+", "-", name).strip("-")[:60] for name in self.competitors]
+        if slugs[0].casefold() == slugs[1].casefold() or not all(slugs):
+            slugs = ["A", "B"]
+        tables = {"schedule.csv": self.schedule}
+        tables |= {
+            f"changes-{s}.csv": self.changes(c)
+            for s, c in zip(slugs, self.competitors, strict=True)
+        }
+        texts = {name: csv_text(frame) for name, frame in tables.items()}
+        # Without the mark, Excel reads other alphabets in a legacy encoding.
+        texts = {name: "\ufeff" * (not text.isascii()) + text for name, text in texts.items()}
+        texts["plan.html"] = self.render("html")
+        try:
+            place.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+        self.save(place / PLAN_FILE, overwrite=overwrite)
+        for name, text in texts.items():
+            write_text(place / name, text)
+        return [place / name for name in (PLAN_FILE, *texts)]
+
+    def check_replaceable(self, path: str | os.PathLike[str]) -> None:
+        """Refuse to lose a plan that may be running: its coins cannot be drawn again."""
+        if not Path(path).is_file() or not Path(path).stat().st_size:
+            return
+        try:
+            old = read_plan(path)
+            same = (old.fingerprint, old.start) == (self.fingerprint, self.start)
+        except InputError:
+            same = False
+        if not same:
+            raise InputError(
+                f"{path} holds something other than this plan, and a test cannot be analysed "
+                "without its plan. Choose another name, or replace it with --overwrite."
+            )
+
+
+def _stored(schedule: Schedule) -> dict[str, Any]:
+    letters = (schedule.to_b + np.uint8(ord("A"))).astype(np.uint8)
+    return {
+        "rows": [row.tobytes().decode() for row in letters],
+        "group": None if schedule.group is None else schedule.group.tolist(),
+        "block": None if schedule.block is None else schedule.block.tolist(),
+        "frozen": schedule.frozen,
+    }
+
+
+def read_plan(source: Any) -> Plan:
+    """Read a plan from its file, the folder that it was exported to, or its ``to_dict()``."""
+    if isinstance(source, Plan):
+        return source
+    name, stored = "The plan", source
+    if isinstance(source, str | os.PathLike):
+        path = Path(source) / PLAN_FILE if Path(source).is_dir() else Path(source)
+        name = str(path)
+        try:
+            stored = json.loads(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+        except (ValueError, RecursionError):
+            stored = None
+    if not isinstance(stored, Mapping) or stored.get("kind") != KIND:
+        raise InputError(
+            f"{name} is not a whole plan. Give the {PLAN_FILE} that `h2h design` saved."
+        )
+    if stored.get("format") != FORMAT:
+        raise InputError(
+            f"{name} has format {stored.get('format')!r}, and this splitbench reads format "
+            f"{FORMAT}. Upgrade splitbench."
+        )
+    try:
+        plan = _plan_of(stored)
+        intact = plan.fingerprint == stored["fingerprint"]
+    except (KeyError, TypeError, ValueError, AttributeError, PluginError) as error:
+        raise InputError(f"{name} is damaged ({error!r}). Use the file as it was saved.") from error
+    if not intact:
+        raise InputError(
+            f"The schedule in {name} was edited, so the coins no longer vouch for it. Use the file "
+            "as it was saved: days that went otherwise are found from the results' competitors."
+        )
+    return plan
+
+
+def _plan_of(stored: Mapping[str, Any]) -> Plan:
+    fields = {f.name: stored[f.name] for f in attrs.fields(Plan) if f.repr}
+    fields = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+    drawn, (first, second) = stored["schedule"], fields["competitors"]
+    letters = np.array([np.frombuffer(row.encode(), np.uint8) for row in drawn["rows"]])
+    schedule = Schedule(
+        letters == ord("B"), group=drawn["group"], block=drawn["block"], frozen=drawn["frozen"]
+    )
+    check_schedule(schedule, len(letters), fields["days"])
+    fields |= {
+        "start": str(np.datetime64(fields["start"], "D")),
+        "competitors": (str(first), str(second)),
+        "confidence_level": float(fields["confidence_level"]),
+        "columns": dict(fields["columns"]),
+        "patterns": Patterns(**fields["patterns"]),
+        "precision": fields["precision"] and Precision(**fields["precision"]),
+        "alternatives": tuple(Precision(**each) for each in fields["alternatives"]),
+        "geos": tuple(
+            Geo(**geo | {"target": geo["target"] and Target(**geo["target"])})
+            for geo in fields["geos"]
+        ),
+    }
+    return Plan(**fields, drawn=schedule)

@@ -1,0 +1,192 @@
+"""The report of a head-to-head plan."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from splitbench.contract.arrays import Array
+from splitbench.h2h.patterns import WEEKDAYS
+from splitbench.report.charts import Axis, Bar, Bars, Calendar
+from splitbench.report.document import (
+    Block,
+    Cell,
+    Column,
+    Document,
+    Facts,
+    HtmlOnly,
+    Notes,
+    Paragraph,
+    Section,
+    Table,
+)
+from splitbench.report.numbers import count, level, listing, percent
+
+if TYPE_CHECKING:
+    from splitbench.h2h.plans import Plan
+
+_CALENDAR_GEOS = 60
+_LISTED_CHANGES = 4000
+
+
+def document(plan: "Plan") -> Document:
+    first, second = plan.competitors
+    return Document(
+        f"Plan: {first} against {second}",
+        [
+            Facts(_facts(plan)),
+            HtmlOnly(lambda: [Section("Calendar", [calendar(plan)])]),
+            Section("How often to swap", [_periods(plan), HtmlOnly([_weekdays(plan)])]),
+            Notes(plan.notes, "Notes"),
+            HtmlOnly(lambda: [_changes(plan, name) for name in plan.competitors]),
+        ],
+        subtitle=f"{plan.start} to {plan.end}, {count(len(plan.geos), 'geo')}",
+        finding=list(_finding(plan)),
+    )
+
+
+def calendar(plan: "Plan", counted: Array | None = None) -> Calendar:
+    """Who holds the largest geos on each day. Days that are not ``counted`` are blank."""
+    shown = np.argsort(-plan.shares, kind="stable")[:_CALENDAR_GEOS]
+    cells = plan.to_b.astype(int) if counted is None else np.where(counted, plan.to_b, -1)
+    some = f"The largest {len(shown)} of {len(plan.geos):,} geos." * (len(shown) < len(plan.geos))
+    blank = " Blank days were not counted." * bool((cells < 0).any())
+    return Calendar(
+        labels=plan.names[shown],
+        days=plan.dates.tolist(),
+        cells=cells[shown].tolist(),
+        legend=plan.competitors,
+        caption=(some or "Largest geos first.") + blank,
+    )
+
+
+def _finding(plan: "Plan") -> Iterator[str]:
+    measured = plan.precision
+    if not plan.has_interval:
+        miss = f" Its estimate typically misses by {percent(measured.error)}." if measured else ""
+        yield (
+            "This plan flips too few coins for an interval, so it cannot name a winner."
+            f"{miss} For a verdict, use paired-swaps with enough geos and days: half the geos "
+            "times the fortnights must come to about 6."
+        )
+    elif measured and measured.detectable is not None:
+        yield (
+            f"In {count(plan.days, 'day')} this test detects a difference of "
+            f"{percent(measured.detectable)} or more, four times in five. A smaller one will "
+            "often be too close to call."
+        )
+    elif measured:
+        yield "This history is too noisy for the test to detect any difference reliably."
+    else:
+        yield "The plan is drawn, but replays of this history cannot say what it will detect."
+    if measured and plan.recommended_period not in (None, measured.period):
+        yield f"Swaps {_every(plan.recommended_period)} would suit this history and lag better."
+
+
+def _every(period: int | None) -> str:
+    return {1: "every day", 7: "every week"}.get(period or 0, f"every {period} days")
+
+
+def _facts(plan: "Plan") -> Iterator[tuple[str, str]]:
+    metric = " per ".join(plan.columns[r] for r in ("outcome", "denominator") if r in plan.columns)
+    yield "Compares", f"{metric}; {'lower' if plan.lower_is_better else 'higher'} is better"
+    changes = int(np.diff(plan.to_b, axis=1).any(axis=0).sum())
+    yield (
+        "Protocol",
+        f"{plan.protocol}: locations change on {count(changes, 'day')} after the first",
+    )
+    yield "Expected volume", _division(plan, np.ones(plan.days, dtype=bool))
+    if plan.sale_days:
+        sale = np.isin(plan.dates.astype(str), plan.sale_days)
+        yield count(len(plan.sale_days), "sale day"), _division(plan, sale)
+    if plan.lag:
+        yield "Washout", f"the first {count(plan.lag, 'day')} after each swap will not count"
+    if plan.excluded:
+        yield "Excluded", listing(plan.excluded, 8)
+    tied = np.flatnonzero(np.bincount(plan.rows) > 1)
+    if len(tied):
+        yield "Tied", listing((" + ".join(plan.names[plan.rows == row]) for row in tied), 8)
+    yield "History", "; ".join(_history(plan))
+    yield "Plan id", f"{plan.fingerprint}, from seed {plan.seed}"
+
+
+def _division(plan: "Plan", days: Array) -> str:
+    of_b = float((plan.shares @ plan.to_b[:, days]).mean())
+    return f"{1 - of_b:.0%} to {plan.competitors[0]}, {of_b:.0%} to {plan.competitors[1]}"
+
+
+def _levels(plan: "Plan") -> dict[str, float]:
+    pairs = zip(WEEKDAYS, plan.patterns.weekdays, strict=True)
+    return {day: value - 1 for day, value in pairs if value is not None}
+
+
+def _history(plan: "Plan") -> Iterator[str]:
+    yield f"{plan.patterns.first_day} to {plan.patterns.last_day}"
+    if levels := _levels(plan):
+        best, worst = (pick(levels, key=levels.__getitem__) for pick in (max, min))
+        yield f"against the average day, {best}s are {levels[best]:+.0%} and {worst}s {levels[worst]:+.0%}"
+    if plan.patterns.weekly_trend is not None:
+        yield f"the trend is {plan.patterns.weekly_trend:+.2%} a week"
+
+
+def _weekdays(plan: "Plan") -> Bars:
+    bars = [Bar(day, value) for day, value in _levels(plan).items()]
+    return Bars(
+        title="Each weekday against the average day", bars=bars, axis=Axis(percent=True), main=False
+    )
+
+
+def _periods(plan: "Plan") -> Table:
+    options = list(plan.alternatives)
+    if plan.precision and plan.precision.period and plan.precision not in options:
+        options.append(plan.precision)
+    rows: list[list[str | Cell]] = []
+    for each in sorted(options, key=lambda each: each.period or 0):
+        remarks = {
+            "this plan": each == plan.precision,
+            "recommended": each.period == plan.recommended_period,
+            "only if nothing carries over": each.period == 1 and plan.lag is None,
+        }
+        remark = ", ".join(text for text, holds in remarks.items() if holds)
+        rows.append(
+            [
+                _every(each.period),
+                f"{each.counted:.0%}",
+                percent(each.error),
+                percent(each.detectable),
+                Cell(remark, "good" if remarks["recommended"] else None),
+            ]
+        )
+    caption = f"From replays of your history with no real difference, at {level(plan.confidence_level)} confidence."
+    if plan.lag is None:
+        caption += (
+            " If conversions come days after the ad, give that delay as --lag DAYS: otherwise "
+            "they go to the next competitor, and the difference looks smaller than it is."
+        )
+    figures = [Column(title, "right") for title in ("Days counted", "Typical error", "Detects")]
+    return Table([Column("Swap"), *figures, Column("")], rows, caption)
+
+
+def _changes(plan: "Plan", competitor: str) -> Section:
+    changes = plan.changes(competitor)
+    blocks: list[Block] = [
+        Paragraph(
+            "Change locations at midnight, in one time zone for both competitors. On the first "
+            "day, target the listed locations and no others. Target people by presence, not by "
+            "interest, so that nobody sees both competitors."
+        )
+    ]
+    if len(changes) > _LISTED_CHANGES:
+        blocks.append(
+            Paragraph(f"The {len(changes):,} changes are in the CSV file that --save writes.")
+        )
+    else:
+        ids = changes["Location ID"].map(lambda text: f" ({text})" if text else "")
+        names = (changes["Location"] + ids).groupby([changes["Date"], changes["Action"]])
+        lists = names.agg("; ".join).to_dict()
+        rows = [
+            [f"{day:%a %Y-%m-%d}", lists.get((day, "add"), ""), lists.get((day, "remove"), "")]
+            for day in changes["Date"].drop_duplicates()
+        ]
+        blocks.append(Table([Column("Date", "right"), Column("Add"), Column("Remove")], rows))
+    return Section(f"Location changes for {competitor}", blocks, folded=True)
