@@ -17,6 +17,8 @@ processes, with their own parameters:
   counts            successes by arm (arms, units, rate)
   metrics           a reward and a proxy (arms, noise_variance, proxy_noise,
                     effect_correlation, noise_correlation)
+  units             one unit a row, in 200 experiments by default (units, arms,
+                    outcome, sigma, zeros, correlation, strata, sessions)
   demo              the built-in corpus, which is fixed
 
 parameters of the effects: effects (normal, fat-tails or mostly-null),
@@ -25,7 +27,8 @@ effect_variance, df, null_share
 examples:
   splitbench simulate -o tests.csv
   splitbench simulate fat-tails:df=2.5 --experiments 500 --seed 1 -o tests.parquet
-  splitbench simulate shared-controls:arms=3:effects=mostly-null -o arms.csv"""
+  splitbench simulate shared-controls:arms=3:effects=mostly-null -o arms.csv
+  splitbench simulate units:outcome=revenue:correlation=0.7 -o units.parquet"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

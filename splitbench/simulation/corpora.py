@@ -11,6 +11,7 @@ import pandas as pd
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.simulation import processes
 from splitbench.simulation.effects import Effects, require_whole
+from splitbench.simulation.units import simulate_units
 
 #: Each process's table, and the distribution of its effects unless ``effects=`` names another.
 _PROCESSES: dict[str, tuple[Callable[..., pd.DataFrame], str]] = {
@@ -20,6 +21,7 @@ _PROCESSES: dict[str, tuple[Callable[..., pd.DataFrame], str]] = {
     "shared-controls": (processes.shared_controls, "normal"),
     "counts": (processes.counts, "normal"),
     "metrics": (processes.metrics, "normal"),
+    "units": (simulate_units, "normal"),
 }
 
 
@@ -39,10 +41,11 @@ def simulate(
         Kessler, McQueen and Rokkanen. ``"fat-tails"`` and ``"mostly-null"``: the same with other
         effects. ``"shared-controls"``: ``arms`` arms, the control among them. ``"counts"``:
         successes of about ``units`` units an arm at ``rate``. ``"metrics"``: a ``reward`` and a
-        ``proxy``, tied by ``effect_correlation`` and ``noise_correlation``. ``"demo"``: the
-        built-in corpus, which takes no options.
+        ``proxy``, tied by ``effect_correlation`` and ``noise_correlation``. ``"units"``: one unit
+        a row, with ``units``, ``arms``, ``outcome``, ``sigma``, ``zeros``, a covariate's
+        ``correlation``, ``strata`` and ``sessions``. ``"demo"``: the built-in corpus, which is fixed.
     experiments
-        How many independent experiments: 5,000 by default.
+        How many independent experiments: 5,000 by default, or 200 of units.
     seed
         A seed or a generator. The default is 0.
     **parameters
@@ -60,7 +63,9 @@ def simulate(
         return demo()
     if process not in _PROCESSES:
         raise unknown_name("process", process, [*_PROCESSES, "demo"])
-    experiments, seed = 5000 if experiments is None else experiments, 0 if seed is None else seed
+    if experiments is None:
+        experiments = 200 if process == "units" else 5000
+    seed = 0 if seed is None else seed
     require_whole("experiments", experiments, 1, processes.MAX_ROWS)
     if not isinstance(seed, np.random.Generator):
         require_whole("seed", seed, 0)
