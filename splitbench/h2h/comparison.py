@@ -13,7 +13,7 @@ from splitbench.contract.protocol import Protocol
 from splitbench.discovery import Catalog, PluginFiles, discover
 from splitbench.h2h import calls
 from splitbench.h2h.history import GeoHistory, as_history
-from splitbench.h2h.rates import Figure, Summariser, scores_of
+from splitbench.h2h.rates import Figure, Summariser, relative_error, scores_of
 from splitbench.h2h.replays import Replays, Scenario, Shape, Windows, run_replays
 from splitbench.inference.standings import Inference, Verdict
 from splitbench.results import Result
@@ -276,7 +276,7 @@ def _board(
             rank_high=standing.rank_high,
             verdict=standing.verdict,
             error=summariser.root_mean_square(runs[name].error),
-            relative=standing.relative and Figure.root(*attrs.astuple(standing.relative), less=1),
+            relative=relative_error(standing.relative),
             **summariser.figures(runs[name]),  # type: ignore[arg-type]
         )
         for name, standing in inference.standings().items()

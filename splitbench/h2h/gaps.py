@@ -12,6 +12,7 @@ from splitbench.tables.names import counted, listing
 Absent: TypeAlias = Literal["auto", "zero", "missing"]
 
 _RECENT_DAYS = 91
+_MOST_MISSING = 1 / 3
 
 
 def low_volume(outcome: Floats) -> Array:
@@ -42,12 +43,29 @@ def fill_absent(
         notes.append(
             f"Absent and counted as zero: {describe(zero, panel)}.{why * (absent == 'auto')}"
         )
-    if (gaps & ~zero).any():
+    missing = gaps & ~zero
+    if missing.any():
         advice = " If nothing happened on those days, use --absent zero."
         notes.append(
-            f"Missing and left out: {describe(gaps & ~zero, panel)}.{advice * (absent == 'auto')}"
+            f"Missing and left out: {describe(missing, panel)}.{advice * (absent == 'auto')}"
         )
-    return panel.transformed(lambda values: np.where(zero, 0.0, values)), notes
+    broken = _broken_days(missing)
+    if broken.any():
+        notes.append(
+            "Left out for every geo, since over a third of them are missing: "
+            f"{listing(panel.dates[broken], 5)}."
+        )
+    filled = panel.transformed(lambda values: np.where(broken, np.nan, np.where(zero, 0.0, values)))
+    return filled, notes
+
+
+def _broken_days(missing: Array) -> Array:
+    """Holidays and lost exports, on which the geos that remain have too little to stand against."""
+    begun = np.logical_or.accumulate(~missing, axis=1)
+    active = begun & np.logical_or.accumulate(~missing[:, ::-1], axis=1)[:, ::-1]
+    many = (missing & active).sum(axis=0) > _MOST_MISSING * active.sum(axis=0)
+    broken: Array = many & ~missing.all(axis=0)
+    return broken
 
 
 def describe(cells: Array, panel: Panel) -> str:

@@ -82,7 +82,8 @@ def design(
     try:
         with guard.prints_to_stderr():
             swaps = precision.period_of(chosen) is not None
-            alternatives = precision.measure_periods(chosen, *setting) if swaps else []
+            swapping = chosen if swaps else catalog.find(Protocol, calls.DEFAULT_PROTOCOL)
+            alternatives = precision.measure_periods(swapping, *setting)
             recommended = precision.recommend(alternatives, lag)
             if protocol is None and lag is not None and recommended:
                 chosen = chosen.with_parameters({"period": recommended})

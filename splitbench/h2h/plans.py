@@ -85,7 +85,8 @@ class Plan(Result):
     has_interval
         Whether the analysis will have an interval, and so a verdict.
     precision, alternatives
-        Replays of this plan, and of other swap periods. None and empty if the history is too short.
+        Replays of this plan, and of other swap periods: with the default protocol, if this one
+        has no period. None and empty if the history is too short.
     """
 
     report: ClassVar[str] = "h2h_plan"

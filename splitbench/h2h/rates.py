@@ -9,6 +9,7 @@ from scipy import special
 from splitbench.contract.arrays import Array, Floats
 from splitbench.h2h.replays import Replays, Windows
 from splitbench.inference.means import Mean, Totals
+from splitbench.inference.relative import Relative
 from splitbench.scoring.scores import Scores
 
 
@@ -20,10 +21,12 @@ class Figure:
     low: float = attrs.field(converter=float)
     high: float = attrs.field(converter=float)
 
-    @classmethod
-    def root(cls, estimate: float, low: float, high: float, less: float = 0.0) -> "Figure":
-        """From a mean square, or with ``less=1`` from its relative change."""
-        return cls(*(math.sqrt(max(x + less, 0.0)) - less for x in (estimate, low, high)))
+
+def relative_error(of_squares: Relative | None) -> Figure | None:
+    """Turn a relative change in mean squared error into that of its root."""
+    if of_squares is None:
+        return None
+    return Figure(*(math.sqrt(max(1 + x, 0.0)) - 1 for x in attrs.astuple(of_squares)))
 
 
 def scores_of(names: list[str], values: Floats, windows: Windows) -> Scores:
@@ -43,7 +46,12 @@ class Summariser:
         return Figure(found.estimate, found.low, found.high)
 
     def root_mean_square(self, values: Array) -> Figure:
-        return Figure.root(*attrs.astuple(self.mean(np.square(values))))
+        """The interval is taken on a log scale, since squares are skewed."""
+        square = self.mean(np.square(values))
+        if not square.estimate:
+            return square
+        root, factor = math.sqrt(square.estimate), math.exp((square.high / square.estimate - 1) / 2)
+        return Figure(root, root / factor, root * factor)
 
     def rate(self, events: Array) -> Figure:
         """Wilson's interval, on as many independent replays as the stretches are worth."""

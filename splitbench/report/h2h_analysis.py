@@ -49,8 +49,8 @@ def _finding(result: "Analysis") -> Iterator[str]:
             yield f"Too close to call. {found}, which chance could explain ({ends})."
         case "no interval":
             yield (
-                f"No winner can be named. {found}, but {result.protocol} flipped too few coins "
-                "here to tell that from chance, so there is no interval or p-value."
+                f"No winner can be named. {found}, but this test's design ({result.protocol}) "
+                "cannot tell that from chance, so it has no interval or p-value."
             )
             if result.plan.precision:
                 miss = percent(result.plan.precision.error)

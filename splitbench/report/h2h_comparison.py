@@ -1,7 +1,10 @@
 """The report of a comparison of protocols."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+
+import attrs
 
 from splitbench.report import numbers
 from splitbench.report.charts import Axis, Entry, Forest, Mark, Tone
@@ -33,7 +36,7 @@ def document(result: "ProtocolComparison") -> Document:
     return Document(
         "Protocols, replayed on your history",
         [
-            *(_section(result, board) for board in result.boards),
+            *(_section(board) for board in result.boards),
             Section("How to read this", [Facts(_legend(result))]) if result.boards else None,
             Notes([f"{each.protocol}: {each.reason}" for each in result.skipped], "Skipped"),
             Notes([*failed, *result.problems], "Failed", "bad"),
@@ -67,7 +70,8 @@ def _finding(result: "ProtocolComparison") -> Iterator[str]:
         if best.power:
             uplift = percent(board.true_uplift, signed=True)
             wins = f", and it detects an uplift of {uplift} in {best.power.estimate:.0%} of replays"
-        yield f"Of the protocols whose interval holds, {best.protocol} is the most precise: {miss}{wins}."
+        most = f"{best.protocol} is the most precise"
+        yield f"Of the protocols whose interval holds, {most}: {miss}{wins}."
         close = [
             r.protocol
             for r in sound[1:]
@@ -105,75 +109,66 @@ def _title(board: "ProtocolBoard") -> str:
     return title
 
 
-def _point(figure: "Figure | None", signed: bool = False) -> str:
-    return "–" if figure is None else percent(figure.estimate, signed=signed)
+def _short(value: float, sign: str = "") -> str:
+    """Write a figure in few characters, with two significant digits down to 0.10."""
+    if math.isinf(value):
+        return "inf"
+    places = 2 if abs(value) < 0.995 else 1 if abs(value) < 9.95 else 0
+    return f"{value:{sign}.{places}f}" if round(value, 2) else "0"
 
 
-def _span(figure: "Figure | None", signed: bool = False) -> str:
-    return "–" if figure is None else numbers.interval(figure, as_percent=True, signed=signed)
+def _range(figure: "Figure", scale: float = 100, shift: float = 0) -> str:
+    return "–".join(_short(scale * end + shift) for end in (figure.low, figure.high))
 
 
-def _section(result: "ProtocolComparison", board: "ProtocolBoard") -> Section:
-    real = bool(board.scenario.uplift)
-    ranking = Table(
-        [
-            Column("Rank", "right"),
-            Column("Protocol"),
-            Column("Typical error", "right"),
-            Column(f"Against {result.baseline}", "right", drop=1),
-            Column("Verdict"),
-        ],
-        [
-            [
-                f"{row.rank} ({row.rank_low}–{row.rank_high})"
-                if row.rank_low < row.rank_high
-                else str(row.rank),
-                row.protocol,
-                _span(row.error),
-                "" if row.verdict == "baseline" else _span(row.relative, signed=True),
-                Cell(row.verdict, _TONES.get(row.verdict, "muted")),
-            ]
-            for row in board.rows
-        ],
-        f"Splitting users, which ad platforms do not allow, would miss by {_span(board.user_split)}."
-        if board.user_split
-        else "",
-    )
-    titles = {"bias": "Bias", "spread": "Spread", "coverage": "Coverage"}
-    titles |= {"power": "Power"} if real else {}
-    titles["wrong_winner"] = "Wrong winner"
-    columns = [Column("Protocol"), *(Column(title, "right") for title in titles.values())]
-    brief, full = (
-        Table(
-            columns,
-            [
-                [row.protocol, *(write(getattr(row, name), name == "bias") for name in titles)]
-                for row in board.rows
-            ],
+def _error(figure: "Figure") -> str:
+    return f"{_short(100 * figure.estimate)}% ({_range(figure)})"
+
+
+def _section(board: "ProtocolBoard") -> Section:
+    entries = [
+        Entry(
+            row.protocol,
+            [Mark(*attrs.astuple(row.error), _TONES.get(row.verdict))],
+            percent(row.error.estimate),
         )
-        for write in (_point, _span)
-    )
-    forest = Forest(
-        entries=[
-            Entry(
-                row.protocol,
-                [
-                    Mark(
-                        row.error.estimate,
-                        row.error.low or 1e-300,
-                        row.error.high,
-                        _TONES.get(row.verdict),
-                    )
-                ],
-                _point(row.error),
-            )
-            for row in board.rows
-        ],
-        title=_title(board),
-        axis=Axis("Typical error of the uplift", percent=True, log=True),
-        reference=None,
-    )
-    return Section(_title(board), [ranking, forest, full])
+        for row in board.rows
+        if row.error.estimate > 1e-9
+    ]
+    axis = Axis("Typical error of the uplift", percent=True, log=True)
+    forest = Forest(entries=entries, title=_title(board), axis=axis, reference=None)
+    return Section(_title(board), [_ranking(board), forest, _details(board)])
+
+
+def _ranking(board: "ProtocolBoard") -> Table:
+    rows: list[list[str | Cell]] = []
+    for row in board.rows:
+        ranks = f" ({row.rank_low}–{row.rank_high})" * (row.rank_low < row.rank_high)
+        times = ""
+        if row.relative and row.verdict != "baseline":
+            times = f"{_short(1 + row.relative.estimate)}× ({_range(row.relative, 1, 1)})"
+        verdict = Cell(row.verdict, _TONES.get(row.verdict, "muted"))
+        rows.append([f"{row.rank}{ranks}", row.protocol, _error(row.error), times, verdict])
+    figures = Column("Typical error", "right"), Column("Over baseline's", "right")
+    caption = ""
+    if board.user_split:
+        caption = f"Splitting users, which ad platforms rule out, gives {_error(board.user_split)}."
+    return Table([Column("Rank"), Column("Protocol"), *figures, Column("Verdict")], rows, caption)
+
+
+def _details(board: "ProtocolBoard") -> Table:
+    """Each figure has its interval on the line below, so that all five fit a terminal."""
+    names = ["spread", "coverage", *["power"] * bool(board.scenario.uplift), "wrong_winner"]
+    rows: list[list[str | Cell]] = []
+    for row in board.rows:
+        figures = [getattr(row, name) for name in names]
+        points = [f"{_short(100 * each.estimate)}%" if each else "–" for each in figures]
+        ranges = [f"±{_short(50 * (row.bias.high - row.bias.low))}"]
+        ranges += [_range(each) if each else "" for each in figures]
+        rows.append([row.protocol, f"{_short(100 * row.bias.estimate, '+')}%", *points])
+        rows.append(["", *(Cell(f"({text})" if text else "", "muted") for text in ranges)])
+    titles = (name.replace("_", " ").capitalize() for name in ["bias", *names])
+    return Table([Column("Protocol"), *(Column(title, "right") for title in titles)], rows)
 
 
 def _legend(result: "ProtocolComparison") -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from splitbench.contract.arrays import Array
+from splitbench.h2h.calls import DEFAULT_PROTOCOL
 from splitbench.h2h.patterns import WEEKDAYS
 from splitbench.report.charts import Axis, Bar, Bars, Calendar
 from splitbench.report.document import (
@@ -65,9 +66,9 @@ def _finding(plan: "Plan") -> Iterator[str]:
     if not plan.has_interval:
         miss = f" Its estimate typically misses by {percent(measured.error)}." if measured else ""
         yield (
-            "This plan flips too few coins for an interval, so it cannot name a winner."
-            f"{miss} For a verdict, use paired-swaps with enough geos and days: half the geos "
-            "times the fortnights must come to about 6."
+            f"This plan supports no interval, so it cannot name a winner.{miss} An interval "
+            "needs about 6 coin flips or more: paired-swaps flips one for every two geos in "
+            "every fortnight."
         )
     elif measured and measured.detectable is not None:
         yield (
@@ -124,7 +125,8 @@ def _history(plan: "Plan") -> Iterator[str]:
     yield f"{plan.patterns.first_day} to {plan.patterns.last_day}"
     if levels := _levels(plan):
         best, worst = (pick(levels, key=levels.__getitem__) for pick in (max, min))
-        yield f"against the average day, {best}s are {levels[best]:+.0%} and {worst}s {levels[worst]:+.0%}"
+        extremes = f"{best}s are {levels[best]:+.0%} and {worst}s {levels[worst]:+.0%}"
+        yield f"against the average day, {extremes}"
     if plan.patterns.weekly_trend is not None:
         yield f"the trend is {plan.patterns.weekly_trend:+.2%} a week"
 
@@ -145,7 +147,7 @@ def _periods(plan: "Plan") -> Table:
         remarks = {
             "this plan": each == plan.precision,
             "recommended": each.period == plan.recommended_period,
-            "only if nothing carries over": each.period == 1 and plan.lag is None,
+            "only if there is no lag": each.period == 1 and plan.lag is None,
         }
         remark = ", ".join(text for text, holds in remarks.items() if holds)
         rows.append(
@@ -157,7 +159,11 @@ def _periods(plan: "Plan") -> Table:
                 Cell(remark, "good" if remarks["recommended"] else None),
             ]
         )
-    caption = f"From replays of your history with no real difference, at {level(plan.confidence_level)} confidence."
+    own = plan.precision and plan.precision.period
+    caption = (
+        f"From replays of {'this protocol' if own else DEFAULT_PROTOCOL} on your history, "
+        f"at {level(plan.confidence_level)} confidence."
+    )
     if plan.lag is None:
         caption += (
             " If conversions come days after the ad, give that delay as --lag DAYS: otherwise "
