@@ -19,6 +19,11 @@ class Estimated(Protocol):
 
 def number(value: float | None, *, signed: bool = False, digits: int = 3) -> str:
     """Write ``digits`` significant digits at any scale: 0.0123, 1,230, 1.23e-7."""
+    return _written(value, signed, digits, abs(value or 0))
+
+
+def _written(value: float | None, signed: bool, digits: int, size: float) -> str:
+    """``size`` decides the notation, so that figures which are read together share one."""
     if value is None or math.isnan(value):
         return MISSING
     if value == 0:
@@ -27,7 +32,7 @@ def number(value: float | None, *, signed: bool = False, digits: int = 3) -> str
     if math.isinf(value):
         return f"{value:{sign}}"
     mantissa, exponent = f"{value:{sign}.{digits - 1}e}".split("e")
-    if not -4 < int(exponent) < 7:
+    if not 1e-3 <= size < 1e7 or int(exponent) < -6:
         return f"{mantissa}e{int(exponent)}"
     return f"{value:{sign},.{max(digits - 1 - int(exponent), 0)}f}"
 
@@ -37,7 +42,7 @@ def percent(fraction: float | None, *, signed: bool = False, digits: int = 2) ->
     if fraction is None or not math.isfinite(fraction):
         return number(fraction, signed=signed)
     # Nearly all is not all.
-    while 0.99 < abs(fraction) < 1 and round(100 * abs(fraction), digits - 2) == 100 and digits < 4:
+    while 0.99 < abs(fraction) < 1 and round(100 * abs(fraction), digits - 2) == 100 and digits < 3:
         digits += 1
     return number(100 * fraction, signed=signed, digits=digits) + "%"
 
@@ -67,20 +72,30 @@ def point(figure: Estimated | None, *, as_percent: bool = False, signed: bool = 
 def interval(figure: Estimated | None, *, as_percent: bool = False, signed: bool = True) -> str:
     """Write an estimate with its interval: ``-67% (-69% to -64%)``."""
     middle = point(figure, as_percent=as_percent, signed=signed)
+    ends = spread(figure, as_percent=as_percent, signed=signed)
+    return f"{middle} ({ends})" if ends else middle
+
+
+def spread(figure: Estimated | None, *, as_percent: bool = False, signed: bool = True) -> str:
+    """Write `bounds`, or nothing if they are unknown or too close to tell apart."""
     ends = bounds(figure, as_percent=as_percent, signed=signed)
-    exact = figure is not None and figure.low == figure.high
-    return middle if exact or ends == MISSING else f"{middle} ({ends})"
+    low, _, high = ends.partition(" to ")
+    return "" if ends == MISSING or low == high else ends
 
 
 def _writer(figure: Estimated, as_percent: bool, signed: bool) -> Callable[[float], str]:
     """Use the fewest digits that tell the estimate from both ends."""
-    write = percent if as_percent else number
     values = {v for v in (figure.low, figure.estimate, figure.high) if math.isfinite(v)}
-    least = 2 if as_percent or len(values) > 1 else 3
-    digits = next(
-        (d for d in range(least, 5) if len({write(v, digits=d) for v in values}) == len(values)), 5
-    )
-    return lambda value: write(value, signed=signed, digits=digits)
+    size = max(map(abs, values), default=0.0)
+
+    def write(value: float, digits: int) -> str:
+        if as_percent:
+            return percent(value, signed=signed, digits=digits)
+        return _written(value, signed, digits, size)
+
+    choices = (2, 3) if as_percent else (2, 3, 4, 5) if len(values) > 1 else (3,)
+    digits = max(choices, key=lambda digits: len({write(value, digits) for value in values}))
+    return lambda value: write(value, digits)
 
 
 def p_value(value: float) -> str:

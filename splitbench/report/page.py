@@ -49,7 +49,10 @@ def _styles(*names: str) -> Html:
 
 
 def _header(document: doc.Document, depth: int) -> Html:
-    finding = [tag("p", text) for text in document.finding]
+    finding = [
+        tag("p", tag("b", headline + stop), rest) if stop else tag("p", headline)
+        for headline, stop, rest in (text.partition(". ") for text in document.finding)
+    ]
     return tag(
         "header",
         tag(f"h{depth}", document.title),

@@ -12,21 +12,19 @@ from splitbench.report.escaping import printable
 
 _STYLES = {"good": "32", "bad": "31", "warning": "33", "muted": "2", "strong": "1"}
 #: Plain spellings, for a terminal that lacks the character.
-_ASCII = dict(
-    pair.split(":")
-    for pair in (
-        "α:alpha θ:theta κ:k τ:tau σ:sigma δ:delta ν:nu ¹:1 ²:2 −:- –:- —:- ─:- ×:x ·:| …:... "
-        '≥:>= ≤:<= ±:+/- →:-> ’:\' “:" ”:"'
-    ).split()
-)
+_ASCII = {
+    "α": "alpha", "θ": "theta", "κ": "k", "τ": "tau", "σ": "sigma", "δ": "delta", "ν": "nu",
+    "¹": "1", "²": "2", "−": "-", "–": "-", "—": "-", "─": "-", "×": "x", "·": "|", "…": "...",
+    "≥": ">=", "≤": "<=", "±": "+/-", "→": "->", "’": "'", "“": '"', "”": '"',
+}  # fmt: skip
 _GAP = 2
 #: Prose is hard to read in longer lines, however wide the terminal.
 _PROSE_WIDTH = 100
-#: A text column is wrapped down to this width before any column is dropped.
-_COMFORTABLE = 22
-_NARROWEST = 8
-#: Where a word too long for its line may break: after the punctuation of names and paths.
-_JOINTS = re.compile(r"(?<=[:+,/_])|(?<=\w-)")
+#: Text columns are wrapped to these widths before a column is dropped, before figures are
+#: wrapped, and at the last.
+_COMFORTABLE, _TIGHT, _NARROWEST = 22, 12, 6
+#: Where a word too long for its line may break, the best places first.
+_JOINTS = (re.compile(r"(?<=[:+,/])"), re.compile(r"(?<=\w[-_])"), re.compile(""))
 
 
 def render(
@@ -53,15 +51,19 @@ def _wrap(text: str, width: int) -> list[str]:
         return [text]
     lines = [""]
     for word in text.split(" "):
-        pieces = [word] if _length(word) <= width else _JOINTS.split(word)
-        pieces = [bit for p in pieces for bit in ([p] if _length(p) <= width else p)]
-        for index, piece in enumerate(pieces):
+        for index, piece in enumerate(_pieces(word, width, _JOINTS)):
             joined = lines[-1] + (" " if lines[-1] and not index else "") + piece
             if _length(joined) <= width:
                 lines[-1] = joined
             else:
                 lines.append(piece)
     return lines
+
+
+def _pieces(word: str, width: int, joints: Sequence[re.Pattern[str]]) -> list[str]:
+    if _length(word) <= width or not joints:
+        return [word] if word else []
+    return [piece for part in joints[0].split(word) for piece in _pieces(part, width, joints[1:])]
 
 
 def _pad(text: str, width: int, align: str) -> tuple[str, str]:
@@ -174,46 +176,33 @@ def _groups(columns: Sequence[doc.Column], widths: Sequence[int]) -> Iterator[tu
 
 
 def _fit(table: doc.Table, room: int) -> tuple[doc.Table, list[int]]:
-    """Choose columns and widths: wrap titles, then long text, then drop columns, then the rest."""
-    while True:
-        widths = _widths(table, room, _COMFORTABLE)
-        highest = max(column.drop for column in table.columns)
-        if _span(widths) <= room:
-            return table, widths
-        if highest <= 0:
-            return table, _widths(table, room, _NARROWEST, wrap_figures=True)
-        table = table.keeping(lambda column: column.drop < highest)  # noqa: B023
-
-
-def _span(widths: Sequence[int]) -> int:
-    return sum(widths) + _GAP * (len(widths) - 1)
-
-
-def _widths(table: doc.Table, room: int, least: int, wrap_figures: bool = False) -> list[int]:
+    """Choose columns and widths, giving up the least important thing first."""
     columns = table.columns
     texts = [[row[index].text for row in table.rows] for index in range(len(columns))]
     cells = [max(map(_length, column)) for column in texts]
-    words = [max(map(_length, column.title.split(" "))) or 1 for column in columns]
     widths = [max(cell, _length(c.title), 1) for cell, c in zip(cells, columns, strict=True)]
-    whole = list(map(max, cells, words))
-    stages = [whole]
-    for cap in (_COMFORTABLE, least):
-        stages.append(
-            [
-                size if c.align == "right" else min(size, max(cap, word))
-                for size, word, c in zip(whole, words, columns, strict=True)
-            ]
-        )
-    if wrap_figures:
-        unbroken = [max(_length(w) for text in column for w in text.split(" ")) for column in texts]
-        figures = [
-            max(size, word) if c.align == "right" else kept
-            for size, word, kept, c in zip(unbroken, words, stages[1], columns, strict=True)
-        ]
-        stages[2:] = [figures, list(map(min, figures, stages[2]))]
-    for floors in stages:
-        while _span(widths) > room and (
-            slack := [i for i, f in enumerate(floors) if widths[i] > f]
-        ):
+
+    def longest_word(*phrases: str) -> int:
+        return max(_length(word) for phrase in phrases for word in phrase.split(" "))
+
+    def narrow(text_to: int, wrap_figures: bool = False) -> bool:
+        """Take from the widest columns until the table fits, and say whether it does."""
+        floors = []
+        for column, cell, text in zip(columns, cells, texts, strict=True):
+            figure = longest_word(*text) if wrap_figures else cell
+            least = figure if column.align == "right" else min(cell, text_to)
+            floors.append(max(least, longest_word(column.title), 1))
+        while sum(widths) + _GAP * (len(widths) - 1) > room:
+            slack = [index for index, floor in enumerate(floors) if widths[index] > floor]
+            if not slack:
+                return False
             widths[max(slack, key=widths.__getitem__)] -= 1
-    return widths
+        return True
+
+    if narrow(room) or narrow(_COMFORTABLE):
+        return table, widths
+    if (highest := max(column.drop for column in columns)) > 0:
+        return _fit(table.keeping(lambda column: column.drop < highest), room)
+    if not (narrow(_TIGHT) or narrow(_TIGHT, wrap_figures=True)):
+        narrow(_NARROWEST, wrap_figures=True)
+    return table, widths

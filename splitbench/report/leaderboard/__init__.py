@@ -17,7 +17,7 @@ def document(result: Leaderboard) -> Document:
         for family in families
         for board in family
     ]
-    corpora = dict.fromkeys(board.corpus for board in result.boards)
+    corpora = dict.fromkeys(map(wording.corpus, result.boards))
     return Document(
         f"Leaderboard: {numbers.listing(corpora, 3)}",
         [
@@ -36,7 +36,7 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
     size = numbers.count(board.experiments, "experiment")
     if board.tests != board.experiments:
         size = f"{numbers.count(board.tests, 'test')} in {size}"
-    returns = Section("What each rule would have earned", [tables.returns(board)])
+    returns = Section("What each rule would have earned", [tables.returns(board)], folded=not alone)
     sensitivity = tables.sensitivity(board, measure)
 
     def details() -> Iterator[Block]:
@@ -51,12 +51,12 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
     return Section(
         wording.title(board, boards),
         [
+            None if alone else HtmlOnly(lambda: [Paragraph(finding.board_finding(board))]),
             HtmlOnly(lambda: [drawings.forest(board, measure)]),
             tables.ranking(board, measure),
             _fragile(board),
             *notes,
-            None if alone else Paragraph(finding.board_finding(board)),
-            returns,
+            returns if alone else HtmlOnly([returns]),
             Section("If standard errors are misreported", [sensitivity], folded=True),
             HtmlOnly(details),
         ],
@@ -70,7 +70,7 @@ def _fragile(board: Board) -> Paragraph:
         if row.survives is False:
             resting.setdefault(row.drivers[0].experiment, []).append(row.methodology)
     sentences = (
-        f"Without experiment {experiment}, the verdict on {numbers.listing(names)} does not hold."
+        f"Without experiment {experiment}, the verdict on {wording.some(names)} does not hold."
         for experiment, names in resting.items()
     )
     return Paragraph(" ".join(sentences), "warning")

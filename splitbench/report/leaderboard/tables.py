@@ -7,7 +7,6 @@ from splitbench.ranking.boards import Board, Row
 from splitbench.report import numbers
 from splitbench.report.document import Cell, Column, Table
 from splitbench.report.leaderboard import wording
-from splitbench.report.leaderboard.finding import error_change
 
 
 def ranking(board: Board, measure: wording.Measure) -> Table:
@@ -25,8 +24,7 @@ def ranking(board: Board, measure: wording.Measure) -> Table:
             mark = measure.mark(standing)
             blank = row.verdict == "baseline" and measure.field != "performance"
             yield "" if blank else numbers.point(mark, as_percent=measure.is_percent)
-            ends = numbers.bounds(mark, as_percent=measure.is_percent)
-            yield Cell("" if mark.low == mark.high else ends, "muted")
+            yield Cell(numbers.spread(mark, as_percent=measure.is_percent), "muted")
 
     return Table(columns, map(cells, board.rows), " ".join(_footnotes(board, measure)))
 
@@ -42,12 +40,13 @@ def _footnotes(board: Board, measure: wording.Measure) -> Iterator[str]:
         if row.full_sample and _disagrees(board, row):
             differing.setdefault(row.full_sample.verdict, []).append(row.methodology)
     if differing:
-        said = (f"{verdict} for {numbers.listing(names)}" for verdict, names in differing.items())
-        said = iter([f"{verdict}" for verdict in differing] if len(differing) == 1 else said)
-        yield f"* On the full sample the verdict is {'; '.join(said)}."
+        said = (
+            f"{verdict} for {wording.some(names, None)}" for verdict, names in differing.items()
+        )
+        yield f"* On the full sample the verdict is {'; '.join(said if len(differing) > 1 else differing)}."
     if measure.field == "difference" and board.rows:
         own = board[board.baseline].performance
-        what = f"{wording.quantity(board)} of {board.baseline}"
+        what = f"{wording.quantity(board)} of {wording.named(board.baseline)}"
         if own.low == own.high == 0:
             yield f"No percentages, as the {what} is zero."
         else:
@@ -57,12 +56,11 @@ def _footnotes(board: Board, measure: wording.Measure) -> Iterator[str]:
 def returns(board: Board) -> Table:
     """Each rule's return over the corpus, beside what its winners' estimates add up to."""
     on_full = bool(board.rows) and board.rows[0].full_sample is not None
-    group = f"Total return, {wording.sample(1 if on_full else board.alpha).lower()}"
     columns = [
         Column("Methodology"),
         Column("Launches", "right"),
-        Column("Estimate", "right", group=group),
-        Column(f"{numbers.level(board.confidence_level)} interval", "right", group=group),
+        Column("Total return", "right"),
+        Column(f"{numbers.level(board.confidence_level)} interval", "right"),
         Column("Naive sum", "right"),
     ]
     rows = (
@@ -70,15 +68,16 @@ def returns(board: Board) -> Table:
             row.methodology,
             f"{earned.launches:,.0f}",
             numbers.number(earned.total.estimate, signed=True),
-            Cell(numbers.bounds(earned.total) if earned.launches else "", "muted"),
+            Cell(numbers.spread(earned.total), "muted"),
             numbers.number(earned.naive, signed=True),
         )
         for row in board.rows
         if (earned := row.returns)
     )
     caption = (
+        f"Returns are measured on the {wording.sample(1 if on_full else board.alpha).lower()}. "
         "The naive sum adds up the estimates of what a rule launched. Winners are partly lucky, "
-        "so it overstates the return: the gap is the winner's curse."
+        "so it tends to overstate the return: that is the winner's curse."
     )
     return Table(columns, rows, caption)
 
@@ -119,7 +118,7 @@ def sensitivity(board: Board, measure: wording.Measure) -> Table:
     factors = sorted({1.0, *(s.factor for row in varied for s in row.sensitivity)})
     columns = [Column("Methodology")]
     for factor in factors:
-        group = "As reported" if factor == 1 else f"Errors {error_change(factor)}"
+        group = "As reported" if factor == 1 else f"Errors {wording.error_change(factor)}"
         columns += [Column(measure.title, "right", group=group), Column("Verdict", group=group)]
 
     def cells(row: Row) -> Iterator[str | Cell]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import Literal, Self
 
 import attrs
@@ -20,6 +21,24 @@ _DIRECTIONS = {
 }
 
 
+def named(methodology: str) -> str:
+    """Set a name off from the sentence around it, since many are plain words."""
+    return f"“{methodology}”"
+
+
+def some(methodologies: Sequence[str], limit: int | None = 3, conjunction: str = "and") -> str:
+    return numbers.listing(map(named, methodologies), limit, conjunction)
+
+
+def error_change(factor: float) -> str:
+    return f"{100 * abs(factor - 1):.3g}% {'larger' if factor > 1 else 'smaller'}"
+
+
+def corpus(board: Board) -> str:
+    """The corpus's name, without its folders."""
+    return PurePath(board.corpus).name or board.corpus
+
+
 def quantity(board: Board) -> str:
     """``launch-only-value:cost=1`` as ``launch-only value (cost=1)``."""
     name, _, parameters = board.performance.partition(":")
@@ -36,15 +55,17 @@ def direction(board: Board) -> str:
 
 def place(board: Board, boards: Sequence[Board]) -> str:
     """Which data a board is about, among ``boards``: ``asos, metric 2, 2024``."""
-    corpus = board.corpus if any(other.corpus != board.corpus for other in boards) else None
+    others = {other.corpus: corpus(other) for other in boards if other.corpus != board.corpus}
+    source = board.corpus if corpus(board) in others.values() else corpus(board)
     metric = None if board.metric is None else f"metric {board.metric}"
-    return ", ".join(filter(None, (corpus, metric, board.segment)))
+    return ", ".join(filter(None, (others and source, metric, board.segment)))
 
 
 def title(board: Board, boards: Sequence[Board]) -> str:
     rivals = {other.baseline for other in boards if other.performance == board.performance}
     against = f" against {board.baseline}" if len(rivals) > 1 else ""
-    return ": ".join(filter(None, (subject(board) + against, place(board, boards))))
+    where = place(board, boards)
+    return subject(board) + against + (f" ({where})" if where else "")
 
 
 def sample(alpha: float) -> str:
@@ -110,8 +131,8 @@ class Measure:
 
     def describe(self, board: Board) -> str:
         what = {
-            "relative": f"Change in {quantity(board)} against {board.baseline}",
-            "difference": f"Difference in {quantity(board)} from {board.baseline}",
+            "relative": f"Change in {quantity(board)} against {named(board.baseline)}",
+            "difference": f"Difference in {quantity(board)} from {named(board.baseline)}",
             "performance": f"Mean {quantity(board)}",
         }[self.field]
         return what + (f", in units of 1e{self.exponent}" if self.exponent else "")
