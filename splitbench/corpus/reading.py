@@ -2,15 +2,20 @@
 
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import match_roles
 from splitbench.corpus.summaries import read_summaries
-from splitbench.tables import open_table
+from splitbench.tables import Table, open_table
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
+
+#: The name of the built-in corpus.
+DEMO = "demo"
 
 
 def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":
@@ -20,7 +25,7 @@ def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":
     ----------
     source
         A CSV, Excel or Parquet file, a folder or a list of them, or a pandas, Polars or Arrow
-        table. A corpus that has already been read is returned as it is.
+        table. ``"demo"`` is a simulated corpus. One that has been read is returned as it is.
     **options
         ``columns``, ``where``, ``control``, ``context``, ``metric``, ``weight``, ``scale``,
         ``lower_is_better``, ``horizon``, ``by``, ``interval_level``, ``correlation``, ``sheet``,
@@ -40,15 +45,25 @@ def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":
     chosen = ReadOptions.from_dict(options)
     if isinstance(getattr(source, "options", None), ReadOptions):
         return _already_read(source, chosen)
-    table = open_table(
-        source, sheet=chosen.sheet, decimal=chosen.decimal, date_order=chosen.date_order
-    ).where(chosen.where)
+    table = _open(source, chosen).where(chosen.where)
     roles = match_roles(table, chosen)
     if roles.shape in ("units", "buckets"):
         from splitbench.corpus.units import open_units
 
         return open_units(table, chosen)
     return read_summaries(table, roles, chosen)
+
+
+def _open(source: Any, chosen: ReadOptions) -> Table:
+    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    if not (isinstance(only, str) and only == DEMO):
+        return open_table(
+            source, sheet=chosen.sheet, decimal=chosen.decimal, date_order=chosen.date_order
+        )
+    from splitbench.simulation.corpora import demo
+
+    name, note = "demo (simulated)", "These experiments are simulated, and describe no real shop."
+    return Table(name, (attrs.evolve(open_table(demo()).sources[0], name=name, notes=(note,)),))
 
 
 def _already_read(corpus: "Corpus | UnitCorpus", chosen: ReadOptions) -> "Corpus | UnitCorpus":
