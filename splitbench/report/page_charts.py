@@ -74,18 +74,18 @@ def _forest(chart: charts.Forest) -> Content:
                 yield tag(kind, _mark(mark, scale), tone=mark.tone, title=hint)
 
     rows = ((entry.label, shapes(entry), entry.note) for entry in chart.entries)
-    keys = zip(("dot", "dot.hollow"), chart.series, strict=False)
+    keys = list(zip(("dot", "dot.hollow"), chart.series, strict=False))
+    marks = (mark for entry in chart.entries for mark in entry.marks if mark)
+    if any(any(scale.overflow(mark)) for mark in marks):
+        keys.append(("arrow.right", "Runs off the scale"))
     return _legend(keys), _tracks(rows, scale, chart.reference)
 
 
 def _mark(mark: charts.Mark, scale: Scale) -> Iterator[Html]:
-    ranged = not (math.isnan(mark.low) or math.isnan(mark.high))
-    if ranged:
+    if not (math.isnan(mark.low) or math.isnan(mark.high)):
         yield tag("i.range", style=_place(scale, mark.low, mark.high))
-    if (mark.low if ranged else mark.estimate) < scale.low:
-        yield tag("i.arrow.left")
-    if (mark.high if ranged else mark.estimate) > scale.high:
-        yield tag("i.arrow.right")
+    for side in itertools.compress(("left", "right"), scale.overflow(mark)):
+        yield tag(f"i.arrow.{side}")
     if scale.low <= mark.estimate <= scale.high:
         yield tag("i.dot", style=_place(scale, mark.estimate))
 

@@ -1,6 +1,7 @@
 """A document's main charts, drawn with matplotlib."""
 
 import io
+import itertools
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -134,10 +135,9 @@ def _forest(axes: Axes, chart: charts.Forest) -> None:
             ends = np.clip([mark.low, mark.high], scale.low, scale.high)
             axes.plot(ends, [y, y], color=colour, linewidth=1 if series else 2)
             axes.plot(mark.estimate, y, "o", color=colour, ms=5, mfc="white" if series else colour)
-            if mark.low < scale.low or mark.estimate < scale.low:
-                axes.plot(scale.low, y, "<", color=colour, ms=5, clip_on=False)
-            if mark.high > scale.high or mark.estimate > scale.high:
-                axes.plot(scale.high, y, ">", color=colour, ms=5, clip_on=False)
+            arrows = ((scale.low, "<"), (scale.high, ">"))
+            for edge, arrow in itertools.compress(arrows, scale.overflow(mark)):
+                axes.plot(edge, y, arrow, color=colour, ms=5, clip_on=False)
     if chart.reference is not None:
         axes.axvline(chart.reference, color=_GREY, linewidth=1, zorder=1)
     _rows(axes, [entry.label for entry in chart.entries])

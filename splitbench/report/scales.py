@@ -48,6 +48,11 @@ class Scale:
             return 100 * math.log(value / self.low) / math.log(self.high / self.low)
         return 100 * (value - self.low) / (self.high - self.low)
 
+    def overflow(self, mark: charts.Mark) -> tuple[bool, bool]:
+        """Whether a mark runs off the low end, and off the high end."""
+        values = (mark.low, mark.estimate, mark.high)
+        return any(v < self.low for v in values), any(v > self.high for v in values)
+
     def label(self, tick: float) -> str:
         value, unit = (100 * tick, "%") if self.axis.percent else (tick, "")
         plain = value == 0 or 1e-3 <= abs(value) < 1e7
@@ -59,7 +64,7 @@ def forest_scale(chart: charts.Forest) -> Scale:
     """Hold every interval, unless a few far ones would squash the rest. The first always fits."""
     if isinstance(chart, charts.Ranks):
         last = len(chart.entries)
-        ticks = _round_values(1, last + 0.5, whole=True)
+        ticks = range(last + 1) if last <= 12 else _round_values(1, last + 0.5, whole=True)
         return Scale(0.5, last + 0.5, chart.axis, (1, *(t for t in ticks if t > 1 + last / 20)))
     ranges = [
         _finite(v for mark in entry.marks if mark for v in (mark.low, mark.estimate, mark.high))

@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from splitbench.ranking.boards import Board, Leaderboard
 from splitbench.report import numbers
-from splitbench.report.document import Block, Document, HtmlOnly, Notes, Paragraph, Section
+from splitbench.report.document import Document, HtmlOnly, Notes, Paragraph, Section
 from splitbench.report.leaderboard import drawings, finding, rerun, tables, wording
 from splitbench.report.leaderboard.remarks import remarks
+
+#: A page folds the rank charts of longer boards.
+_SHORT_BOARD = 15
 
 
 def document(result: Leaderboard) -> Document:
@@ -36,18 +39,20 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
     size = numbers.count(board.experiments, "experiment")
     if board.tests != board.experiments:
         size = f"{numbers.count(board.tests, 'test')} in {size}"
+
+    def charts() -> Iterator[Section]:
+        folded = not alone or len(board.rows) > _SHORT_BOARD
+        order = [drawings.ranks(board), drawings.pairs(board)]
+        yield Section("How sure the ranking is", order, folded=folded)
+        yield Section("How it moves with α", [drawings.curve(board, measure)], folded=not alone)
+
+    def figures() -> Iterator[Section]:
+        yield Section("Which experiments drive it", [tables.influence(board)], folded=True)
+        everything = [tables.all_figures(board), tables.pairs(board), tables.credits(board)]
+        yield Section("All figures", everything, folded=True)
+
     returns = Section("What each rule would have earned", [tables.returns(board)], folded=not alone)
-    sensitivity = tables.sensitivity(board, measure)
-
-    def details() -> Iterator[Block]:
-        parts: dict[str, list[Block | None]] = {
-            "Ranks, and every pair": [drawings.ranks(board), drawings.pairs(board)],
-            "How the result moves with α": [drawings.curve(board, measure)],
-            "Which experiments drive it": [tables.influence(board)],
-            "All figures": [tables.all_figures(board), tables.credits(board)],
-        }
-        return (Section(title, blocks, folded=True) for title, blocks in parts.items())
-
+    errors = [tables.sensitivity(board, measure)]
     return Section(
         wording.title(board, boards),
         [
@@ -57,8 +62,9 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
             _fragile(board),
             *notes,
             returns if alone else HtmlOnly([returns]),
-            Section("If standard errors are misreported", [sensitivity], folded=True),
-            HtmlOnly(details),
+            HtmlOnly(charts),
+            Section("If standard errors are misreported", errors, folded=True),
+            HtmlOnly(figures),
         ],
         f"{measure.describe(board)}; {wording.direction(board)}. {size}.",
     )

@@ -20,7 +20,7 @@ def forest(board: Board, measure: wording.Measure) -> charts.Forest:
         series=wording.samples(board),
         caption=(
             f"Lines are {numbers.level(board.confidence_level)} intervals. "
-            "An arrow means that one runs off the scale."
+            "Green is better than the baseline, red is worse, and blue is unclear."
         ),
     )
 

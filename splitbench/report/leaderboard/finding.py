@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from scipy import special
+
 from splitbench.inference.standings import Inference, Standing
 from splitbench.ranking.boards import Board, Leaderboard, Row
 from splitbench.report import numbers
@@ -66,7 +68,7 @@ def _gain(board: Board, pick: Row) -> Iterator[str]:
     if doubts:
         yield "Confirm the gain on more experiments before you switch."
     else:
-        yield "The evidence supports switching to it."
+        yield f"The evidence supports switching to {named(pick.methodology)}."
 
 
 def _no_gain(board: Board) -> Iterator[str]:
@@ -172,16 +174,22 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
     won = [board for board in family if any(row.verdict == "better" for row in board.rows)]
     if others := [board for board in won if board not in winning]:
         yield f"Another {noun} beats {baseline} {on(others)}."
+    risk = 1 - first.confidence_level
+    if won and special.bdtrc(len(won) - 1, len(family), risk) > risk:
+        yield f"Among {len(family)} boards, so few gains could be luck."
     if kept := [b for b in family if _contested(b) and b[b.baseline].rank_high == 1]:
         yield f"{baseline} would have served best {on(kept)}."
     if undecided := [board for board in family if _undecided(board)]:
         where = on(undecided) if len(undecided) < len(family) else "on any board"
         yield f"This corpus cannot tell whether any {noun} beats {baseline} {where}."
+        leader = entries[0][1].methodology
+        if not won and leader != first.baseline:
+            yield f"{named(leader)} has the best average rank, but that may be chance."
     if later := [board for board in family if board not in won and _better_on_full_sample(board)]:
         names = list(dict.fromkeys(name for b in later for name in _better_on_full_sample(b)))
         yield f"The full-sample verdict differs {on(later)}, in favour of {some(names)}."
     elif not won:
-        yield "Nothing here is reason to replace it."
+        yield f"Nothing here is reason to replace {baseline}."
 
 
 def _most_often_better(family: Sequence[Board]) -> list[tuple[Board, Row]]:

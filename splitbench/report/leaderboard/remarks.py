@@ -33,7 +33,7 @@ def remarks(boards: Sequence[Board]) -> tuple[list[Notes], dict[Board, list[Note
                 own[board].append((remark, ""))
         else:
             shared.append((remark, scope))
-    return _lists(shared), {board: _lists(found) for board, found in own.items()}
+    return _lists(shared), {board: _lists(found, " on this board") for board, found in own.items()}
 
 
 def _remarks_of(board: Board) -> Iterator[_Remark]:
@@ -69,7 +69,7 @@ def _scope(remark: _Remark, among: Sequence[Board], boards: Sequence[Board]) -> 
     return None
 
 
-def _lists(found: Sequence[tuple[_Remark, str]]) -> list[Notes]:
+def _lists(found: Sequence[tuple[_Remark, str]], where: str = "") -> list[Notes]:
     """Methodologies that are absent for one reason share a line."""
     grouped: dict[tuple[str, str, str], list[str]] = {}
     for remark, scope in found:
@@ -80,5 +80,6 @@ def _lists(found: Sequence[tuple[_Remark, str]]) -> list[Notes]:
         lead = f"{who} ({scope})" if who and scope else who or (scope and f"For {scope}")
         lines[name].append(f"{lead}: {text}" if lead else text)
     return [
-        Notes(items, name, "bad" if name == "Failed" else None) for name, items in lines.items()
+        Notes(items, name + where, "bad" if name == "Failed" else None)
+        for name, items in lines.items()
     ]

@@ -1,12 +1,17 @@
 """A board's tables."""
 
+import itertools
 from collections.abc import Iterator
 
-from splitbench.inference.standings import Standing
-from splitbench.ranking.boards import Board, Row
+from splitbench.inference.standings import Comparison, Standing
+from splitbench.ranking.boards import Board, Returns, Row
 from splitbench.report import numbers
 from splitbench.report.document import Cell, Column, Table
 from splitbench.report.leaderboard import wording
+from splitbench.scoring.scores import ROUNDING
+
+#: The matrix has a verdict for every pair. Figures for all of them would be too many to read.
+_PAIRED = 8
 
 
 def ranking(board: Board, measure: wording.Measure) -> Table:
@@ -69,7 +74,7 @@ def returns(board: Board) -> Table:
             f"{earned.launches:,.0f}",
             numbers.number(earned.total.estimate, signed=True),
             Cell(numbers.spread(earned.total), "muted"),
-            numbers.number(earned.naive, signed=True),
+            numbers.number(_naive(earned), signed=True),
         )
         for row in board.rows
         if (earned := row.returns)
@@ -80,6 +85,11 @@ def returns(board: Board) -> Table:
         "so it tends to overstate the return: that is the winner's curse."
     )
     return Table(columns, rows, caption)
+
+
+def _naive(earned: Returns) -> float:
+    """Estimates that cancel, as when each pair counts in both directions, leave only rounding."""
+    return 0.0 if abs(earned.naive) < ROUNDING * earned.total.std_error else earned.naive
 
 
 def influence(board: Board) -> Table:
@@ -138,16 +148,8 @@ def all_figures(board: Board) -> Table:
     columns = [Column("Methodology"), Column("Sample"), *(Column(t, "right") for t in titles)]
 
     def figures(standing: Standing) -> list[str]:
-        own = [str(standing.rank), numbers.interval(standing.performance, signed=False)]
-        if standing.verdict == "baseline":
-            return [*own, "", "", ""]
-        change = numbers.interval(standing.relative, as_percent=True)
-        return [
-            *own,
-            numbers.interval(standing.difference),
-            change,
-            numbers.p_value(standing.p_value),
-        ]
+        own = numbers.interval(standing.performance, signed=False)
+        return [str(standing.rank), own, *_comparison(standing)]
 
     rows = (
         (
@@ -159,6 +161,28 @@ def all_figures(board: Board) -> Table:
         for full, found in enumerate(wording.standings(board, row))
     )
     return Table(columns, rows, "Intervals and p-values hold one at a time.")
+
+
+def pairs(board: Board) -> Table:
+    """The leading rows against each other."""
+    leaders = [row.methodology for row in board.rows[:_PAIRED]]
+    columns = [Column("Methodology"), Column("Against"), Column("Verdict")]
+    columns += [Column(title, "right") for title in ("Difference", "Change", "p-value")]
+    rows = []
+    for first, second in itertools.combinations(leaders if board.inference else (), 2):
+        found = board.compare(first, second)
+        rows.append((first, second, _verdict(found.verdict), *_comparison(found)))
+    scope = f"the first {_PAIRED} rows" if len(board.rows) > _PAIRED else "rows"
+    return Table(
+        columns, rows, f"Every pair of {scope}, on the {wording.sample(board.alpha).lower()}."
+    )
+
+
+def _comparison(found: Comparison) -> tuple[str, str, str]:
+    if found.verdict == "baseline":
+        return "", "", ""
+    change = numbers.interval(found.relative, as_percent=True)
+    return numbers.interval(found.difference), change, numbers.p_value(found.p_value)
 
 
 def credits(board: Board) -> Table:
