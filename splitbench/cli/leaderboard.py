@@ -38,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    import attrs
+
     from splitbench.ranking.run import leaderboard
 
     check_output(args)
@@ -49,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
         curve=page if args.curve is None else args.curve,
         **run_options(args),
     )
-    emit(result, args)
+    runs = tuple({**described, "command": args.words} for described in result.runs)
+    emit(attrs.evolve(result, runs=runs), args)
     failures = (f"{a.methodology} {a.reason}" for board in result.boards for a in board.failed)
     return exit_status([*result.problems, *failures])

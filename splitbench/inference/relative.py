@@ -9,7 +9,7 @@ import numpy as np
 from splitbench.contract.arrays import Floats
 from splitbench.inference.means import Mean, Totals
 
-_HALVINGS = 44
+_HALVINGS = 36
 
 
 @attrs.frozen
@@ -34,24 +34,22 @@ def relatives(
         return [None] * len(rows)
     size, sign = abs(float(base.estimate)), math.copysign(1.0, base.estimate)
     powers = _powers(sign * totals.residuals(totals.contrast(baseline, baseline, 0.0)))
-    sums = np.array([_sums(totals, row, baseline, powers) for row in rows]).T
-    gap, squares, fourths = sums[0], sums[1:4], sums[4:]
+    sums = np.array([_sums(totals, row, baseline, size, powers) for row in rows]).T
+    estimate, squares, fourths = sums[0], sums[1:4], sums[4:]
 
     def remainder(ratio: Floats) -> Mean:
         def at(coefficients: Floats) -> Floats:
-            return np.maximum(np.polynomial.polynomial.polyval(ratio, coefficients, False), 0.0)
+            return np.maximum(np.polynomial.polynomial.polyval(step, coefficients, False), 0.0)
 
-        factor = -1 - sign * ratio
-        return totals.assemble(
-            np.array(rows), baseline, factor, gap - ratio * size, at(squares), at(fourths)
-        )
+        step, factor = ratio - estimate, -1 - sign * ratio
+        return totals.assemble(index, baseline, factor, -step * size, at(squares), at(fourths))
 
     def covers(ratio: Floats) -> Floats:
         mean = remainder(ratio)
         covered: Floats = np.abs(mean.estimate) <= mean.half_width(confidence_level)
         return covered
 
-    estimate = gap / size
+    index = np.array(rows)
     side = np.array([[-1.0], [1.0]])
     ends = side * np.full(len(rows), np.inf)
     if size > base.half_width(confidence_level):
@@ -76,12 +74,20 @@ def _powers(values: Floats) -> tuple[Floats, Floats, Floats, float, float]:
 
 
 def _sums(
-    totals: Totals, row: int, baseline: int, powers: tuple[Floats, Floats, Floats, float, float]
+    totals: Totals,
+    row: int,
+    baseline: int,
+    size: float,
+    powers: tuple[Floats, Floats, Floats, float, float],
 ) -> list[float]:
-    """The difference, then Σ(d − r·b)² and Σ(d − r·b)⁴ as polynomials in r."""
+    """The estimate r̂, then the remainder's Σe² and Σe⁴ as polynomials in r − r̂.
+
+    Around r̂ the terms do not cancel, even where a row is a multiple of the baseline.
+    """
     parts = totals.contrast(row, baseline, -1.0)
-    d, d2, d3, sum_d2, sum_d4 = _powers(totals.residuals(parts))
+    ratio = parts.sum() / size
     b, b2, b3, sum_b2, sum_b4 = powers
+    d, d2, d3, sum_d2, sum_d4 = _powers(totals.residuals(parts) - ratio * b)
     squares = [sum_d2, -2 * (d @ b), sum_b2]
     fourths = [sum_d4, -4 * (d3 @ b), 6 * (d2 @ b2), -4 * (d @ b3), sum_b4]
-    return [float(value) for value in (parts.sum(), *squares, *fourths)]
+    return [float(value) for value in (ratio, *squares, *fourths)]

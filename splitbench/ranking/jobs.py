@@ -41,6 +41,7 @@ class Job:
     settings: Settings
     lineup: Lineup
     catalog: Catalog
+    plugin_files: tuple[str, ...] = ()
     registry: Registry
 
     def read(self) -> "Corpus | UnitCorpus":
@@ -63,6 +64,7 @@ class Job:
             "corpus": corpus.name,
             "sources": [os.fspath(source) for source in sources],
             "registry": self.registry.path and os.fspath(self.registry.path),
+            "plugins": self.plugin_files,
             "reading": corpus.options.to_dict(),
             "settings": self.settings.reproducible(),
             "methodologies": [label for label, p in self.lineup.players.items() if p.chosen],
@@ -125,6 +127,7 @@ def plan(
                 settings=settings,
                 lineup=lineup,
                 catalog=catalog,
+                plugin_files=tuple(map(os.fspath, files)),
                 registry=league,
             )
         )

@@ -52,7 +52,7 @@ class Settings:
             "at least 0.5 and below 1, such as 0.95", lambda c: 0.5 <= c < 1, numbers.Real
         ),
     )
-    nodes: int | None = attrs.field(default=None, validator=_whole(16, 16_384))
+    nodes: int | None = attrs.field(default=None, validator=_whole(12, 16_384))
     draws: int | None = attrs.field(default=None, validator=_whole(1, 100_000))
     seed: int = attrs.field(default=0, validator=_whole(0, 2**63 - 1, optional=False))
     split: str = attrs.field(

@@ -137,7 +137,7 @@ class _Run:
         return next(iter(self.splitters)).alpha
 
     def _ask(self, ready: Ready, probe: Probe) -> Floats | None:
-        return self.trial.attempt(ready.pipeline, partial(probe.outputs, ready))
+        return self.trial.attempt(ready.pipeline, partial(probe.fingerprint, ready))
 
     def _prepare(
         self, pipelines: Sequence[Pipeline], past: Past | None, check: bool = True

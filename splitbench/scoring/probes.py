@@ -19,6 +19,7 @@ class Probe:
     """A few tests split together, and some of them split apart from the rest."""
 
     tests: Tests
+    unsplit: Piece
     together: Piece
     apart: tuple[tuple[Array, Piece], ...]
 
@@ -39,10 +40,14 @@ class Probe:
         groups = (order[:1], order[-1:], np.sort(order[: (len(order) + 1) // 2]))
         parts = [run_members(starts, len(sample), group) for group in groups]
         apart = tuple((part, first_piece(sample.take(part))) for part in parts)
-        return cls(sample, first_piece(sample), apart)
+        return cls(sample, splitter.whole(sample), first_piece(sample), apart)
 
     def outputs(self, ready: Ready) -> Floats:
         return ready(self.together).reshape(-1, len(self.tests)).copy()
+
+    def fingerprint(self, ready: Ready) -> Floats:
+        """Outputs on the splits and on the tests as they are, where a memory would show most."""
+        return np.vstack([self.outputs(ready), ready(self.unsplit)])
 
     def check_elementwise(self, ready: Ready) -> None:
         """Raise unless each test's output is repeatable and ignores the other tests in the call."""
@@ -61,7 +66,8 @@ class Probe:
                 )
 
     def check_unchanged(self, ready: Ready, before: Floats) -> None:
-        if not self._agree(before, self.outputs(ready), ready):
+        """Raise unless ``ready`` still gives the ``fingerprint`` that it gave before."""
+        if not self._agree(before, self.fingerprint(ready), ready):
             raise PluginError(
                 "changes its answers when another copy of it is fitted, so it would see the tests "
                 "that it is scored on. Keep what fit learns on self, not in the class or a global"
