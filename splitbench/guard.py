@@ -17,6 +17,8 @@ T = TypeVar("T")
 #: Seconds that one call of a plugin may take.
 DEFAULT_TIMEOUT = 300.0
 
+_listening = False
+
 
 class Overdue(PluginError):
     """A plugin ran out of time."""
@@ -32,8 +34,14 @@ def call(function: Callable[..., T], *args: Any, timeout: float | None = DEFAULT
     ``NotApplicable`` and ``InputError`` pass through. The time limit needs a POSIX main thread.
     """
     try:
-        with _time_limit(timeout):
-            return function(*args)
+        with time_limits() as possible:
+            if not (timeout and possible) or signal.getitimer(signal.ITIMER_REAL)[0]:
+                return function(*args)
+            signal.setitimer(signal.ITIMER_REAL, timeout, 1.0)
+            try:
+                return function(*args)
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
     except (NotApplicable, InputError, PluginError):
         raise
     except _Alarm:
@@ -56,18 +64,21 @@ def describe(error: BaseException) -> str:
 
 
 @contextlib.contextmanager
-def _time_limit(seconds: float | None) -> Iterator[None]:
-    usable = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-    if not seconds or not usable or signal.getitimer(signal.ITIMER_REAL)[0]:
-        yield
-        return
-    previous = signal.signal(signal.SIGALRM, _ring)
-    signal.setitimer(signal.ITIMER_REAL, seconds, 1.0)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+def time_limits() -> Iterator[bool]:
+    """Listen for the alarm, and say whether that is possible. Many calls can share one block."""
+    global _listening
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
+        yield False
+    elif _listening or signal.getitimer(signal.ITIMER_REAL)[0]:
+        yield _listening  # a running timer that is not ours stays its owner's
+    else:
+        previous = signal.signal(signal.SIGALRM, _ring)
+        _listening = True
+        try:
+            yield True
+        finally:
+            _listening = False
+            signal.signal(signal.SIGALRM, previous)
 
 
 def _ring(*_args: object) -> None:

@@ -68,7 +68,7 @@ def add_run_arguments(parser: argparse.ArgumentParser, *, alpha: bool = True) ->
             "(default: 0.9)",
         )
     how.add_argument("--confidence-level", type=float, metavar="LEVEL", help="default: 0.95")
-    how.add_argument("--nodes", type=int, metavar="N", help="fixed splits (default: 32 to 1,024)")
+    how.add_argument("--nodes", type=int, metavar="N", help="fixed splits (default: 12 to 1,024)")
     how.add_argument("--draws", type=int, metavar="S", help="random splits, in place of nodes")
     how.add_argument("--seed", type=int, help="for random splits (default: 0)")
     how.add_argument(

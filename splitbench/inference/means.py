@@ -1,5 +1,7 @@
 """Means of scores and of their contrasts, with variances clustered by experiment."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self
 
 import attrs
@@ -13,6 +15,7 @@ from splitbench.scoring.scores import ROUNDING, Scores
 _FEW_EVENTS = 30
 #: How many times Σd² the noise of a fit adds to the variance. Calibrated by simulation.
 _REFIT_FACTOR = 2.0
+_CHUNK_VALUES = 32_768
 
 
 @attrs.frozen
@@ -81,6 +84,10 @@ class Mean:
         half = self.half_width(confidence_level)
         return Interval(self.estimate, self.std_error, self.estimate - half, self.estimate + half)
 
+    def __getitem__(self, index: int) -> "Mean":
+        sums = ("estimate", "squares", "fourths", "refit_variance", "null_variance")
+        return attrs.evolve(self, **{name: getattr(self, name)[index] for name in sums})
+
     def _errors(self) -> tuple[Any, Any]:
         count = self.experiments
         unbias = count / (count - 1) if count > 1 else np.nan
@@ -89,7 +96,7 @@ class Mean:
         return seen, np.sqrt(np.where(rare, self.null_variance, 0.0))
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Totals:
     """Each experiment's part of each methodology's mean score.
 
@@ -124,23 +131,78 @@ class Totals:
             unit=float(scale.max()) or 1.0,
         )
 
+    @cached_property
+    def means(self) -> Floats:
+        sums: Floats = self.parts.sum(axis=1)
+        return sums
+
+    @cached_property
+    def negligible(self) -> float:
+        """The size up to which a mean may be rounding alone."""
+        return float(self.rounding.sum())
+
     def contrast(self, first: int, second: int, factor: float) -> Floats:
         """Each experiment's part of ``first + factor × second``, without rounding."""
-        parts: Floats = self.parts[first] + factor * self.parts[second]
-        parts[np.abs(parts) <= self.rounding] = 0.0
+        one, other = self.parts[first], self.parts[second]
+        parts: Floats = one - other if factor == -1 else one + factor * other
+        # Beside a mean so much larger, rounding cannot show.
+        if abs(self.means[first] + factor * self.means[second]) <= 1000 * self.negligible:
+            parts[np.abs(parts) <= self.rounding] = 0.0
         return parts
 
     def residuals(self, parts: Floats) -> Floats:
         """Centre the parts, in units of ``unit``."""
-        centred: Floats = parts - parts.sum(axis=-1, keepdims=True) * self.share
-        centred /= self.unit
+        centred: Floats = parts.sum(axis=-1, keepdims=True) * self.share
+        np.subtract(parts, centred, out=centred)
+        centred *= 1 / self.unit
         return centred
 
     def mean(self, first: int, second: int = 0, factor: float = 0.0) -> Mean:
         """The mean of ``first + factor × second``: by default, of ``first`` alone."""
         parts = self.contrast(first, second, factor)
-        squares = np.square(self.residuals(parts))
+        squares = self.residuals(parts)
+        squares *= squares
         return self.assemble(first, second, factor, parts.sum(), squares.sum(), squares @ squares)
+
+    def many(self, first: Any, second: Any, factor: float) -> Mean:
+        """The means for arrays of rows, from one pass over the experiments for all of them."""
+        first, second = np.broadcast_arrays(first, second)
+        plain, cubed, squared = self._products
+        estimate = self.means[first] + factor * self.means[second]
+        squares = plain[first, first] + factor**2 * plain[second, second]
+        squares += 2 * factor * plain[first, second]
+        apart = squared[first, first] + factor**4 * squared[second, second]
+        mixed = 4 * factor * (cubed[first, second] + factor**2 * cubed[second, first])
+        fourths = apart + mixed + 6 * factor**2 * squared[first, second]
+        # Nearly equal rows cancel in these sums, so they are taken again from their difference.
+        for pair in np.flatnonzero((fourths <= 1e-7 * apart) | (abs(estimate) <= self.negligible)):
+            exact = self.mean(first[pair], second[pair], factor)
+            estimate[pair], squares[pair] = exact.estimate, exact.squares
+            fourths[pair] = exact.fourths
+        return self.assemble(first, second, factor, estimate, squares, fourths)
+
+    def chunks(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield the residuals of all rows, a few experiments at a time so that they stay in cache."""
+        count, experiments = self.parts.shape
+        step = max(_CHUNK_VALUES // count, 1024)
+        for start in range(0, experiments, step):
+            chunk = slice(start, start + step)
+            residuals = self.means[:, None] * self.share[chunk]
+            np.subtract(self.parts[:, chunk], residuals, out=residuals)
+            residuals *= 1 / self.unit
+            yield chunk, residuals
+
+    @cached_property
+    def _products(self) -> Floats:
+        """Σab, Σa³b and Σa²b² for every two rows of residuals."""
+        products = np.zeros((3, len(self.parts), len(self.parts)))
+        for _, residuals in self.chunks():
+            squares = residuals * residuals
+            products[0] += residuals @ residuals.T
+            products[2] += squares @ squares.T
+            squares *= residuals
+            products[1] += squares @ residuals.T
+        return products
 
     def assemble(
         self, first: Any, second: Any, factor: Any, estimate: Any, squares: Any, fourths: Any
@@ -156,14 +218,20 @@ class Totals:
         refit, null = variance(self.refit_covariance), variance(self.null_covariance)
         return Mean(estimate, squares, fourths, refit, null, len(self.share), self.unit)
 
-    def without(self, experiment: int, rows: list[int]) -> "Totals":
-        """The totals of ``rows`` once one experiment is taken out."""
+    def mean_without(self, experiment: int, first: int, second: int, factor: float) -> Mean:
+        """The mean of ``first + factor × second`` once one experiment is taken out."""
         rest = 1 - self.share[experiment]
-        return Totals(
-            parts=np.delete(self.parts[rows], experiment, axis=1) / rest,
-            share=np.delete(self.share, experiment) / rest,
-            rounding=np.delete(self.rounding, experiment) / rest,
-            refit_covariance=self.refit_covariance[np.ix_(rows, rows)] / rest**2,
-            null_covariance=self.null_covariance[np.ix_(rows, rows)] / rest**2,
-            unit=self.unit,
+        parts = self.contrast(first, second, factor)
+        parts[experiment] = 0.0
+        estimate = parts.sum() / rest
+        parts -= estimate * self.share
+        parts[experiment] = 0.0
+        parts *= 1 / (rest * self.unit)
+        parts *= parts
+        mean = self.assemble(first, second, factor, estimate, parts.sum(), parts @ parts)
+        return attrs.evolve(
+            mean,
+            refit_variance=mean.refit_variance / rest**2,
+            null_variance=mean.null_variance / rest**2,
+            experiments=mean.experiments - 1,
         )

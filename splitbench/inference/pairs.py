@@ -7,9 +7,7 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.performance import Direction
-from splitbench.inference.means import Mean, Totals
-
-_CHUNK_VALUES = 32_768
+from splitbench.inference.means import Totals
 
 
 @attrs.frozen(eq=False)
@@ -39,12 +37,11 @@ def decide_pairs(
     """
     count = len(totals.parts)
     first, second = np.triu_indices(count, 1)
-    products = _products(totals)
-    difference = _all_pairs(totals, products, first, second, -1.0)
+    difference = totals.many(first, second, -1.0)
     p_value, same = difference.p_value, difference.is_zero
     if better == "zero":
         # |a| < |b| needs the signs of both a − b and a + b.
-        p_value = np.maximum(p_value, _all_pairs(totals, products, first, second, 1.0).p_value)
+        p_value = np.maximum(p_value, totals.many(first, second, 1.0).p_value)
 
     # Copies of a methodology must not dilute the family, so only the first of each is counted.
     copy_of = np.arange(count)
@@ -65,7 +62,7 @@ def decide_pairs(
         return full
 
     copies = np.ix_(copy_of, copy_of)
-    merits = merit(totals.parts.sum(axis=1), better)
+    merits = merit(totals.means, better)
     beats = table(p_value < cutoff)[copies] & (merits[:, None] > merits)
     return Pairs(beats, table(same), table(cutoff)[copies])
 
@@ -79,35 +76,3 @@ def _holm_cutoffs(p_value: Floats, weight: Floats, error_rate: float) -> Floats:
     )
     cutoffs: Floats = error_rate * weight / (weight[~decided].sum() + weight * decided)
     return cutoffs
-
-
-def _products(totals: Totals) -> Floats:
-    """Σab, Σa³b and Σa²b² for every two rows of residuals, from which each pair's sums follow."""
-    count, experiments = totals.parts.shape
-    means = totals.parts.sum(axis=1, keepdims=True)
-    products = np.zeros((3, count, count))
-    step = max(_CHUNK_VALUES // count, 1024)
-    for start in range(0, experiments, step):
-        chunk = slice(start, start + step)
-        residuals = (totals.parts[:, chunk] - means * totals.share[chunk]) / totals.unit
-        squares = residuals * residuals
-        products[0] += residuals @ residuals.T
-        products[1] += (squares * residuals) @ residuals.T
-        products[2] += squares @ squares.T
-    return products
-
-
-def _all_pairs(totals: Totals, products: Floats, first: Array, second: Array, sign: float) -> Mean:
-    plain, cubed, squared = products
-    means = totals.parts.sum(axis=1)
-    estimate = means[first] + sign * means[second]
-    squares = plain[first, first] + plain[second, second] + 2 * sign * plain[first, second]
-    apart = squared[first, first] + squared[second, second]
-    mixed = 4 * sign * (cubed[first, second] + cubed[second, first])
-    fourths = apart + mixed + 6 * squared[first, second]
-    # Nearly equal rows cancel in these sums, so they are taken again from their difference.
-    cancelled = (fourths <= 1e-9 * apart) | (np.abs(estimate) <= totals.rounding.sum())
-    for pair in np.flatnonzero(cancelled):
-        exact = totals.mean(first[pair], second[pair], sign)
-        estimate[pair], squares[pair], fourths[pair] = exact.estimate, exact.squares, exact.fourths
-    return totals.assemble(first, second, sign, estimate, squares, fourths)

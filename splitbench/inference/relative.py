@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Array, Floats
 from splitbench.inference.means import Mean, Totals
 
 _HALVINGS = 36
@@ -29,13 +29,13 @@ def relatives(
     The interval holds every r for which the interval of the difference minus r·|θ₀| covers zero.
     So it excludes 0 exactly when the difference's does, and is unbounded when θ₀ may be zero.
     """
-    base = totals.mean(baseline)
-    if abs(base.estimate) <= totals.rounding.sum():
+    index = np.array(rows)
+    base, at_zero = totals.many([baseline], baseline, 0.0)[0], totals.many(index, baseline, -1.0)
+    if abs(base.estimate) <= totals.negligible:
         return [None] * len(rows)
     size, sign = abs(float(base.estimate)), math.copysign(1.0, base.estimate)
-    powers = _powers(sign * totals.residuals(totals.contrast(baseline, baseline, 0.0)))
-    sums = np.array([_sums(totals, row, baseline, size, powers) for row in rows]).T
-    estimate, squares, fourths = sums[0], sums[1:4], sums[4:]
+    estimate = at_zero.estimate / size
+    squares, fourths = _sums(totals, index, baseline, 1 + sign * estimate)
 
     def remainder(ratio: Floats) -> Mean:
         def at(coefficients: Floats) -> Floats:
@@ -49,7 +49,6 @@ def relatives(
         covered: Floats = np.abs(mean.estimate) <= mean.half_width(confidence_level)
         return covered
 
-    index = np.array(rows)
     side = np.array([[-1.0], [1.0]])
     ends = side * np.full(len(rows), np.inf)
     if size > base.half_width(confidence_level):
@@ -63,31 +62,29 @@ def relatives(
             covered = covers(np.tan(middle))
             inside, outside = np.where(covered, middle, inside), np.where(covered, outside, middle)
         ends = side * np.maximum(side * np.tan(inside), side * estimate)
-    at_zero = remainder(np.zeros(len(rows)))
     ends = np.where(at_zero.is_zero & (at_zero.null_variance == 0), 0.0, ends)
     return [Relative(*figures) for figures in zip(estimate, *ends, strict=True)]
 
 
-def _powers(values: Floats) -> tuple[Floats, Floats, Floats, float, float]:
-    square = values * values
-    return values, square, square * values, float(square.sum()), float(square @ square)
-
-
-def _sums(
-    totals: Totals,
-    row: int,
-    baseline: int,
-    size: float,
-    powers: tuple[Floats, Floats, Floats, float, float],
-) -> list[float]:
-    """The estimate r̂, then the remainder's Σe² and Σe⁴ as polynomials in r − r̂.
+def _sums(totals: Totals, rows: Array, baseline: int, slopes: Floats) -> tuple[Floats, Floats]:
+    """Σe² and Σe⁴ of each row's remainder, as polynomials in r − r̂.
 
     Around r̂ the terms do not cancel, even where a row is a multiple of the baseline.
     """
-    parts = totals.contrast(row, baseline, -1.0)
-    ratio = parts.sum() / size
-    b, b2, b3, sum_b2, sum_b4 = powers
-    d, d2, d3, sum_d2, sum_d4 = _powers(totals.residuals(parts) - ratio * b)
-    squares = [sum_d2, -2 * (d @ b), sum_b2]
-    fourths = [sum_d4, -4 * (d3 @ b), 6 * (d2 @ b2), -4 * (d @ b3), sum_b4]
-    return [float(value) for value in (ratio, *squares, *fourths)]
+    sums = np.zeros((8, len(rows)))
+    for _, residuals in totals.chunks():
+        b = np.sign(totals.means[baseline]) * residuals[baseline]
+        d = residuals[rows]
+        d -= slopes[:, None] * residuals[baseline]
+        b2, d2 = b * b, d * d
+        low_powers = d @ np.array([b, b2 * b]).T
+        even_powers = d2 @ np.array([np.ones(len(b)), b2]).T
+        sums[[1, 6]] += low_powers.T
+        sums[[0, 5]] += even_powers.T
+        sums[2] += b2.sum()
+        sums[7] += b2 @ b2
+        sums[3] += np.einsum("ij,ij->i", d2, d2)
+        d *= d2
+        sums[4] += d @ b
+    sums *= np.array([1, -2, 1, 1, -4, 6, -4, 1])[:, None]
+    return sums[:3], sums[3:]

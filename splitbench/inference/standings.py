@@ -118,8 +118,8 @@ class Inference:
         """Every methodology's standing, best first."""
         count = len(self.scores.names)
         beats, same = self._pairs.beats, self._pairs.same
-        means = [self.totals.mean(row) for row in range(count)]
-        merits = merit(np.array([mean.estimate for mean in means]), self._better)
+        means = self.totals.many(np.arange(count), 0, 0.0)
+        merits = merit(means.estimate, self._better)
         found = {}
         for row, comparison in enumerate(self.comparisons().values()):
             figures = attrs.asdict(comparison, recurse=False)
@@ -160,7 +160,8 @@ class Inference:
         ratios: list[Relative | None] = [None] * len(rows)
         if self._better != "zero":
             ratios = relatives(self.totals, rows, against, self._level)
-        differences = [self.totals.mean(row, against, -1.0) for row in rows]
+        means = self.totals.many(rows, against, -1.0)
+        differences = [means[index] for index in range(len(rows))]
         return [
             Comparison(
                 verdict=self._verdict(row, against),
@@ -177,7 +178,7 @@ class Inference:
         total = parts.sum()
         if total == 0:
             return (), None
-        shares = parts / total
+        shares = np.multiply(parts, 1 / total, out=parts)
         top = []
         for _ in range(_DRIVERS):
             experiment = int(shares.argmax())
@@ -188,9 +189,13 @@ class Inference:
         verdict = self._verdict(row, self._baseline)
         if verdict not in ("better", "worse"):
             return drivers, None
-        rest = self.totals.without(top[0][0], [row, self._baseline])
-        signs = (-1.0, 1.0) if self._better == "zero" else (-1.0,)
-        p_value = max(float(rest.mean(0, 1, sign).p_value) for sign in signs)
-        ours, theirs = merit(rest.parts.sum(axis=1), self._better)
-        same_way = (ours > theirs) == (verdict == "better")
-        return drivers, bool(same_way and p_value < self._pairs.cutoff[row, self._baseline])
+        # Performance nearest zero is decided by the signs of both the difference and the sum.
+        for factor in (-1.0, 1.0) if self._better == "zero" else (-1.0,):
+            rest = self.totals.mean_without(top[0][0], row, self._baseline, factor)
+            before = self.totals.means[row] + factor * self.totals.means[self._baseline]
+            if (
+                rest.estimate * before <= 0
+                or rest.p_value >= self._pairs.cutoff[row, self._baseline]
+            ):
+                return drivers, False
+        return drivers, True

@@ -61,7 +61,7 @@ def score(
     """Score every pipeline with every judge of its kind, under every condition."""
     # Freeing one large array makes glibc keep freed blocks, instead of faulting them in anew.
     np.empty(32 * BLOCK_VALUES)
-    with np.errstate(all="ignore"), guard.prints_to_stderr():
+    with np.errstate(all="ignore"), guard.prints_to_stderr(), guard.time_limits():
         run = _Run(tests, splitter, pipelines, Trial(judges, timeout), conditions)
         for index, runners in run.folds():
             run.score_fold(index, runners)

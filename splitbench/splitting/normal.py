@@ -20,12 +20,16 @@ from splitbench.corpus.tests import Tests
 from splitbench.splitting.splitter import Piece, Splitter, extrapolation, repeated
 
 _REACH = 4.6
-FEWEST_NODES, MOST_NODES = 32, 1024
+USUAL_NODES, MOST_NODES = 32, 1024
+#: Even these few are more precise than 30 random draws, and right in expectation.
+FEWEST_NODES = 12
 
 
 def nodes_for(tests: int) -> int:
     """More nodes for fewer tests, where one test's error of integration does not average out."""
-    return min(max(2 ** int(math.log2(2**20 / tests)), FEWEST_NODES), MOST_NODES)
+    if tests >= 250_000:
+        return FEWEST_NODES
+    return min(max(1 << int(math.log2(2**20 / tests)), USUAL_NODES), MOST_NODES)
 
 
 @functools.lru_cache(maxsize=64)
@@ -52,7 +56,7 @@ class Normal(Splitter):
     """Integrates over z at ``nodes`` fixed points, or at ``draws`` random ones if that is set."""
 
     rungs: tuple[float, ...] = attrs.field(converter=tuple[float, ...])
-    nodes: int = FEWEST_NODES
+    nodes: int = USUAL_NODES
     draws: int | None = None
     seed: int = 0
     error_factor: float = 1.0
@@ -86,10 +90,10 @@ class Normal(Splitter):
             return
         # One grid serves every rung, so each methodology is called once instead of once a rung.
         noises = [(1 - alpha) / alpha for alpha in self.rungs]
-        widest = max(noises)
-        shift = gaussian_nodes(self.nodes)[0][:, None] * self._true_error(tests, widest)
+        widest, count = max(noises), max(self.nodes, USUAL_NODES)
+        shift = gaussian_nodes(count)[0][:, None] * self._true_error(tests, widest)
         proxies = [
-            (self._proxy(tests, shift, alpha), factor * gaussian_nodes(self.nodes, at / widest)[1])
+            (self._proxy(tests, shift, alpha), factor * gaussian_nodes(count, at / widest)[1])
             for alpha, at, factor in zip(self.rungs, noises, extrapolation(self.rungs), strict=True)
         ]
         yield Piece(self._training(tests, shift, 1.0), proxies)
