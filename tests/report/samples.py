@@ -1,15 +1,16 @@
-"""A document with every kind of block, and a result that shows it."""
+"""A document with every kind of block, and leaderboards whose scores a test chooses."""
 
 import datetime
 import math
-from typing import ClassVar
 
 import attrs
-import pandas as pd
+import numpy as np
 
+from splitbench.inference.standings import Inference
+from splitbench.ranking.boards import Board, Leaderboard, Row
 from splitbench.report import charts
 from splitbench.report import document as doc
-from splitbench.results import Result
+from splitbench.scoring.scores import Scores
 
 #: Each would be obeyed by a browser, Markdown, a spreadsheet, a terminal or matplotlib.
 AWKWARD_NAMES = [
@@ -49,3 +50,59 @@ def every_block(name="plain"):
         charts.Calendar(labels=[name], days=days, cells=[[0] * 7 + [1] * 7], legend=[name, "B"]),
     ]
     return doc.Document(name, [doc.Section(name, blocks, name)], finding=name, subtitle=name)
+
+
+def scores(means, experiments=400, seed=0):
+    """Scores with unit variance and exactly these means, so that no verdict depends on luck."""
+    noise = np.random.default_rng(seed).normal(size=(len(means), experiments))
+    noise = (noise - noise.mean(axis=1, keepdims=True)) / noise.std(axis=1, keepdims=True)
+    return {name: mean + row for (name, mean), row in zip(means.items(), noise, strict=True)}
+
+
+def board(split, full=None, baseline="base", better="higher", **fields):
+    """A board of launch rules from each one's scores, on the split and on the full sample."""
+
+    def infer(values):
+        table = Scores(names=list(values), values=np.array(list(values.values())))
+        return Inference(table, better=better, baseline=baseline, label="exp-{}".format)
+
+    main, whole = infer(split), full and infer(full)
+    on_full = whole.standings() if whole else {}
+    size = len(split[baseline])
+    rows = tuple(
+        Row(**attrs.asdict(found, recurse=False), methodology=name, full_sample=on_full.get(name))
+        for name, found in main.standings().items()
+    )
+    usual = {
+        "performance": "launch-only-value",
+        "kind": "rule",
+        "corpus": "tests.csv",
+        "metric": None,
+        "segment": None,
+        "alpha": 0.9,
+        "confidence_level": 0.95,
+        "splitting": {},
+        "per_experiment": False,
+        "notes": (),
+        "skipped": (),
+        "failed": (),
+    }
+    return Board(
+        **usual | fields,
+        better=better,
+        baseline=baseline,
+        tests=size,
+        experiments=size,
+        rows=rows,
+        inference=main,
+        full_sample_inference=whole,
+    )
+
+
+def result(*boards):
+    return Leaderboard(boards=boards)
+
+
+def prose(text):
+    """Text without its line breaks and quotation marks."""
+    return " ".join(text.replace("“", "").replace("”", "").split())

@@ -36,7 +36,8 @@ def error_change(factor: float) -> str:
 
 def corpus(board: Board) -> str:
     """The corpus's name, without its folders."""
-    return PurePath(board.corpus).name or board.corpus
+    path = PurePath(board.corpus)
+    return path.name if path.suffix else board.corpus
 
 
 def quantity(board: Board) -> str:
