@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from splitbench.cli import output
+from splitbench.cli.corpus_options import add_file_arguments, file_options
 from splitbench.contract.errors import InputError
 from splitbench.report.escaping import printable
 
@@ -29,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("analyze", "Estimate the uplift, and name the winner", _analyze_arguments),
         ("compare", "Rank protocols by replaying your history", _compare_arguments),
     ):
-        # What is not given stays out, so that the defaults are those of the Python call.
         job = jobs.add_parser(
             name,
             help=purpose,
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         options = [*add(job), *_reading_arguments(job)]
+        add_file_arguments(job)
         output.add_output_arguments(job)
         job.set_defaults(options=[action.dest for action in options])
 
@@ -186,9 +187,6 @@ def _reading_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
             help="what an absent row means (default: zero in small geos, otherwise missing)",
         ),
         add("--sum-repeats", action="store_true", help="add up the rows of one geo's day"),
-        add("--sheet", metavar="NAME", help="the sheet of a workbook"),
-        add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,"),
-        add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2027"),
         add(
             "--plugin",
             dest="plugins",
@@ -203,8 +201,10 @@ def run(args: argparse.Namespace) -> int:
     from splitbench import h2h
 
     output.check_output(args)
+    # What is not given stays out, so that the defaults are those of the Python call.
     options = {name: getattr(args, name) for name in args.options}
     options = {name: value for name, value in options.items() if value is not None}
+    options |= file_options(args)
     if "columns" in options:
         options["columns"] = _pairs(options["columns"], "--column takes ROLE=NAME")
     if args.job == "analyze":

@@ -13,12 +13,21 @@ from splitbench.contract.protocol import Protocol
 from splitbench.discovery import Catalog, PluginFiles, discover
 from splitbench.h2h import calls
 from splitbench.h2h.history import GeoHistory, as_history
-from splitbench.h2h.rates import Figure, Summariser, relative_error, scores_of
+from splitbench.h2h.rates import Figure, Summariser, scores_of
 from splitbench.h2h.replays import Replays, Scenario, Shape, Windows, run_replays
 from splitbench.inference.standings import Inference, Verdict
 from splitbench.results import Result
 
-FIGURES = ("error", "relative", "bias", "spread", "coverage", "power", "wrong_winner")
+_FIGURES = (
+    "error",
+    "relative",
+    "root_mean_squared_error",
+    "bias",
+    "spread",
+    "coverage",
+    "power",
+    "wrong_winner",
+)
 #: Ranked beside every installed protocol's defaults, since it is the choice that matters most.
 _DAILY_DEFAULT = f"{calls.DEFAULT_PROTOCOL}:period=1"
 
@@ -30,9 +39,10 @@ class ProtocolRow:
     Attributes
     ----------
     verdict
-        On mean squared error against the baseline. With the ranks, it holds for the whole board.
+        On ``error`` against the baseline. With the ranks, it holds for the whole board at once.
     error, relative
-        The root mean squared error of the uplift, and that over the baseline's, less 1.
+        The mean absolute error of the uplift, and that over the baseline's, less 1. Squared errors
+        would rest on the few stretches with a holiday or a disaster, and decide little.
     bias, spread
         The mean and the standard deviation of the error.
     coverage, power, wrong_winner
@@ -47,6 +57,7 @@ class ProtocolRow:
     verdict: Verdict
     error: Figure
     relative: Figure | None
+    root_mean_squared_error: Figure
     bias: Figure
     spread: Figure
     coverage: Figure | None
@@ -129,7 +140,7 @@ class ProtocolComparison(Result):
         for board in self.boards:
             for row in board.rows:
                 line = attrs.asdict(board.scenario) | attrs.asdict(row)
-                for name in FIGURES:
+                for name in _FIGURES:
                     figure = line.pop(name) or dict.fromkeys(attrs.fields_dict(Figure), np.nan)
                     line |= {f"{name}_{part}": value for part, value in figure.items()}
                 lines.append(line)
@@ -263,8 +274,8 @@ def _board(
     windows = summariser.windows
     errors = np.array([run.error for run in runs.values()])
     # An uplift has no unit, so what is rounding can be said once.
-    squares = np.where(np.abs(errors) < 1e-9, 0.0, np.square(errors))
-    scores = attrs.evolve(scores_of(list(runs), squares, windows), scale=squares.min(axis=0))
+    sizes = np.where(np.abs(errors) < 1e-9, 0.0, np.abs(errors))
+    scores = attrs.evolve(scores_of(list(runs), sizes, windows), scale=np.ones(sizes.shape[1]))
     inference = Inference(
         scores, better="lower", baseline=baseline, confidence_level=summariser.confidence_level
     )
@@ -275,9 +286,9 @@ def _board(
             rank_low=standing.rank_low,
             rank_high=standing.rank_high,
             verdict=standing.verdict,
-            error=summariser.root_mean_square(runs[name].error),
-            relative=relative_error(standing.relative),
-            **summariser.figures(runs[name]),  # type: ignore[arg-type]
+            relative=standing.relative
+            and Figure(*np.maximum(attrs.astuple(standing.relative), -1)),
+            **summariser.figures(runs[name]),
         )
         for name, standing in inference.standings().items()
     ]
@@ -286,7 +297,7 @@ def _board(
         rng = np.random.default_rng(0)
         days = (past.panel.dates[start : start + windows.days] for start in windows.starts)
         gaps = [past.market.user_split(d, rng) - past.market.true_uplift(d) for d in days]
-        user_split = summariser.root_mean_square(np.array(gaps))
+        user_split = summariser.mean_size(np.array(gaps))
     return ProtocolBoard(
         scenario=scenario,
         true_uplift=float(runs[baseline].truth.mean()),

@@ -11,8 +11,8 @@ from splitbench.contract.protocol import Panel
 DEMO = "demo"
 DEMO_UPLIFT = 0.05
 
-_FIRST_DAY = np.datetime64("2025-01-06")
-_SALE_DAY = 322  # the last week of November, in a year of 52 weeks
+_FIRST_DAY = np.datetime64("2023-01-02")
+_SALE_DAY = 329  # the last week of November, in a year of 52 weeks
 _WEEK = np.array([0.3, 0.2, 0.1, 0.0, -0.4, -1.0, 0.8])
 
 
@@ -67,8 +67,8 @@ class Market:
         conversions = rng.binomial(self.visitors[:, None], self.rates(dates, to_b))
         return Panel(self.geos, dates, conversions)
 
-    def history(self, days: int = 728, seed: int = 0) -> Panel:
-        """Draw what A alone achieved, from Monday 6 January 2025."""
+    def history(self, days: int = 1456, seed: int = 0) -> Panel:
+        """Draw what A alone achieved, from Monday 2 January 2023."""
         return self.run(_FIRST_DAY + np.arange(days), False, np.random.default_rng(seed))
 
     def user_split(self, dates: Array, rng: np.random.Generator) -> float:

@@ -56,7 +56,7 @@ class Precision:
     counted
         The share of days that the washout leaves.
     error
-        The root mean squared error of the uplift.
+        The mean absolute error of the uplift.
     detectable
         The smallest uplift that wins four tests in five. None if no uplift does, or if the
         protocol has no interval.

@@ -55,7 +55,7 @@ def measure(
         return Precision(
             period=period_of(protocol),
             counted=float(placebos.counted.mean()),
-            error=placebos.root_mean_squared_error * shorter,
+            error=float(np.abs(placebos.error).mean()) * shorter,
             detectable=max(1 / enough - 1, 0.0) * shorter if enough > 0 else None,
         )
     return None

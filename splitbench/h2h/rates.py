@@ -1,6 +1,7 @@
 """One protocol's figures over its replays, each with an interval."""
 
 import math
+from typing import Any
 
 import attrs
 import numpy as np
@@ -9,7 +10,6 @@ from scipy import special
 from splitbench.contract.arrays import Array, Floats
 from splitbench.h2h.replays import Replays, Windows
 from splitbench.inference.means import Mean, Totals
-from splitbench.inference.relative import Relative
 from splitbench.scoring.scores import Scores
 
 
@@ -20,13 +20,6 @@ class Figure:
     estimate: float = attrs.field(converter=float)
     low: float = attrs.field(converter=float)
     high: float = attrs.field(converter=float)
-
-
-def relative_error(of_squares: Relative | None) -> Figure | None:
-    """Turn a relative change in mean squared error into that of its root."""
-    if of_squares is None:
-        return None
-    return Figure(*(math.sqrt(max(1 + x, 0.0)) - 1 for x in attrs.astuple(of_squares)))
 
 
 def scores_of(names: list[str], values: Floats, windows: Windows) -> Scores:
@@ -45,13 +38,14 @@ class Summariser:
         found = self._mean(values).interval(self.confidence_level)
         return Figure(found.estimate, found.low, found.high)
 
+    def mean_size(self, values: Array) -> Figure:
+        """The mean absolute value. Its low end is taken on a log scale, to stay above zero."""
+        size = self.mean(np.abs(values))
+        factor = math.exp(size.low / size.estimate - 1) if size.estimate else 1.0
+        return attrs.evolve(size, low=size.estimate * factor)
+
     def root_mean_square(self, values: Array) -> Figure:
-        """The interval is taken on a log scale, since squares are skewed."""
-        square = self.mean(np.square(values))
-        if not square.estimate:
-            return square
-        root, factor = math.sqrt(square.estimate), math.exp((square.high / square.estimate - 1) / 2)
-        return Figure(root, root / factor, root * factor)
+        return Figure(*np.sqrt(attrs.astuple(self.mean_size(np.square(values)))))
 
     def rate(self, events: Array) -> Figure:
         """Wilson's interval, on as many independent replays as the stretches are worth."""
@@ -64,7 +58,7 @@ class Summariser:
         low, high = ((share + room / 2 + side * half) / (1 + room) for side in (-1, 1))
         return Figure(share, min(max(low, 0), share), max(min(high, 1), share))
 
-    def figures(self, replays: Replays) -> dict[str, Figure | None]:
+    def figures(self, replays: Replays) -> dict[str, Any]:
         """Without an interval, a protocol's winner is whoever its estimate favours."""
         error, direction = replays.error, np.sign(replays.truth)
         named, real = np.sign(replays.estimate), bool(direction.any())
@@ -73,6 +67,8 @@ class Summariser:
         wrong = (named != 0) & (named != direction)
         right = (named != 0) & ~wrong
         return {
+            "error": self.mean_size(error),
+            "root_mean_squared_error": self.root_mean_square(error),
             "bias": self.mean(error),
             "spread": self.root_mean_square(error - error.mean()),
             "coverage": self.rate(replays.covered) if replays.has_interval else None,

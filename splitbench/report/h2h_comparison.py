@@ -172,8 +172,11 @@ def _details(board: "ProtocolBoard") -> Table:
 
 
 def _legend(result: "ProtocolComparison") -> Iterator[tuple[str, str]]:
-    yield "Typical error", "how far the estimated uplift falls from the truth (root mean square)"
-    yield "Bias, spread", "the part of that error that is systematic, and the part that is luck"
+    yield "Typical error", "how far the estimated uplift falls from the truth, on average"
+    yield (
+        "Bias, spread",
+        "the error's systematic part (its mean), and its luck (standard deviation)",
+    )
     yield (
         "Coverage",
         (

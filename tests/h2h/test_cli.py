@@ -1,0 +1,72 @@
+import json
+
+import pandas as pd
+import pytest
+
+import splitbench as sb
+from splitbench.cli.main import main
+from tests.h2h import panels
+
+NAMES = ["=1+1", "<b>x</b>", "São Paulo, SP", "01234", "@home", "-north", "NA", 'say "hi"']
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panels.history(days=21, names=NAMES).to_csv("history.csv", index=False)
+
+
+def h2h(line, *more):
+    return main(["h2h", *line.split(), *more])
+
+
+def test_names_stay_text_and_the_schedule_comes_back_as_results(tmp_path, capsys):
+    assert h2h("design history.csv --seed 1 --save test --competitors =A ../B") == 0
+    saved = {file.name for file in (tmp_path / "test").iterdir()}
+    assert saved == {"plan.json", "plan.html", "schedule.csv", "changes-A.csv", "changes-B.csv"}
+    assert "<b>x" not in (tmp_path / "test/plan.html").read_text()
+    schedule = pd.read_csv("test/schedule.csv", dtype=str, keep_default_na=False)
+    assert not schedule.stack().str.match("[-=+@]").any()
+    schedule["outcome"] = panels.results(sb.h2h.read_plan("test"))["outcome"]
+    # A spreadsheet drops the zero of a postal code.
+    schedule.replace({"geo": {"01234": "1234"}}).to_csv("results.csv", index=False)
+    capsys.readouterr()
+    assert h2h("analyze test results.csv --format json") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["winner"], found["missing"], found["notes"]) == ("../B", 0, [])
+
+
+def test_a_file_for_each_vendor(capsys):
+    assert h2h("design history.csv --seed 1 -o plan.json") == 0
+    for name, rows in panels.results(sb.h2h.read_plan("plan.json")).groupby("competitor"):
+        rows.drop(columns="competitor").to_csv(f"{name}.csv", index=False, sep=";")
+    assert h2h("analyze plan.json Acme=A.csv Bolt=B.csv") == 0
+    assert "Bolt wins" in capsys.readouterr().out
+    assert h2h("analyze plan.json A.csv B.csv") == 0
+    assert "B wins" in capsys.readouterr().out
+    assert h2h("design history.csv --seed 2 -o plan.json") == 2
+
+
+def test_an_unsaved_plan_says_how_to_keep_it(capsys):
+    assert h2h("design history.csv --seed 7") == 0
+    assert "--seed 7 --save" in capsys.readouterr().err
+
+
+def test_compare_prints_the_rest_when_a_plugin_fails(tmp_path, capsys):
+    (tmp_path / "bad.py").write_text(
+        "import splitbench as sb\n@sb.protocol\nclass Bad:\n    draw = estimate = lambda *_: 1 / 0\n"
+    )
+    assert h2h("compare demo --replays 10 --plugin bad.py --format json") == 3
+    found = json.loads(capsys.readouterr().out)
+    assert found["failed"][0]["protocol"] == "bad" and len(found["boards"][0]["rows"]) >= 8
+
+
+def test_every_result_has_every_format():
+    history = panels.history(days=42)
+    plan = sb.h2h.design(history, days=28, seed=1, lag=1, sale_days=[], start=panels.START)
+    analysis = sb.h2h.analyze(plan, panels.results(plan))
+    comparison = sb.h2h.compare(history, days=28, replays=10, protocols=["paired-swaps"])
+    for result, word in ((plan, "g00"), (analysis, "winner"), (comparison, "paired-swaps")):
+        assert all(word in result.render(format) for format in ("json", "csv"))
+        assert all("paired-swaps" in result.render(f) for f in ("table", "markdown", "html"))
+        assert result.plot().axes

@@ -1,0 +1,153 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import splitbench as sb
+from splitbench.discovery import discover
+from splitbench.h2h import calls
+from splitbench_plugins.protocols.common import swapped_days
+from splitbench_plugins.protocols.neutral import neutral_split, recent_shares
+from splitbench_plugins.protocols.paired import PairedSwaps
+from splitbench_plugins.protocols.splits import FixedSplit, IncumbentHistory
+from tests.h2h import panels
+
+RNG = np.random.default_rng
+
+
+@pytest.fixture(scope="module")
+def history():
+    return sb.h2h.read_history(panels.history(12, 400))
+
+
+def coin_for_each_geo(to_b):
+    return sb.h2h.Schedule(to_b, group=np.arange(len(to_b)), block=np.zeros(2, int))
+
+
+@pytest.mark.parametrize("geos", [6, 9, 12])
+def test_the_interval_inverts_scipys_exact_sign_test(geos):
+    a, b = RNG(geos).uniform(80, 120, (2, geos)) * [[1], [1.1]]
+    schedule = coin_for_each_geo(np.tile([False, True], (geos, 1)))
+    found = sb.h2h.solve_uplift(schedule, panels.outcomes(np.c_[a, b]), lambda values: values)
+
+    def p_value(uplift):
+        data = [b / (1 + uplift) - a]
+        return stats.permutation_test(data, np.sum, permutation_type="samples").pvalue
+
+    assert found.estimate == pytest.approx(b.sum() / a.sum() - 1)
+    assert found.p_value == pytest.approx(p_value(0))
+    assert p_value(found.low - 1e-7) <= 0.05 < p_value(found.low + 1e-7)
+    assert p_value(found.high + 1e-7) <= 0.05 < p_value(found.high - 1e-7)
+
+
+def test_five_coins_give_no_interval():
+    schedule = coin_for_each_geo(np.tile([False, True], (5, 1)))
+    found = sb.h2h.solve_uplift(schedule, panels.outcomes([[1, 2]] * 5), lambda values: values)
+    assert found.estimate == pytest.approx(1)
+    assert np.isnan([found.low, found.high, found.p_value]).all()
+
+
+def test_over_every_draw_of_the_coins_a_false_winner_is_exactly_as_rare_as_promised(history):
+    past, window = history.panel.between(0, 300), history.panel.between(300, 314)
+    past, window = (p.transformed(lambda v: v[[*range(12), 3, 5, 7, 9]]) for p in (past, window))
+    noisy = window.outcome * RNG(0).lognormal(0, 0.1, window.outcome.shape)
+    drawn = PairedSwaps().draw(np.arange(16), panels.days(14), past, RNG(0))
+    wrong = 0
+    for coins in itertools.product([False, True], repeat=8):
+        to_b = drawn.to_b ^ np.array(coins)[drawn.group, None]
+        other = sb.h2h.Schedule(to_b, group=drawn.group, block=drawn.block, frozen=drawn.frozen)
+        found = PairedSwaps().estimate(other, panels.outcomes(noisy))
+        assert (found.p_value <= 0.05) == (found.low > 0 or found.high < 0)
+        wrong += found.p_value <= 0.05
+    assert wrong == 12  # of 256: six in each tail
+
+
+@pytest.mark.parametrize("period", [1, 2, 7, 14])
+def test_pairs_are_on_opposite_sides_and_each_side_gets_every_weekday(period):
+    past = panels.panel([5, 50, 40, 4, 1])
+    drawn = PairedSwaps(period).draw(past.geos, panels.days(56), past, RNG(0))
+    assert (drawn.to_b[1] != drawn.to_b[2]).all() and (drawn.to_b[0] != drawn.to_b[3]).all()
+    assert (drawn.to_b.reshape(5, 8, 7).sum(axis=1) == 4).all()
+    assert (np.flatnonzero(np.diff(drawn.to_b).any(axis=0)) % period == period - 1).all()
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.sets(st.integers(0, 55)), st.sampled_from([(1, 2), (1, 14), (7, 14), (14, 28)]))
+def test_sale_days_are_shared_evenly_and_blocks_stay_balanced(sale, rhythm):
+    period, block = rhythm
+    days = panels.days(56, sorted(sale))
+    side = np.where(swapped_days(days, period, block), 1, -1)
+    assert abs(side[days.sale].sum()) <= 1
+    assert (np.abs((side * days.sale).reshape(-1, block).sum(axis=1)) <= 1).all()
+    assert not side.reshape(-1, 2, block // 2).sum(axis=1).any()
+
+
+def test_a_neutral_split_balances_several_metrics_about_as_well_as_trying_all():
+    sizes = RNG(0).lognormal(0, 0.6, (3, 14))
+    shares = recent_shares(panels.panel(*sizes))
+    every = np.array(list(itertools.product([-1, 1], repeat=14)))
+    gaps = np.linalg.norm(every @ shares, axis=1)
+    found = np.linalg.norm(np.where(neutral_split(shares, RNG(1)), 1, -1) @ shares)
+    assert found <= np.quantile(gaps, 0.002)
+
+
+def test_a_split_that_cannot_be_neutral_says_so():
+    past = panels.panel([84, 10, 6])
+    assert "84%" in FixedSplit().draw(past.geos, panels.days(7), past, RNG(0)).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "expected"), [(FixedSplit(True), 0.1), (IncumbentHistory(), 0.32)]
+)
+def test_only_an_adjusted_split_tells_an_uplift_from_growth(protocol, expected):
+    past = panels.panel([84, 10, 6])
+    drawn = protocol.draw(past.geos, panels.days(14), past, RNG(0))
+    grown = past.outcome * 1.2 * (1 + 0.1 * drawn.to_b)
+    assert protocol.estimate(drawn, panels.outcomes(grown)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", sorted(discover().protocols))
+def test_every_protocol_is_blind_to_the_unit_and_follows_an_uplift(name, history):
+    placebo = sb.h2h.replay(name, history, replays=4)
+    tiny = sb.h2h.replay(name, history.panel.transformed(lambda v: v * 1e-9), 0.25, replays=4)
+    assert (1 + tiny.estimate) / 1.25 == pytest.approx(1 + placebo.estimate, rel=1e-5)
+
+
+@pytest.mark.parametrize("shape", ["constant", "varying", "largest"])
+def test_the_default_recovers_an_uplift_and_covers_it(shape, history):
+    found = sb.h2h.replay("paired-swaps", history, sb.h2h.Scenario(0.2, shape), replays=300)
+    assert abs(found.error.mean()) < 4 * found.error.std() / np.sqrt(300)
+    assert found.covered.mean() > 0.92
+
+
+def test_a_ratio_is_covered_when_a_competitor_also_spends_more():
+    past, rng = panels.panel(100 / np.arange(1, 13)), RNG(0)
+    errors, covered = [], []
+    for _ in range(400):
+        drawn = PairedSwaps().draw(past.geos, panels.days(56), past, rng)
+        cost = past.size[:, None] * rng.lognormal(0, 0.3, (12, 56)) * (1 + 0.5 * drawn.to_b)
+        revenue = 4 * cost * rng.lognormal(0, 0.05, cost.shape) * (1 + 0.1 * drawn.to_b)
+        found = PairedSwaps().estimate(drawn, panels.outcomes(revenue, denominator=cost))
+        errors.append(found.estimate - 0.1)
+        covered.append(found.low <= 0.1 <= found.high)
+    assert abs(np.mean(errors)) < 4 * np.std(errors) / 20
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_the_days_washed_out_do_not_depend_on_the_coins():
+    past = panels.panel([2, 1])
+    for seed in range(6):
+        drawn = PairedSwaps().draw(past.geos, panels.days(28), past, RNG(seed))
+        assert (calls.settled_days(drawn, 2) == (np.arange(28) % 7 >= 2)).all()
+
+
+def test_on_favorita_the_default_covers_and_is_as_precise_as_a_neutral_split(real_data):
+    history = sb.h2h.read_history(real_data("favorita.csv"), absent="zero")
+    ours, neutral = (
+        sb.h2h.replay(p, history, replays=1000) for p in ("paired-swaps", "weekly-swaps")
+    )
+    assert 0.93 < ours.covered.mean() < 0.98
+    assert ours.root_mean_squared_error < 1.15 * neutral.root_mean_squared_error
