@@ -4,7 +4,7 @@ import argparse
 import os
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,10 +48,29 @@ def output_format(args: argparse.Namespace) -> str:
 
 
 def check_output(args: argparse.Namespace) -> None:
-    """Refuse an ``-o`` that `emit` could not write. Call it before any long work."""
+    """Refuse an ``-o`` that `emit` could not write, or that names an input. Call it first."""
     if args.output not in (None, "-"):
         output_format(args)
         check_writable(args.output)
+        if any(_same_file(args.output, given) for given in _other_arguments(args)):
+            raise InputError(f"{args.output} is an input of this command. Give -o another name.")
+
+
+def _other_arguments(args: argparse.Namespace) -> Iterator[object]:
+    for name, value in vars(args).items():
+        if name not in ("output", "words", "command", "format"):
+            yield from value if isinstance(value, list | tuple) else [value]
+
+
+def _same_file(output: str, given: object) -> bool:
+    try:
+        return (
+            isinstance(given, str | Path)
+            and Path(output).is_file()
+            and Path(output).samefile(given)
+        )
+    except (OSError, ValueError):
+        return False
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -77,7 +96,7 @@ def emit(result: "Result", args: argparse.Namespace) -> None:
     else:
         text = formats.render(result, chosen, **({} if to_file else _screen()))
     if to_file:
-        check_writable(args.output)
+        check_output(args)
         # Without the mark, Excel reads other alphabets in a legacy encoding.
         mark = "\ufeff" if chosen == "csv" and not text.isascii() else ""
         write_text(args.output, mark + text)

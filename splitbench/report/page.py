@@ -49,16 +49,19 @@ def _styles(*names: str) -> Html:
 
 
 def _header(document: doc.Document, depth: int) -> Html:
-    finding = [
-        tag("p", tag("b", headline + stop), rest) if stop else tag("p", headline)
-        for headline, stop, rest in (text.partition(". ") for text in document.finding)
-    ]
+    finding = [_headed(text) for text in document.finding]
     return tag(
         "header",
         tag(f"h{depth}", document.title),
         optional("p.subtitle", document.subtitle),
         tag("div.finding", finding, tone=document.tone) if finding else None,
     )
+
+
+def _headed(paragraph: str) -> Html:
+    """Set the first of several sentences in bold."""
+    headline, stop, rest = paragraph.partition(". ")
+    return tag("p", (tag("b", headline + stop), rest) if stop and " " in headline else paragraph)
 
 
 def _blocks(blocks: Iterable[doc.Block], depth: int) -> Iterator[Content]:

@@ -29,7 +29,8 @@ class Scale:
             known = [math.log10(value) for value in known if value > 0]
         low, high = min(known, default=0.0), max(known, default=0.0)
         span = high - low
-        margin = _MARGIN * span if span > 1e-12 * abs(high) else abs(high) / 2 or 1.0
+        size = 1.0 if axis.log else abs(high) or 2.0
+        margin = _MARGIN * span if span > 1e-7 * size else size / 2
         low, high = low - margin, high + margin
         if not axis.log:
             return cls(low, high, axis, _round_values(low, high))
@@ -56,7 +57,7 @@ class Scale:
     def label(self, tick: float) -> str:
         value, unit = (100 * tick, "%") if self.axis.percent else (tick, "")
         plain = value == 0 or 1e-3 <= abs(value) < 1e7
-        text = f"{value:,.10g}" if plain else f"{value:.6g}"
+        text = f"{value:,.10g}" if plain else f"{value:.10g}"
         return text.replace("e-0", "e-").replace("e+0", "e") + unit
 
 

@@ -191,7 +191,7 @@ def _fit(table: doc.Table, room: int) -> tuple[doc.Table, list[int]]:
         for column, cell, text in zip(columns, cells, texts, strict=True):
             figure = longest_word(*text) if wrap_figures else cell
             least = figure if column.align == "right" else min(cell, text_to)
-            floors.append(max(least, longest_word(column.title), 1))
+            floors.append(max(least, min(longest_word(column.title), _TIGHT), 1))
         while sum(widths) + _GAP * (len(widths) - 1) > room:
             slack = [index for index, floor in enumerate(floors) if widths[index] > floor]
             if not slack:

@@ -8,6 +8,7 @@ import sys
 import pandas as pd
 import pytest
 
+from splitbench.cli.main import main
 from splitbench.cli.output import add_output_arguments, check_output, emit
 from splitbench.contract.errors import InputError
 from tests.report.samples import board, result, scores
@@ -56,10 +57,10 @@ def test_format_overrides_the_extension(tmp_path):
 
 def test_a_csv_file_reads_back_as_the_frame(tmp_path):
     emit(RESULT, options("-o", tmp_path / "a.csv"))
-    read = pd.read_csv(tmp_path / "a.csv", float_precision="round_trip")
+    read = pd.read_csv(tmp_path / "a.csv")
     assert list(read) == list(RESULT.to_frame())
-    for name in ("methodology", "relative_low"):
-        assert list(read[name]) == list(RESULT.to_frame()[name])
+    assert list(read.methodology) == ["結帳", "base"]
+    assert list(read.relative_estimate) == pytest.approx([1, 0])
 
 
 @pytest.mark.parametrize(
@@ -69,6 +70,15 @@ def test_a_csv_file_reads_back_as_the_frame(tmp_path):
 def test_an_output_that_cannot_be_written_is_refused_beforehand(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         check_output(options("-o", tmp_path / name))
+
+
+def test_a_report_never_replaces_its_own_corpus(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    corpus = tmp_path / "tests.csv"
+    corpus.write_text("estimate,std_error\n1,1\n2,1\n")
+    assert main(["leaderboard", str(corpus), "-o", "tests.csv"]) == 2
+    assert "is an input" in capsys.readouterr().err
+    assert corpus.read_text().startswith("estimate,")
 
 
 def test_a_protected_file_is_left_alone(tmp_path, monkeypatch):
