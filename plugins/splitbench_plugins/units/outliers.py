@@ -1,0 +1,136 @@
+"""Estimators that limit what a few extreme units can do.
+
+Each sets its limits by the units that are not zero, so that an outcome which is mostly zeros, such
+as revenue, is not flattened to nothing.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+import splitbench as sb
+
+Floats = NDArray[np.float64]
+
+#: The median absolute deviation of a standard normal variable.
+_NORMAL_MAD = 0.6744897501960817
+
+
+@sb.estimator(level="units")
+def winsorized(units: sb.Units, *, upper: float = 0.99, lower: float = 0.0) -> sb.Estimate:
+    """The difference in means, with outcomes capped at a quantile that both arms share.
+
+    For a ratio metric the cap is on each unit's own ratio.
+
+    Parameters
+    ----------
+    upper, lower
+        Quantiles of the outcomes that are not zero. 1 and 0 leave that tail alone.
+    """
+    if not 0 <= lower < upper <= 1:
+        raise sb.InputError(f"needs 0 ≤ lower < upper ≤ 1, such as upper=0.99; got {upper:g}.")
+    arms = (units.control, units.treatment)
+    pooled = _without_zeros(np.concatenate([_own_ratios(arm) for arm in arms]))
+    if not len(pooled):
+        return units.difference()
+    low = _quantile(pooled, lower) if lower else -np.inf
+    high = _quantile(pooled, upper)
+    # Zeros set no limit, and no limit moves them.
+    spared = not low <= 0 <= high and len(pooled) < sum(arm.n for arm in arms)
+
+    def capped(arm: sb.Arm) -> sb.Arm:
+        values = np.clip(_own_ratios(arm), low, high)
+        if arm.is_ratio:
+            values = np.where(arm.denominator != 0, values * arm.denominator, arm.outcome)
+        return arm.with_outcome(np.where(arm.outcome == 0, 0.0, values) if spared else values)
+
+    return sb.Units(*map(capped, arms)).difference()
+
+
+@sb.estimator(level="units")
+def trimmed(units: sb.Units, *, proportion: float = 0.01) -> sb.Estimate:
+    """The difference in means, without each arm's highest and lowest units.
+
+    Yuen, "The Two-Sample Trimmed t for Unequal Population Variances".
+
+    Parameters
+    ----------
+    proportion
+        How many units to cut from each end, as a share of those that are not zero.
+    """
+    if not 0 <= proportion < 0.5:
+        raise sb.InputError(f"proportion must be at least 0 and below 0.5; got {proportion:g}.")
+
+    def locate(arm: sb.Arm) -> tuple[float, float]:
+        cut = min(int(proportion * np.count_nonzero(arm.outcome != 0)), (arm.n - 2) // 2)
+        kept = arm.n - 2 * cut
+        values = np.partition(arm.linearised, cut)
+        low = values[cut]
+        values[cut:].partition(kept - 1)
+        middle = values[cut : cut + kept]
+        values[:cut], values[cut + kept :] = low, middle[-1]
+        return middle.mean(), values.var() * arm.n / (kept * (kept - 1))
+
+    return _difference(units, locate)
+
+
+@sb.estimator(level="units")
+def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
+    """The difference of Huber's M-estimates of location, on a scale that both arms share.
+
+    Huber, "Robust Estimation of a Location Parameter". The scale is the median of the absolute
+    deviations from each arm's median that are not zero, made consistent for normal outcomes.
+
+    Parameters
+    ----------
+    k
+        How many scales from the centre a unit's pull stops growing.
+    """
+    from scipy.optimize import brentq
+
+    if not 0 < k < np.inf:
+        raise sb.InputError(f"k must be above 0; got {k:g}.")
+    medians = {arm: _quantile(arm.linearised.copy(), 0.5) for arm in (units.control, units.treatment)}
+    centred = {arm: arm.linearised - median for arm, median in medians.items()}
+    deviations = _without_zeros(np.abs(np.concatenate(list(centred.values()))))
+    if not len(deviations):
+        return units.difference()
+    limit = k * _quantile(deviations, 0.5) / _NORMAL_MAD
+
+    def locate(arm: sb.Arm) -> tuple[float, float]:
+        values, pulls = centred[arm] / limit, np.empty(arm.n)
+
+        def pull(centre: float) -> float:
+            return float(np.clip(values, centre - 1, centre + 1, out=pulls).mean() - centre)
+
+        centre = brentq(pull, -1.01, 1.01)
+        pull(centre)
+        inside = max(np.count_nonzero(pulls == values), 1)
+        return medians[arm] + limit * centre, limit**2 * pulls.var(ddof=1) * arm.n / inside**2
+
+    return _difference(units, locate)
+
+
+def _difference(units: sb.Units, locate: Callable[[sb.Arm], tuple[float, float]]) -> sb.Estimate:
+    control, treatment = locate(units.control), locate(units.treatment)
+    return sb.Estimate(treatment[0] - control[0], treatment[1] + control[1])
+
+
+def _own_ratios(arm: sb.Arm) -> Floats:
+    if not arm.is_ratio:
+        return arm.outcome
+    return np.divide(arm.outcome, arm.denominator, out=np.zeros(arm.n), where=arm.denominator != 0)
+
+
+def _without_zeros(values: Floats) -> Floats:
+    present = values != 0
+    return values if present.all() else values.take(np.flatnonzero(present))
+
+
+def _quantile(scratch: Floats, share: float) -> float:
+    """NumPy's default quantile, several times faster by one selection. It reorders ``scratch``."""
+    index, fraction = divmod(share * (len(scratch) - 1), 1)
+    scratch.partition(int(index))
+    below = scratch[int(index)]
+    return float(below + fraction * (scratch[int(index) + 1 :].min() - below) if fraction else below)
