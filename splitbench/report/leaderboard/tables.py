@@ -48,7 +48,8 @@ def _footnotes(board: Board, measure: wording.Measure) -> Iterator[str]:
         said = (
             f"{verdict} for {wording.some(names, None)}" for verdict, names in differing.items()
         )
-        yield f"* On the full sample the verdict is {'; '.join(said if len(differing) > 1 else differing)}."
+        verdicts = "; ".join(said if len(differing) > 1 else differing)
+        yield f"* On the full sample the verdict is {verdicts}."
     if measure.field == "difference" and board.rows:
         own = board[board.baseline].performance
         what = f"{wording.quantity(board)} of {wording.named(board.baseline)}"

@@ -59,7 +59,7 @@ def place(board: Board, boards: Sequence[Board]) -> str:
     others = {other.corpus: corpus(other) for other in boards if other.corpus != board.corpus}
     source = board.corpus if corpus(board) in others.values() else corpus(board)
     metric = None if board.metric is None else f"metric {board.metric}"
-    return ", ".join(filter(None, (others and source, metric, board.segment)))
+    return ", ".join(filter(None, (source if others else None, metric, board.segment)))
 
 
 def title(board: Board, boards: Sequence[Board]) -> str:
