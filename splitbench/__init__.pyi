@@ -1,4 +1,5 @@
 from . import h2h as h2h
+from . import testing as testing
 from .contract.arrays import Floats as Floats
 from .contract.errors import InputError as InputError
 from .contract.errors import NotApplicable as NotApplicable
@@ -24,6 +25,7 @@ from .ranking.models import fit as fit
 from .ranking.run import leaderboard as leaderboard
 from .regression.checking import check as check
 from .regression.recording import record as record
+from .scaffold.projects import new as new
 from .simulation.corpora import simulate as simulate
 from .studies.alpha import alpha_curve as alpha_curve
 from .studies.inspection import inspect as inspect

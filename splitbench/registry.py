@@ -28,10 +28,10 @@ _SETTINGS = {
     "split": str,
     "timeout": _NUMBER,
 }
-_TOP = {"format": int, "corpora": list, "boards": list, "entries": list, "check": dict} | _SETTINGS
+_LISTS = dict.fromkeys(("corpora", "boards", "entries", "protocols"), list)
+_TOP = {"format": int, "check": dict} | _LISTS | _SETTINGS
 _BOARD = {"performance": str, "baseline": str}
 _ENTRY = {
-    "methodology": str,
     "name": str,
     "parameters": dict,
     "grid": dict,
@@ -85,6 +85,7 @@ class Registry:
     corpora: tuple[CorpusChoice, ...] = ()
     boards: tuple[BoardChoice, ...] = ()
     entries: tuple[Entry, ...] = ()
+    protocols: tuple[Entry, ...] = ()
     check: Mapping[str, Any] = attrs.field(factory=dict)
 
 
@@ -120,7 +121,8 @@ def _parse(document: dict[str, Any], path: Path) -> Registry:
             BoardChoice(**_check(table, _BOARD, where, "performance"))
             for table, where in _tables(document, "boards")
         ),
-        entries=tuple(e for found in _tables(document, "entries") for e in _entries(*found)),
+        entries=_all_entries(document, "entries", "methodology"),
+        protocols=_all_entries(document, "protocols", "protocol"),
         check=check | ({"record": path.parent / check["record"]} if "record" in check else {}),
     )
 
@@ -170,9 +172,14 @@ def _corpus(table: dict[str, Any], where: str, registry: Path) -> CorpusChoice:
     return CorpusChoice(own.get("name", paths[0].stem), source, table)
 
 
-def _entries(table: dict[str, Any], where: str) -> Iterator[Entry]:
+def _all_entries(document: dict[str, Any], key: str, plugin: str) -> tuple[Entry, ...]:
+    return tuple(entry for found in _tables(document, key) for entry in _entries(*found, plugin))
+
+
+def _entries(table: dict[str, Any], where: str, plugin: str) -> Iterator[Entry]:
     """Yield one entry for each point of the grid."""
-    fields = dict(_check(table, _ENTRY, where, "methodology"))
+    fields = dict(_check(table, _ENTRY | {plugin: str}, where, plugin))
+    fields["methodology"] = fields.pop(plugin)
     grid, fixed = fields.pop("grid", {}), fields.pop("parameters", {})
     fields["requires"] = _texts(fields.get("requires", []), "requires", where)
     for key, values in grid.items():

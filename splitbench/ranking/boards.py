@@ -75,6 +75,8 @@ class Board:
 
     Attributes
     ----------
+    summary
+        What the performance function measures, in a line.
     per_experiment
         Whether each experiment is scored once, on the one arm that a rule launches.
     splitting
@@ -84,6 +86,7 @@ class Board:
     """
 
     performance: str
+    summary: str
     kind: Kind
     better: Direction
     corpus: str
@@ -161,4 +164,7 @@ def _line(board: Board, row: Row) -> dict[str, Any]:
         for name in ("performance", "difference", "relative"):
             figures = plain(getattr(standing, name)) or dict.fromkeys(("estimate", "low", "high"))
             line |= {f"{prefix}{name}_{part}": value for part, value in figures.items()}
+    if row.returns is not None:
+        line |= {f"return_{part}": value for part, value in plain(row.returns.total).items()}
+        line |= {"launches": row.returns.launches, "naive_return": row.returns.naive}
     return line

@@ -1,6 +1,6 @@
 """Get a corpus ready to score: reduce its units, regroup its tests, and choose the splitters."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 #: A board's ``splitting``, by metric and segment.
 Splittings: TypeAlias = Mapping[tuple[str | None, str | None], Mapping[str, Any]]
+#: Given the tests of every metric and segment, returns those to score.
+Selection: TypeAlias = Callable[[Sequence[Tests]], Sequence[Tests]]
 
 
 @attrs.frozen(eq=False)
@@ -41,10 +43,10 @@ def groups_of(
     settings: Settings,
     alphas: Sequence[float],
     *,
-    only: Collection[str] | None = None,
+    select: Selection | None = None,
     splittings: Splittings | None = None,
 ) -> Groups:
-    """Prepare ``corpus``, or ``only`` these experiments, to be split as ``splittings`` once were."""
+    """Prepare ``corpus``, or what ``select`` keeps of it, to be split as ``splittings`` say."""
     skipped = {p.label: why for p in pipelines if (why := _unmet(p, corpus, settings))}
     failed: dict[str, str] = {}
     notes = corpus.notes
@@ -63,13 +65,15 @@ def groups_of(
             scheduler=settings.scheduler,
             cache=settings.cache,
             timeout=settings.timeout,
-            only=only,
         )
         for found, reasons in ((skipped, reduction.skipped), (failed, reduction.failed)):
             found |= {p.label: reasons[p.reducer_key] for p in reducing if p.reducer_key in reasons}
         groups, notes = reduction.groups, (*notes, *reduction.notes)
     else:
-        groups = [(tests, None) for tests in (corpus if only is None else corpus.keep(only)).groups]
+        groups = [(tests, None) for tests in corpus.groups]
+    if select is not None:
+        own = {(tests.metric, tests.segment): splitter for tests, splitter in groups}
+        groups = [(t, own[t.metric, t.segment]) for t in select([tests for tests, _ in groups])]
     if settings.per_experiment:
         groups = [(tests, None) for tests in _contests([t for t, _ in groups], settings.reward)]
 

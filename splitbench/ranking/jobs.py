@@ -49,10 +49,7 @@ class Job:
         if self.settings.reward and reading.get("metric"):
             metrics = [self.settings.reward, *map(str, as_list(reading["metric"]))]
             reading["metric"] = list(dict.fromkeys(metrics))
-        from splitbench.simulation.corpora import demo
-
-        is_demo = isinstance(self.source, str) and self.source == DEMO
-        corpus = read_corpus(demo() if is_demo else self.source, **reading)
+        corpus = read_corpus(self.source, **reading)
         return attrs.evolve(corpus, name=self.name) if self.name else corpus
 
     def describe(self, corpus: "Corpus | UnitCorpus") -> dict[str, Any]:

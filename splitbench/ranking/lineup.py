@@ -13,8 +13,8 @@ from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.plugin import Plugin, spell
 from splitbench.discovery import Catalog
 from splitbench.registry import MOST_ENTRIES, BoardChoice, Entry
+from splitbench.scoring.judge import Judge
 from splitbench.scoring.pipeline import Pipeline
-from splitbench.scoring.trial import Judge
 
 FIRST_PARTY = "splitbench"
 DEFAULT_PERFORMANCE: dict[Kind, str] = {"estimator": "squared-error", "rule": "launch-only-value"}

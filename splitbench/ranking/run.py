@@ -131,6 +131,7 @@ def _board(
     full = inferences.get(FULL_SAMPLE) if full_sample else None
     return Board(
         performance=scored.judge.label,
+        summary=function.summary.replace("`", ""),
         kind=function.kind,
         better=function.better,
         corpus=scored.corpus,

@@ -1,6 +1,6 @@
 """A job's scores, board by board: where leaderboards, records and studies all start."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -8,11 +8,11 @@ import attrs
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
 from splitbench.inference.standings import Inference
-from splitbench.ranking.groups import Splittings, groups_of
+from splitbench.ranking.groups import Selection, Splittings, groups_of
 from splitbench.ranking.jobs import Job
 from splitbench.ranking.lineup import DEFAULT_BASELINE
 from splitbench.scoring.engine import Condition, Judged, score
-from splitbench.scoring.trial import Judge
+from splitbench.scoring.judge import Judge
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
@@ -54,7 +54,7 @@ def score_job(
     corpus: "Corpus | UnitCorpus",
     conditions: Sequence[Condition],
     *,
-    only: Collection[str] | None = None,
+    select: Selection | None = None,
     splittings: Splittings | None = None,
 ) -> Iterator[ScoredBoard]:
     """Yield each board of each metric and segment, scored under every condition."""
@@ -69,7 +69,7 @@ def score_job(
         if player.chosen and player.pipeline.kind not in kinds
     }
     alphas = list(dict.fromkeys(condition.alpha for condition in conditions))
-    ready = groups_of(corpus, playing, job.settings, alphas, only=only, splittings=splittings)
+    ready = groups_of(corpus, playing, job.settings, alphas, select=select, splittings=splittings)
     for tests, splitter in ready.groups:
         found = score(tests, splitter, ready.pipelines, judges, conditions, job.settings.timeout)
         for judge, baseline in job.lineup.boards:

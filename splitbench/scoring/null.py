@@ -4,7 +4,7 @@ A rule that rarely launches shows too few events to estimate its own variance, s
 least that its interval assumes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 import attrs
@@ -14,6 +14,9 @@ from splitbench import keys
 from splitbench.contract.arrays import Array, Floats
 from splitbench.corpus.contests import Contests
 from splitbench.corpus.tests import Tests, run_members
+from splitbench.scoring.judge import Judge
+from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.scoring.trial import Trial
 from splitbench.splitting.joint import Joint, correlate, covariance_of, is_scalar, random_vectors
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
@@ -32,15 +35,39 @@ class NullBlock:
     probability: Floats
     stands_for: Floats
 
-    def covariance(self, scores: Floats) -> Floats:
-        """The covariance of the sums over all decisions, from M × T scores of ``tests``."""
+    def factor(self, scores: Floats) -> Floats:
+        """From M × T scores of ``tests``, the F whose FFᵀ is the covariance of their sums."""
         shape = (len(scores), len(self.probability), len(self.stands_for), -1)
         totals = (scores * self.tests.weight).reshape(shape).sum(axis=-1)
         totals -= np.einsum("mxd,x->md", totals, self.probability)[:, None]
-        spread = totals * np.sqrt(np.outer(self.probability, self.stands_for))
-        flat = spread.reshape(len(scores), -1)
-        covariance: Floats = flat @ flat.T
-        return covariance
+        spread: Floats = totals * np.sqrt(np.outer(self.probability, self.stands_for))
+        return spread.reshape(len(scores), -1)
+
+
+def null_factors(
+    blocks: Sequence[NullBlock], alpha: float, rules: Sequence[Ready], trial: Trial
+) -> dict[tuple[str, Judge], Floats]:
+    """Return the row of F for each rule and judge. A rule that reads units itself has none."""
+    # These inputs are made up, so a failure on them costs a rule its floor and nothing more.
+    aside = Trial(trial.judges, trial.timeout)
+    runners = [_without_reducer(ready) for ready in rules if ready.functions[-1] is not None]
+    found = [aside.score_block(block.tests, block.splitter, alpha, runners) for block in blocks]
+    return {
+        (ready.pipeline.label, judge): np.concatenate(
+            [b.factor(s[ready, judge][None])[0] for b, s in zip(blocks, found, strict=True)]
+        )
+        for ready in runners
+        for judge in trial.judges
+        if all((ready, judge) in scores for scores in found)
+    }
+
+
+def _without_reducer(ready: Ready) -> Ready:
+    """Made-up tests have no units, so the plain estimate stands in for the reducer's."""
+    pipeline = ready.pipeline
+    if pipeline.reducer is None:
+        return ready
+    return Ready(Pipeline(pipeline.label, pipeline.steps[1:]), ready.functions[1:])
 
 
 def null_blocks(tests: Tests, splitter: Splitter) -> Iterator[NullBlock]:
@@ -52,7 +79,7 @@ def null_blocks(tests: Tests, splitter: Splitter) -> Iterator[NullBlock]:
     if len(chosen) > _DECISIONS:
         threshold = np.partition(priority, -_DECISIONS - 1)[-_DECISIONS - 1]
         chosen = np.argpartition(priority, -_DECISIONS)[-_DECISIONS:]
-        chosen = np.sort(chosen)
+    chosen = chosen[np.argsort(tests.key[starts[chosen]], kind="stable")]
     stands_for = np.maximum(threshold / noise[chosen], 1.0)
     stands_for *= noise.sum() / (stands_for @ noise[chosen])
     sample = tests.take(run_members(starts, len(tests), chosen))

@@ -29,9 +29,9 @@ class Scores:
         The natural size of each test's scores, against which rounding is judged.
     refit
         For each fitted methodology, its cross-fitted scores minus those of a fit on all data.
-    null_covariance
-        For rules, the M × M covariance that the means would have if every effect were zero.
-        NaN where it is unknown.
+    null_factor
+        For rules, the M × K matrix F such that FFᵀ is the covariance that the means would have if
+        every effect were zero. A row is NaN where that is unknown.
     """
 
     names: tuple[str, ...] = attrs.field(converter=tuple[str, ...])
@@ -46,7 +46,11 @@ class Scores:
         default=attrs.Factory(lambda self: np.abs(self.values).max(axis=0), takes_self=True)
     )
     refit: Mapping[str, Floats] = attrs.field(factory=dict)
-    null_covariance: Floats | None = None
+    null_factor: Floats | None = None
+
+    @property
+    def null_covariance(self) -> Floats | None:
+        return None if self.null_factor is None else self.null_factor @ self.null_factor.T
 
     def by_experiment(self, per_test: Floats) -> Floats:
         """Sum the last axis within each experiment."""

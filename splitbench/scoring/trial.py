@@ -1,47 +1,21 @@
 """Run methodologies on blocks of tests, setting aside any that fails."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import attrs
-import numpy as np
 
 from splitbench import guard
 from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
-from splitbench.contract.performance import PerformanceFunction
 from splitbench.corpus.tests import Tests
+from splitbench.scoring.judge import Judge
 from splitbench.scoring.pipeline import Pipeline, Ready
 from splitbench.scoring.probes import locate
 from splitbench.splitting.splitter import Piece, Splitter
 
 T = TypeVar("T")
-
-
-@attrs.frozen(eq=False)
-class Judge:
-    """A performance function, built, under the name of its board."""
-
-    label: str
-    function: PerformanceFunction
-    instance: Any
-
-    def score(self, output: Floats, piece: Piece, tests: int) -> Floats:
-        """Return each test's weighted sum of scores over the piece."""
-        total = np.zeros(tests)
-        try:
-            for proxy, weights in piece.proxies:
-                scores = np.asarray(self.instance.score(output, proxy), dtype=np.float64)
-                if scores.shape != output.shape:
-                    raise PluginError(f"{self.label} returned scores of the wrong shape")
-                total += weights @ scores.reshape(len(weights), tests)
-        except (PluginError, NotApplicable):
-            raise
-        except (Exception, SystemExit) as error:
-            raise PluginError(f"{self.label} {guard.describe(error)}") from error
-        if not np.isfinite(total).all():
-            raise PluginError(f"got a score from {self.label} that is not finite")
-        return total
 
 
 @attrs.define
@@ -84,37 +58,42 @@ class Trial:
         return None
 
     def explainer(
-        self, ready: Ready, block: Tests, split: Callable[[Tests], Sequence[Piece]]
+        self, ready: Ready, block: Tests, split: Callable[[Tests], Iterable[Piece]]
     ) -> Callable[[PluginError], str]:
+        """Return what names the test of ``block`` on which ``ready`` fails."""
+
         def attempt(part: Tests) -> None:
             for piece in split(part):
                 guard.call(ready, piece, timeout=self.timeout)
 
-        return lambda error: locate(block, attempt, error)
+        return partial(locate, block, attempt)
 
     def score_block(
-        self, block: Tests, splitter: Splitter, alpha: float, runners: Mapping[Any, Ready]
-    ) -> dict[tuple[Any, Judge], Floats]:
+        self, block: Tests, splitter: Splitter, alpha: float, runners: Iterable[Ready]
+    ) -> dict[tuple[Ready, Judge], Floats]:
         """Return each runner's score from each judge of its kind, for each test of the block."""
-        scores: dict[tuple[Any, Judge], Floats] = {}
-        for piece in splitter.pieces(block, alpha):
-            for name, ready in runners.items():
-                explain = self.explainer(ready, block, lambda part: [*splitter.pieces(part, alpha)])
-                for judge, score in self.score_piece(ready, piece, len(block), explain):
-                    key = (name, judge)
-                    scores[key] = scores[key] + score if key in scores else score
+        scores: dict[tuple[Ready, Judge], Floats] = {}
+        split = partial(splitter.pieces, alpha=alpha)
+        for piece in split(block):
+            for ready in runners:
+                pipeline, explain = ready.pipeline, self.explainer(ready, block, split)
+                output = self.attempt(pipeline, partial(ready, piece), explain)
+                for judge in self.judges:
+                    if output is None or judge.function.kind != pipeline.kind:
+                        continue
+                    job = partial(judge.score, read_only(output), piece, len(block))
+                    if (score := self.attempt(pipeline, job, judge=judge)) is not None:
+                        key = (ready, judge)
+                        scores[key] = scores[key] + score if key in scores else score
         return scores
 
-    def score_piece(
-        self, ready: Ready, piece: Piece, tests: int, explain: Callable[[PluginError], str] = str
-    ) -> list[tuple[Judge, Floats]]:
-        pipeline = ready.pipeline
-        output = self.attempt(pipeline, lambda: read_only(ready(piece)), explain)
-        if output is None:
-            return []
-        found = [
-            (j, self.attempt(pipeline, lambda j=j: j.score(output, piece, tests), judge=j))  # type: ignore[misc]
-            for j in self.judges
-            if j.function.kind == pipeline.kind
-        ]
-        return [(judge, score) for judge, score in found if score is not None]
+    def launches(
+        self, block: Tests, splitter: Splitter, rules: Iterable[Ready]
+    ) -> dict[str, Floats]:
+        """Return each rule's probability of launching each test, on its data as they are."""
+        piece, found = splitter.whole(block), {}
+        for ready in rules:
+            explain = self.explainer(ready, block, lambda part: [splitter.whole(part)])
+            if (output := self.attempt(ready.pipeline, partial(ready, piece), explain)) is not None:
+                found[ready.pipeline.label] = output
+        return found

@@ -95,7 +95,7 @@ class Splitter(abc.ABC):
 
         None where it splits the data themselves, and so takes no reported error on trust.
         """
-        return None
+        return self if factor == 1 else None
 
 
 def extrapolation(alphas: Sequence[float]) -> Floats:
