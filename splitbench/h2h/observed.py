@@ -74,7 +74,7 @@ def observe(
         stem = records.rows.chunks[0].source.constants.get("filename") if len(sources) > 1 else None
         parts += _parts(plan, records, name or _named_in(stem, plan), sum_repeats, notes)
     if not parts:
-        raise InputError(f"The results have no row in the test, {plan.start} to {plan.end}.")
+        raise InputError(f"The results have no figure in the test, {plan.start} to {plan.end}.")
     _check_metrics(plan, parts, notes)
     if all(part.name is None for part in parts) and (named := _by_vendor(plan, parts)):
         parts = named
@@ -111,9 +111,11 @@ def _parts(
     geo, dates = place[records.geo], plan.dates
     inside = (geo >= 0) & (records.date >= dates[0]) & (records.date <= dates[-1])
     owners = [name] if name or not len(records.competitors) else list(records.competitors)
+    # A schedule that is being filled in has rows for days that are yet to come.
+    filled = ~np.isnan(records.values["outcome"])
     parts = []
     for number, owner in enumerate(owners):
-        theirs = (records.competitor == number) | (len(owners) == 1)
+        theirs = filled & ((records.competitor == number) | (len(owners) == 1))
         if (inside & theirs).any():
             panel = records.grid(inside & theirs, geo, plan.names, dates, sum_repeats)
             parts.append(_Part(owner, panel, records.date[theirs].max(), records.columns))
@@ -153,7 +155,10 @@ def _check_metrics(plan: Plan, parts: list[_Part], notes: list[str]) -> None:
 
 def _side_by_schedule(plan: Plan, part: _Part) -> int | None:
     volume = np.abs(np.nan_to_num(part.panel.outcome))
-    on_b = volume[plan.to_b].sum() / volume.sum() if volume.any() else 0.5
+    # Every geo has one vote, since the largest alone can match another plan by chance.
+    active = volume.any(axis=1)
+    votes = (volume * plan.to_b)[active].sum(axis=1) / volume[active].sum(axis=1)
+    on_b = votes.mean() if active.any() else 0.5
     return int(on_b > 0.5) if max(on_b, 1 - on_b) >= _CLEAR_SIDE else None
 
 

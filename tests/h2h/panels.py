@@ -13,7 +13,7 @@ def history(geos=10, days=42, seed=0, names=None):
     rng = np.random.default_rng(seed)
     dates = pd.date_range(end="2027-02-28", periods=days)
     names = names or [f"g{n:02}" for n in range(geos)]
-    level = np.outer(1000 / np.arange(1, len(names) + 1), 1 + 0.2 * (dates.dayofweek == 5))
+    level = np.outer(1000 / np.arange(1, len(names) + 1), 1 + 0.2 * (dates.day_of_week == 5))
     level *= rng.lognormal(0, 0.05, days) * rng.lognormal(0, 0.03, level.shape)
     index = pd.MultiIndex.from_product([names, dates], names=["geo", "date"])
     return pd.DataFrame({"outcome": level.ravel().round(2)}, index).reset_index()
@@ -25,7 +25,7 @@ def results(plan, uplift=0.1, noise=0.02, seed=1):
     size = frame["geo"].map({geo.name: 3000 * geo.share for geo in plan.geos})
     of_b = frame["competitor"] == plan.competitors[1]
     luck = np.random.default_rng(seed).lognormal(0, noise, len(frame))
-    weekend = 1 + 0.2 * (frame["date"].dt.dayofweek == 5)
+    weekend = 1 + 0.2 * (frame["date"].dt.day_of_week == 5)
     return frame.assign(outcome=size * weekend * luck * (1 + uplift * of_b))
 
 

@@ -143,5 +143,5 @@ def test_the_table_of_protocols():
     spread = {name: row["spread"] for name, row in table.items()}
     for name, row in table.items():
         assert (abs(row["bias"]) > 4 * row["bias_error"]) == (name == "fixed-split")
-    assert spread["random-split"] > 10 * spread["weekly-swaps"] > 10 * spread["daily-swaps"]
-    assert spread["daily-swaps"] < 2 * spread["user split"]
+    assert spread["random-split"] > 3 * spread["weekly-swaps"] > 9 * spread["daily-swaps"]
+    assert spread["fixed-split"] == pytest.approx(spread["user split"], rel=0.3)

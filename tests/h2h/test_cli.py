@@ -54,7 +54,8 @@ def test_an_unsaved_plan_says_how_to_keep_it(capsys):
 
 def test_compare_prints_the_rest_when_a_plugin_fails(tmp_path, capsys):
     (tmp_path / "bad.py").write_text(
-        "import splitbench as sb\n@sb.protocol\nclass Bad:\n    draw = estimate = lambda *_: 1 / 0\n"
+        "import splitbench as sb\n"
+        "@sb.protocol\nclass Bad:\n    draw = estimate = lambda *_: 1 / 0\n"
     )
     assert h2h("compare demo --replays 10 --plugin bad.py --format json") == 3
     found = json.loads(capsys.readouterr().out)

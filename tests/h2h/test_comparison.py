@@ -20,7 +20,7 @@ def test_every_installed_protocol_is_ranked_beside_the_user_split():
     found = sb.h2h.compare("demo", replays=44)
     placebo, injected = found.boards
     assert {row.protocol for row in placebo.rows} >= set(discover().protocols)
-    assert placebo["random-split"].verdict == "worse" and placebo["paired-swaps"].power is None
+    assert placebo.rows[-1].protocol == "random-split" and placebo["paired-swaps"].power is None
     assert injected["paired-swaps"].power.estimate > 0.9 and injected["time-only"].coverage is None
     assert placebo.user_split.low < placebo["paired-swaps"].error.high
     assert len(found.to_frame()) == 2 * len(placebo.rows)
@@ -33,7 +33,7 @@ def test_carry_over_costs_daily_swaps_twice_its_share_and_a_lag_cures_weekly_one
     assert daily.bias.estimate == pytest.approx(-0.06, abs=0.005) and daily.verdict == "worse"
     washed = sb.h2h.compare(history, protocols=both, lag=1, **options)
     assert abs(washed.boards[1][both[0]].bias.estimate) < 0.002
-    assert washed.skipped[0].protocol == both[1] and washed.ok
+    assert washed.skipped[0].protocol == both[1] and not washed.failed
 
 
 def test_figures_are_those_of_the_replays_in_any_order_of_protocols(history):

@@ -174,7 +174,7 @@ def test_absent_days_are_zero_only_in_small_geos_and_always_reported():
     ("history", "options", "message"),
     [
         (pd.concat([HISTORY, HISTORY[:1]]), {}, "row 421: g00 on 2027-01-18 is also in"),
-        (HISTORY[HISTORY["date"].dt.dayofweek == 0], {}, "not each week"),
+        (HISTORY[HISTORY["date"].dt.day_of_week == 0], {}, "not each week"),
         (HISTORY.rename(columns={"outcome": "sales"}).assign(orders=1), {}, "--column outcome="),
         (HISTORY.assign(outcome=0), {}, "more than 0"),
         (HISTORY.assign(outcome=np.inf), {}, "finite"),

@@ -126,15 +126,15 @@ def test_the_default_recovers_an_uplift_and_covers_it(shape, history):
 def test_a_ratio_is_covered_when_a_competitor_also_spends_more():
     past, rng = panels.panel(100 / np.arange(1, 13)), RNG(0)
     errors, covered = [], []
-    for _ in range(400):
+    for _ in range(1600):
         drawn = PairedSwaps().draw(past.geos, panels.days(56), past, rng)
         cost = past.size[:, None] * rng.lognormal(0, 0.3, (12, 56)) * (1 + 0.5 * drawn.to_b)
         revenue = 4 * cost * rng.lognormal(0, 0.05, cost.shape) * (1 + 0.1 * drawn.to_b)
         found = PairedSwaps().estimate(drawn, panels.outcomes(revenue, denominator=cost))
         errors.append(found.estimate - 0.1)
         covered.append(found.low <= 0.1 <= found.high)
-    assert abs(np.mean(errors)) < 4 * np.std(errors) / 20
-    assert 0.92 < np.mean(covered) < 0.98
+    assert abs(np.mean(errors)) < 4 * np.std(errors) / 40
+    assert 0.93 < np.mean(covered) < 0.97
 
 
 def test_the_days_washed_out_do_not_depend_on_the_coins():
