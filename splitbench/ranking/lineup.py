@@ -117,7 +117,7 @@ def line_up(
 
 def player_for(catalog: Catalog, entry: Entry, prefer: str | None = None) -> Player:
     """Resolve one entry: a marked object, or text such as ``cuped+significant:z=2.5``."""
-    required = [_installed(requirement, entry) for requirement in entry.requires]
+    required = check_requirements(entry)
     if isinstance(entry.methodology, str):
         prefer = prefer or next(iter(required), None)
         parsed = specs.parse(entry.methodology)
@@ -167,8 +167,12 @@ def _identity(player: Player) -> list[Any]:
     return [(step.target, spell(step.defaults | dict(step.parameters))) for step in steps]
 
 
+def check_requirements(entry: Entry) -> list[str]:
+    """Return the distributions that an entry requires, once each is known to be installed."""
+    return [_installed(requirement, entry) for requirement in entry.requires]
+
+
 def _installed(text: str, entry: Entry) -> str:
-    """Return the name of a required distribution, once it is known to be installed."""
     from packaging.requirements import InvalidRequirement, Requirement
 
     try:

@@ -19,7 +19,6 @@ from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.splitter import Piece, Splitter, extrapolation, repeated
 
-_REACH = 4.6
 USUAL_NODES, MOST_NODES = 32, 1024
 #: Even these few are more precise than 30 random draws, and right in expectation.
 FEWEST_NODES = 12
@@ -35,7 +34,8 @@ def nodes_for(tests: int) -> int:
 @functools.lru_cache(maxsize=64)
 def gaussian_nodes(count: int, variance: float = 1.0) -> tuple[Floats, Floats]:
     """Evenly spaced points, and Gaussian weights with exactly this variance of at most 1."""
-    points = np.linspace(-_REACH, _REACH, count)
+    reach = min(max(4.6 + 0.3 * math.log2(count / 16), 4.6), 5.5)
+    points = np.linspace(-reach, reach, count)
     squares = points**2
     weights = np.exp(-squares / (2 * variance))
     # A slight tilt makes up for the cut tails, so that linear estimators are scored exactly.

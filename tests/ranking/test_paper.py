@@ -12,7 +12,7 @@ BAYES = "bayes:prior_variance=1"
 
 def population(variances, shares):
     """Every estimate that effects from N(0, 1) can give, weighted by its probability."""
-    z = np.linspace(-7, 7, 7001)
+    z = np.linspace(-7, 7, 1401)
     return pd.DataFrame(
         {
             "estimate": np.outer(np.sqrt(1 + variances), z).ravel(),
@@ -24,7 +24,7 @@ def population(variances, shares):
 
 def relative(corpus, alpha, **options):
     estimators, rules = sb.leaderboard(
-        corpus, [BAYES, f"{BAYES}+positive"], alpha=alpha, **options
+        corpus, [BAYES, f"{BAYES}+positive"], alpha=alpha, **options or {"nodes": 1024}
     ).boards
     return estimators[BAYES].relative.estimate, rules[f"{BAYES}+positive"].relative.estimate
 
