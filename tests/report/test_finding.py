@@ -101,6 +101,12 @@ def test_a_fragile_verdict_is_not_a_recommendation():
         assert "supports switching" not in said
 
 
+def test_a_baseline_with_no_bias_cannot_be_beaten():
+    said = finding(board(scores({"close": 0.01}) | {"base": np.zeros(400)}, better="zero"))
+    assert "Nothing can beat base" in said
+    assert "splitbench power" not in said
+
+
 def test_a_failure_is_part_of_the_finding():
     said = finding(board(scores(CLEAR), failed=(Absence("broken", "raised KeyError"),)))
     assert "incomplete, as broken failed" in said

@@ -125,6 +125,13 @@ def test_the_return_stands_beside_the_naive_sum(everything):
     assert [float(cells[i]) for i in (1, 2, -1)] == pytest.approx(expected, rel=0.005)
 
 
+def test_what_was_asked_for_shows_in_a_terminal_too(everything):
+    text, row = everything.render(), everything.boards[0]["shrinkage:weight=0.6"]
+    for expected in ("α = 0.667", "Errors 10% larger", row.drivers[0].experiment):
+        assert expected in prose(text)
+    assert max(map(len, text.splitlines())) <= 80
+
+
 def test_a_page_has_every_part_that_was_measured_and_no_other(everything):
     optional = ("How it moves with α", "If standard errors are misreported", "Full sample")
     always = ("Rank intervals", "Every pair", "Which experiments drive it")

@@ -40,19 +40,19 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
     if board.tests != board.experiments:
         size = f"{numbers.count(board.tests, 'test')} in {size}"
 
-    def charts() -> Iterator[Section]:
+    def ranking() -> Iterator[Section]:
+        charts = [drawings.ranks(board), drawings.pairs(board)]
         folded = not alone or len(board.rows) > _SHORT_BOARD
-        order = [drawings.ranks(board), drawings.pairs(board)]
-        yield Section("How sure the ranking is", order, folded=folded)
-        yield Section("How it moves with α", [drawings.curve(board, measure)], folded=not alone)
+        yield Section("How sure the ranking is", charts, folded=folded)
 
     def figures() -> Iterator[Section]:
-        yield Section("Which experiments drive it", [tables.influence(board)], folded=True)
         everything = [tables.all_figures(board), tables.pairs(board), tables.credits(board)]
         yield Section("All figures", everything, folded=True)
 
     returns = Section("What each rule would have earned", [tables.returns(board)], folded=not alone)
+    curve = [drawings.curve(board, measure), tables.curve(board, measure)]
     errors = [tables.sensitivity(board, measure)]
+    drivers = Section("Which experiments drive it", [tables.influence(board)], folded=True)
     return Section(
         wording.title(board, boards),
         [
@@ -62,12 +62,18 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
             _fragile(board),
             *notes,
             returns if alone else HtmlOnly([returns]),
-            HtmlOnly(charts),
+            HtmlOnly(ranking),
+            Section("How it moves with α", curve, folded=not alone),
             Section("If standard errors are misreported", errors, folded=True),
+            drivers if _has_sensitivity(board) else HtmlOnly([drivers]),
             HtmlOnly(figures),
         ],
         f"{measure.describe(board)}; {wording.direction(board)}. {size}.",
     )
+
+
+def _has_sensitivity(board: Board) -> bool:
+    return any(row.sensitivity for row in board.rows)
 
 
 def _fragile(board: Board) -> Paragraph:
@@ -100,4 +106,9 @@ def _legend(boards: Sequence[Board]) -> Iterator[str]:
             f"A rank of 1-3 means anywhere from first to third. With {numbers.level(level)} "
             "confidence, all of a board's ranks and verdicts are right at once. Intervals hold one "
             "at a time, a lower bar, so a verdict can be unclear when its interval excludes 0."
+        )
+    if ranked and not any(map(_has_sensitivity, ranked)):
+        yield (
+            "The figures trust the corpus's standard errors. --sensitivity varies them, and lists "
+            "the experiments that drive each verdict."
         )

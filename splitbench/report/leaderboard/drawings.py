@@ -60,11 +60,9 @@ def pairs(board: Board) -> charts.Matrix | None:
 
 def curve(board: Board, measure: wording.Measure) -> charts.Curve:
     """How the leaders' comparisons with the baseline move as they are given more data."""
-    if measure.field == "performance":
-        measure = wording.Measure("difference", measure.exponent)
-    names = [row.methodology for row in board.rows if row.verdict not in ("baseline", "same")]
+    measure = measure.comparative
     lines = []
-    for name in names[:_CURVES]:
+    for name in wording.challengers(board)[:_CURVES]:
         points = [point for point in board.curve if name in point.comparisons]
         marks = [measure.mark(point.comparisons[name]) for point in points]
         parts = ([getattr(mark, part) for mark in marks] for part in ("estimate", "low", "high"))

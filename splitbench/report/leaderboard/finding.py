@@ -45,7 +45,7 @@ def board_finding(board: Board) -> str:
         return f"No {noun} could be scored."
     if len(board.rows) == 1:
         return f"Only {baseline} was scored, so there is nothing to compare it with."
-    if all(row.verdict in ("baseline", "same") for row in board.rows):
+    if not wording.challengers(board):
         return f"Every {noun} scores exactly as {baseline} does."
     pick = next((row for row in board.rows if row.verdict == "better"), None)
     return " ".join(_no_gain(board) if pick is None else _gain(board, pick))
@@ -75,9 +75,11 @@ def _no_gain(board: Board) -> Iterator[str]:
     base, baseline = board[board.baseline], named(board.baseline)
     if base.rank_high == 1:
         yield _winner(board, base)
+    elif _unbeatable(board):
+        yield f"Nothing can beat {baseline}, whose {wording.quantity(board)} is exactly zero."
     else:
         yield f"This corpus cannot tell whether any {wording.NOUNS[board.kind]} beats {baseline}."
-    nearest = next(row for row in board.rows if row.verdict not in ("baseline", "same"))
+    nearest = board[wording.challengers(board)[0]]
     if nearest.rank < base.rank:
         yield f"{named(nearest.methodology)} leads, but that may be chance."
     else:
@@ -118,11 +120,14 @@ def _size(board: Board, row: Row) -> str:
     label = f"{numbers.level(board.confidence_level)} interval "
     first = amount(row, f" than with {named(board.baseline)}", label)
     sentence = f"Its {wording.quantity(board)}{per} is {first}"
-    if board.alpha == 1:
-        return f"{sentence}."
-    sentence += f" on {100 * board.alpha:.4g}% of each test's data"
-    full = wording.full_sample(board, row)
-    return sentence + (f", and {amount(full)} on the full sample." if full else ".")
+    if board.alpha != 1:
+        sentence += f" on {100 * board.alpha:.4g}% of each test's data"
+    if full := wording.full_sample(board, row):
+        sentence += f", and {amount(full)} on the full sample"
+    if measure.field == "performance":
+        usual = numbers.point(board[board.baseline].performance)
+        sentence += f"; that of {named(board.baseline)} is {usual}"
+    return f"{sentence}."
 
 
 def _doubts(board: Board, pick: Row) -> Iterator[str]:
@@ -154,7 +159,7 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
             return f"on {len(boards)} of {len(family)} boards"
         return "on " + numbers.listing(wording.place(board, family) for board in boards)
 
-    if all(row.verdict in ("baseline", "same") for board in family for row in board.rows):
+    if not any(map(wording.challengers, family)):
         yield board_finding(max(family, key=lambda board: len(board.rows)))
         return
     entries = _most_often_better(family)
@@ -177,8 +182,12 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
     risk = 1 - first.confidence_level
     if won and special.bdtrc(len(won) - 1, len(family), risk) > risk:
         yield f"Among {len(family)} boards, so few gains could be luck."
-    if kept := [b for b in family if _contested(b) and b[b.baseline].rank_high == 1]:
+    if kept := [b for b in family if wording.challengers(b) and b[b.baseline].rank_high == 1]:
         yield f"{baseline} would have served best {on(kept)}."
+    if perfect := [
+        b for b in family if wording.challengers(b) and _unbeatable(b) and b not in kept
+    ]:
+        yield f"Nothing can beat {baseline} {on(perfect)}: its {wording.quantity(first)} is zero."
     if undecided := [board for board in family if _undecided(board)]:
         where = on(undecided) if len(undecided) < len(family) else "on any board"
         yield f"This corpus cannot tell whether any {noun} beats {baseline} {where}."
@@ -220,13 +229,14 @@ def _range(wins: Sequence[tuple[Board, Row]]) -> str:
     return f". Its {wording.quantity(board)} is {sizes} {board.better} on the {sample}"
 
 
-def _contested(board: Board) -> bool:
-    return any(row.verdict not in ("baseline", "same") for row in board.rows)
-
-
 def _undecided(board: Board) -> bool:
     verdicts = {row.verdict for row in board.rows}
-    return "unclear" in verdicts and "better" not in verdicts
+    return "unclear" in verdicts and "better" not in verdicts and not _unbeatable(board)
+
+
+def _unbeatable(board: Board) -> bool:
+    own = board[board.baseline].performance
+    return board.better == "zero" and own.low == own.high == 0
 
 
 def _better_on_full_sample(board: Board) -> list[str]:

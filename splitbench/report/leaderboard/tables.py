@@ -10,8 +10,8 @@ from splitbench.report.document import Cell, Column, Table
 from splitbench.report.leaderboard import wording
 from splitbench.scoring.scores import ROUNDING
 
-#: The matrix has a verdict for every pair. Figures for all of them would be too many to read.
-_PAIRED = 8
+#: Tables of pairs and of curves hold only so many rows of a board.
+_LEADERS = 8
 
 
 def ranking(board: Board, measure: wording.Measure) -> Table:
@@ -81,9 +81,10 @@ def returns(board: Board) -> Table:
         if (earned := row.returns)
     )
     caption = (
-        f"Returns are measured on the {wording.sample(1 if on_full else board.alpha).lower()}. "
-        "The naive sum adds up the estimates of what a rule launched. Winners are partly lucky, "
-        "so it tends to overstate the return: that is the winner's curse."
+        f"The return is the {wording.quantity(board)} summed over the corpus, on the "
+        f"{wording.sample(1 if on_full else board.alpha).lower()}. The naive sum takes each "
+        "test's estimate at face value. Winners are partly lucky, so it tends to be too high: "
+        "that is the winner's curse."
     )
     return Table(columns, rows, caption)
 
@@ -124,8 +125,7 @@ def influence(board: Board) -> Table:
 def sensitivity(board: Board, measure: wording.Measure) -> Table:
     """Each comparison with the baseline, had the standard errors been misreported."""
     varied = [row for row in board.rows if row.sensitivity and row.verdict != "baseline"]
-    if measure.field == "performance":
-        measure = wording.Measure("difference", measure.exponent)
+    measure = measure.comparative
     factors = sorted({1.0, *(s.factor for row in varied for s in row.sensitivity)})
     columns = [Column("Methodology")]
     for factor in factors:
@@ -141,6 +141,22 @@ def sensitivity(board: Board, measure: wording.Measure) -> Table:
 
     caption = f"{measure.describe(board)}, if the true standard errors differ from the corpus's."
     return Table(columns, map(cells, varied), caption)
+
+
+def curve(board: Board, measure: wording.Measure) -> Table:
+    """The leading rows' comparisons with the baseline at each α."""
+    measure = measure.comparative
+    titles = (f"α = {point.alpha:.3g}" for point in board.curve)
+    columns = [Column("Methodology"), *(Column(title, "right") for title in titles)]
+
+    def cells(name: str) -> Iterator[str]:
+        yield name
+        for point in board.curve:
+            mark = measure.mark(point.comparisons[name]) if name in point.comparisons else None
+            yield numbers.point(mark, as_percent=measure.is_percent)
+
+    names = wording.challengers(board)[:_LEADERS] if board.curve else []
+    return Table(columns, map(cells, names), f"{measure.describe(board)}.")
 
 
 def all_figures(board: Board) -> Table:
@@ -166,14 +182,14 @@ def all_figures(board: Board) -> Table:
 
 def pairs(board: Board) -> Table:
     """The leading rows against each other."""
-    leaders = [row.methodology for row in board.rows[:_PAIRED]]
+    leaders = [row.methodology for row in board.rows[:_LEADERS]]
     columns = [Column("Methodology"), Column("Against"), Column("Verdict")]
     columns += [Column(title, "right") for title in ("Difference", "Change", "p-value")]
     rows = []
     for first, second in itertools.combinations(leaders if board.inference else (), 2):
         found = board.compare(first, second)
         rows.append((first, second, _verdict(found.verdict), *_comparison(found)))
-    scope = f"the first {_PAIRED} rows" if len(board.rows) > _PAIRED else "rows"
+    scope = f"the first {_LEADERS} rows" if len(board.rows) > _LEADERS else "rows"
     return Table(
         columns, rows, f"Every pair of {scope}, on the {wording.sample(board.alpha).lower()}."
     )

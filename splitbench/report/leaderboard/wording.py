@@ -92,6 +92,11 @@ def standings(board: Board, row: Row) -> Iterator[Standing]:
         yield full
 
 
+def challengers(board: Board) -> list[str]:
+    """The methodologies that differ from the baseline, best first."""
+    return [row.methodology for row in board.rows if row.verdict not in ("baseline", "same")]
+
+
 def rank_range(standing: Standing) -> str:
     low, high = standing.rank_low, standing.rank_high
     return str(low) if low == high else f"{low}-{high}"
@@ -127,6 +132,11 @@ class Measure:
         return self.field == "relative"
 
     @property
+    def comparative(self) -> "Measure":
+        """The measure for comparisons that have no performance of their own."""
+        return Measure("difference", self.exponent) if self.field == "performance" else self
+
+    @property
     def title(self) -> str:
         return {"relative": "Change", "difference": "Diff.", "performance": "Value"}[self.field]
 
@@ -142,13 +152,10 @@ class Measure:
         return Axis(f"{self.describe(board)} ({direction(board)})", percent=self.is_percent)
 
     def mark(self, comparison: Comparison) -> Mark:
-        """The figure, toned by its verdict. Only a standing has a performance of its own."""
-        figure = getattr(comparison, self.field, comparison.difference)
+        """The figure, toned by its verdict."""
+        figure = getattr(comparison, self.field)
         if figure is None:
             return Mark(math.nan)
         unit = 10.0**self.exponent
         tone = TONES.get(comparison.verdict)
         return Mark(figure.estimate / unit, figure.low / unit, figure.high / unit, tone)
-
-    def write(self, comparison: Comparison) -> str:
-        return numbers.interval(self.mark(comparison), as_percent=self.is_percent)
