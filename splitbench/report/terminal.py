@@ -181,6 +181,12 @@ def _fit(table: doc.Table, room: int) -> tuple[doc.Table, list[int]]:
     texts = [[row[index].text for row in table.rows] for index in range(len(columns))]
     cells = [max(map(_length, column)) for column in texts]
     widths = [max(cell, _length(c.title), 1) for cell, c in zip(cells, columns, strict=True)]
+    first = 0
+    for _, members in itertools.groupby(column.group for column in columns):
+        size = len(list(members))
+        spanned = sum(widths[first : first + size]) + _GAP * (size - 1)
+        widths[first] += max(_length(columns[first].group) - spanned, 0)
+        first += size
 
     def longest_word(*phrases: str) -> int:
         return max(_length(word) for phrase in phrases for word in phrase.split(" "))

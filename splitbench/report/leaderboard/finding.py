@@ -63,10 +63,14 @@ def _gain(board: Board, pick: Row) -> Iterator[str]:
         yield f"{_beat(above)} it, though too erratically to be sure of beating {baseline}."
     if rivals := _against(board.inference, board, pick, "unclear"):
         yield f"There is no single winner: the corpus cannot tell it from {some(rivals, 3, 'or')}."
-    doubts = list(_doubts(board, pick))
+    doubts, errors = list(_doubts(board, pick)), _undoing_errors(pick)
     yield from doubts
+    if errors:
+        yield f"The verdict does not hold if the true standard errors are {' or '.join(errors)}."
     if doubts:
         yield "Confirm the gain on more experiments before you switch."
+    elif errors:
+        yield "Switch if you trust them; A/A tests can check them."
     else:
         yield f"The evidence supports switching to {named(pick.methodology)}."
 
@@ -131,7 +135,7 @@ def _size(board: Board, row: Row) -> str:
 
 
 def _doubts(board: Board, pick: Row) -> Iterator[str]:
-    """Every reason to distrust a verdict of better."""
+    """What the corpus itself says against a verdict of better."""
     full = wording.full_sample(board, pick)
     if full and full.verdict != "better":
         said = {"worse": "it does worse", "same": "the two are the same"}
@@ -141,10 +145,12 @@ def _doubts(board: Board, pick: Row) -> Iterator[str]:
         yield f"The full-sample ranking differs: there, {_beat(above)} it."
     if pick.survives is False:
         yield f"The verdict does not hold without one experiment, {pick.drivers[0].experiment}."
-    for varied in pick.sensitivity:
-        if varied.comparison.verdict != "better":
-            change = wording.error_change(varied.factor)
-            yield f"It does not hold if the true standard errors are {change}."
+
+
+def _undoing_errors(pick: Row) -> list[str]:
+    """The changes to the standard errors that undo a verdict of better."""
+    undone = (varied for varied in pick.sensitivity if varied.comparison.verdict != "better")
+    return [wording.error_change(varied.factor) for varied in undone]
 
 
 def _across(family: Sequence[Board]) -> Iterator[str]:
@@ -174,7 +180,7 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
             yield f"It beats all others here {on(clear)}."
         elif not any(row.rank_high == 1 for board in family for row in board.rows):
             yield "No board has a single winner."
-        if doubted := [board for board, row in wins if any(_doubts(board, row))]:
+        if doubted := [b for b, row in wins if any(_doubts(b, row)) or _undoing_errors(row)]:
             yield f"Its verdict is fragile, or differs on the full sample, {on(doubted)}."
     won = [board for board in family if any(row.verdict == "better" for row in board.rows)]
     if others := [board for board in won if board not in winning]:
