@@ -12,7 +12,7 @@ BAYES = "bayes:prior_variance=1"
 
 def population(variances, shares):
     """Every estimate that effects from N(0, 1) can give, weighted by its probability."""
-    z = np.linspace(-7, 7, 1401)
+    z = np.linspace(-7, 7, 4001)
     return pd.DataFrame(
         {
             "estimate": np.outer(np.sqrt(1 + variances), z).ravel(),
