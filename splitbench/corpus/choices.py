@@ -1,5 +1,6 @@
 """The user's choices, resolved against a table. They mean the same for summaries and for units."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -9,14 +10,10 @@ import pandas as pd
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError, unknown_name
-from splitbench.corpus.layouts import RESULTS
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.tables import Labels, Rows, Table
 from splitbench.tables.names import alike, listing
-
-#: The most metrics × segments in a corpus.
-MAX_GROUPS = 2_000
 
 _PERIODS = {"year": "Y", "month": "M"}
 
@@ -39,7 +36,7 @@ class BoardColumns:
 
     @classmethod
     def find(cls, table: Table, roles: Roles, options: ReadOptions) -> Self:
-        results = {*roles.all(*RESULTS), *map(table.find, roles.layout.results)}
+        results = roles.results(table)
 
         def known_before(name: str, flag: str) -> str:
             if (column := table.column(name, f"It was given to {flag}.")) in results:
@@ -152,7 +149,8 @@ def control_ranks(arms: Sequence[str], options: ReadOptions) -> Floats:
 
 
 def _spelling(name: str) -> str:
-    return " ".join(name.casefold().split()).removesuffix(".0")
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(folded.split()).removesuffix(".0").removesuffix(".")
 
 
 def no_control(table_name: str, arms: Iterable[str], options: ReadOptions) -> InputError:

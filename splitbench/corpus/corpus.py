@@ -1,13 +1,12 @@
 """A corpus of summaries, once it has been read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Self
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import find_metrics
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
@@ -81,17 +80,6 @@ class Corpus:
             left_out=tuple(left for left in self.left_out if left.metric in names),
             options=attrs.evolve(self.options, metric=tuple(names)),
         )
-
-    def keep(self, experiment_ids: Collection[str]) -> Self:
-        """Return the corpus of these experiments alone."""
-        groups = []
-        for tests in self.groups:
-            if tests.experiment_id is None:
-                raise InputError(f"{self.name} has no experiment column to choose by.")
-            ids = pd.Index(tests.experiment_id, dtype=object)
-            if kept := tests.take(ids.isin(set(experiment_ids))):
-                groups.append(attrs.evolve(kept, position=np.arange(len(kept))))
-        return attrs.evolve(self, groups=tuple(groups))
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each test, in the plain column names, with signs already turned."""

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from splitbench import keys
-from splitbench.contract.arrays import Array, Floats, Integers, Keys
+from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
-from splitbench.corpus.choices import MAX_GROUPS, combine, first_of_each
+from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.roles import Roles
 from splitbench.tables import Labels, Rows
+
+#: The most metrics × segments in a corpus.
+MAX_GROUPS = 2_000
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -133,11 +136,8 @@ def _ages(rows: Rows, column: str, experiment: Labels | None) -> Floats:
         raise InputError(
             f"The snapshots in {column!r} need experiment ids. Add --column experiment=NAME."
         )
-    age: Array = rows.values(column)
-    if age.dtype == object:
-        first = next((cell for cell in age if cell is not None), "")
-        age = rows.numbers(column) if first.replace(".", "", 1).isdecimal() else rows.dates(column)
-    elif age.dtype.kind == "f" and (age > 19_000_000).all() and (age < 21_000_000).all():
+    age = rows.ordered(column)
+    if age.dtype.kind == "f" and ((age > 19_000_101) & (age < 21_000_101)).all():
         age = rows.dates(column)
     rows.refuse(~np.isfinite(age), column, "is no snapshot. Every row needs a number or a date")
     if age.dtype.kind == "M":

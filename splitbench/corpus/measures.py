@@ -78,6 +78,8 @@ def row_measures(table: Table, rows: Rows, roles: Roles, level: float | None) ->
 def _at_least_zero(rows: Rows, roles: Roles, role: str, whole: bool = False) -> Floats:
     values = rows.numbers(roles[role], whole=whole)
     rows.refuse(values < 0, roles[role], f"is negative, which {role} cannot be")
+    if whole:
+        rows.refuse(np.isinf(values), roles[role], "is not a count")
     return np.where(np.isnan(values), 0.0, values) if role in roles.layout.empty_is_zero else values
 
 

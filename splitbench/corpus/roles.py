@@ -45,6 +45,10 @@ class Roles:
         """Return the columns of these roles, or of every role."""
         return tuple(name for role in roles or self.columns for name in self.columns.get(role, ()))
 
+    def results(self, table: Table) -> set[str]:
+        """Return the columns that are known to depend on the tests' outcomes."""
+        return {*self.all(*layouts.RESULTS), *filter(None, map(table.find, self.layout.results))}
+
 
 def match_roles(table: Table, options: ReadOptions) -> Roles:
     """Match by the user's ``--column``, then by a known layout, then by plain names."""
@@ -114,7 +118,8 @@ def _unknown_layout(
         present, guessed = len(found.keys() & set(form[1])), len(guesses(form[1]))
         return (present + guessed) / len(form[1]), 2 * present + guessed
 
-    shape, required = max(possible, key=nearness)
+    usual = [form for form in possible if form[0] != "buckets" or "bucket" in found]
+    shape, required = max(usual or possible, key=nearness)
     flags = guesses(required)
     missing = [role for role in required if role not in found]
     flags = {role: flags.get(role, "NAME") for role in missing} | guesses(

@@ -6,7 +6,7 @@ import numpy as np
 from splitbench import keys
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
-from splitbench.corpus import measures, pairing
+from splitbench.corpus import doubts, measures, pairing
 from splitbench.corpus.choices import BoardColumns, chosen_metrics, combine, natural_order
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.correlation import correlate
@@ -28,8 +28,6 @@ def read_summaries(table: Table, roles: Roles, options: ReadOptions) -> Corpus:
         roles = _one_experiment_a_file(table, roles)
     if options.horizon is not None and "snapshot" not in roles:
         raise InputError("--horizon needs snapshots. Name their column: --column snapshot=NAME.")
-    if options.control and roles.shape != "arms":
-        raise InputError(f"--control does not apply: each row of {table.name} is already a test.")
     extra = BoardColumns.find(table, roles, options)
     rows, notes = _rows_of(table, roles, extra)
     read = len(rows)
@@ -70,7 +68,9 @@ def read_summaries(table: Table, roles: Roles, options: ReadOptions) -> Corpus:
     context = {name: rows.values(column) for name, column in extra.context.items()}
     groups = _groups(draft, who, names, context, options)
     present = {(tests.metric, tests.segment) for tests in groups}
-    notes += draft.notes + _doubts(table, roles, who, extra)
+    notes += [*draft.notes, *doubts.about_table(table, roles, options, extra.names)]
+    notes += [*doubts.near_twins(metric=metric, experiment=who.experiment)]
+    notes += doubts.doubled(draft["estimate"], draft["variance"]) if who.experiment is None else ()
     notes += [
         f"No board for {', '.join(filter(None, (left.metric, left.segment)))}. {left}"
         for left in draft.left_out
@@ -137,7 +137,8 @@ def _from_tests(
     if who.age is not None:
         draft.choose_snapshots(who.cells(who.arm, who.control), who.age, options.horizon)
     if who.arm is not None and who.control is None:
-        is_control = np.array([name.casefold() == "control" for name in who.arm.names])
+        controls = {name.casefold() for name in options.control or ("control",)}
+        is_control = np.array([name.casefold() in controls for name in who.arm.names])
         draft.leave_out(is_control[draft["arm"]], "the row is the control's own")
     return draft, names
 
@@ -208,7 +209,8 @@ def _groups(
         control_variance=draft.arrays.get("variance_control"),
         context={name: values[index] for name, values in context.items()},
     )
-    bounds = np.searchsorted(draft["group"], np.arange(len(who.group_names) + 1))
+    codes = np.arange(len(who.group_names) + 1, dtype=draft["group"].dtype)
+    bounds = np.searchsorted(draft["group"], codes)
     notes: dict[tuple[str | None, str | None], list[str]] = {}
     for left in draft.left_out:
         notes.setdefault((left.metric, left.segment), []).append(str(left))
@@ -229,20 +231,3 @@ def _groups(
             )
     groups.sort(key=lambda tests: (natural_order(tests.metric), natural_order(tests.segment)))
     return tuple(groups)
-
-
-def _doubts(table: Table, roles: Roles, who: Identity, extra: BoardColumns) -> list[str]:
-    """Point out a column that was not used, though its name suggests that it should be."""
-    spare = [name for name in table.columns if name not in {*roles.all(), *extra.names}]
-    notes = []
-    if who.experiment is None and (guess := likely_column("experiment", spare)):
-        notes.append(
-            f"Each row is taken for an independent experiment. If {guess!r} names experiments, "
-            f"add --column experiment={guess}."
-        )
-    if "metric" not in roles and (guess := likely_column("metric", spare)):
-        notes.append(
-            f"All rows are taken for one metric. If {guess!r} names metrics, "
-            f"add --column metric={guess}."
-        )
-    return notes

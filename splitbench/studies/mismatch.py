@@ -122,8 +122,7 @@ def _stretch(corpus: Corpus, found: pd.DataFrame) -> Stretch | None:
         return None
     rows = table.read(roles.all("experiment", "date"))
     try:
-        dates = rows.values(roles["date"])
-        dates = rows.dates(roles["date"]) if dates.dtype == object else dates
+        dates = rows.ordered(roles["date"])
     except InputError:
         return None
     start = pd.Series(dates).groupby(rows.labels(roles["experiment"]).text()).min()

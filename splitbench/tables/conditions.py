@@ -10,6 +10,7 @@ import attrs
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
@@ -35,7 +36,7 @@ _ON_TEXT = re.compile(
 
 @attrs.frozen
 class Condition:
-    """A condition, and how it treats each column: as ``number``, ``text``, ``date`` or ``any``.
+    """A condition, and how it treats each column: ``text``, or a conversion of ``Rows``.
 
     A CSV file has no types, so a column takes the type of what it is compared with.
     """
@@ -66,7 +67,7 @@ class Condition:
         for part, parent in parts:
             if part["class"] == "COLUMN_REF":
                 name = part["column_names"][-1].lower()
-                uses[name] = _use(parent) if uses.get(name, "any") == "any" else uses[name]
+                uses[name] = _use(parent) if uses.get(name, "values") == "values" else uses[name]
         return cls(sql, uses)
 
     def holds(self, rows: Rows, columns: Mapping[str, str]) -> Array:
@@ -110,11 +111,12 @@ def _walk(node: Any, parent: dict[str, Any]) -> Iterator[tuple[dict[str, Any], d
 
 
 def _use(parent: dict[str, Any]) -> str:
-    """Return the type that an expression needs of the columns directly in it."""
+    """Return the conversion that an expression needs of the columns directly in it."""
     if _ON_TEXT.search(parent.get("function_name", "")):
         return "text"
     if not str(parent.get("type")).startswith("COMPARE"):
-        return "any"
+        return "values"
+    ordering = _ORDERING.search(parent["type"])
     for part, holder in _walk(parent, {}):
         if part["class"] != "CONSTANT" or holder is not parent:
             continue
@@ -122,25 +124,25 @@ def _use(parent: dict[str, Any]) -> str:
         literal = part.get("literal") or part["value"]
         kind = literal.get("kind") or literal["type"]["id"]
         if kind not in ("STRING", "VARCHAR"):
-            return "any" if "BOOL" in kind or "NULL" in kind else "number"
+            return "values" if "BOOL" in kind or "NULL" in kind else "numbers"
         if re.match(r"\d{4}-\d\d-\d\d($|[ T]\d\d:)", literal.get("text", literal.get("value"))):
-            return "date"
-        return "any" if _ORDERING.search(parent["type"]) else "text"
-    return "any"
+            return "dates"
+        return "values" if ordering else "text"
+    return "ordered" if ordering else "values"
 
 
 def _typed(rows: Rows, column: str, use: str) -> pa.Array:
-    cells = rows.chunks[0].columns[column]
+    [cells] = (chunk.columns[column] for chunk in rows.chunks)
     if use == "text" and not pa.types.is_boolean(cells.type):
-        return pa.chunked_array([as_text(chunk.columns[column]) for chunk in rows.chunks])
-    if use == "date":
-        return pa.array(rows.dates(column), from_pandas=True)
-    if not is_text(cells) and len(rows.chunks) == 1:
-        return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+        return as_text(cells)
+    if use != "dates" and not is_text(cells):
+        cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+        # DuckDB ranks NaN above every number, where an empty cell passes no comparison.
+        floating = pa.types.is_floating(cells.type)
+        return pc.if_else(pc.is_nan(cells), None, cells) if floating else cells
     try:
-        values = rows.numbers(column) if use == "number" else rows.values(column)
+        values = getattr(rows, use)(column)
     except InputError as error:
-        raise InputError(
-            f"{error} --where compares this column with a number; for text, use single quotes."
-        ) from None
+        advice = "To compare this column as text in --where, put the value in single quotes."
+        raise InputError(f"{error} {advice}" if use == "numbers" else str(error)) from None
     return pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)

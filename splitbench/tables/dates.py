@@ -1,9 +1,11 @@
 """Text to dates, in their usual spellings."""
 
+import contextlib
 import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from splitbench.contract.arrays import Array
 from splitbench.tables.numbers import MISSING, BadCell
@@ -20,6 +22,9 @@ _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 
 def to_dates(names: Array, order: str | None) -> Array:
     """Convert distinct texts to ``datetime64[s]`` by the local clock, with NaT where missing."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        standard = pa.array(names, pa.string()).cast(pa.timestamp("us"))
+        return np.asarray(standard).astype("datetime64[s]")
     texts = [_ZONE.sub(r"\1", name) for name in names]
     short = {i: found for i, text in enumerate(texts) if (found := _SHORT.fullmatch(text))}
     order = order or _order(short)

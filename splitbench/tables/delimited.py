@@ -3,6 +3,8 @@
 import csv
 import io
 import itertools
+import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,6 +22,7 @@ from splitbench.tables.sources import Batch, Memory, Source, contiguous, reading
 #: A file up to this many bytes is read at once. A larger one is streamed on every pass.
 SMALL = 16 << 20
 
+_HEAD_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -96,23 +99,32 @@ class Delimited(Source):
             raise InputError(f"{self.name}, row {end}: a quote opens and is never closed.")
 
 
-def open_delimited(path: Path) -> Source:
+def open_delimited(path: Path, hold: bool = True) -> Source:
+    """Find a file's header. If it is small and ``hold`` allows, read its rows as well."""
     name = str(path)
     with reading(name), pa.input_stream(path) if path.is_file() else path.open("rb") as file:
-        data = file.read(SMALL if path.is_file() else -1)
-    complete = len(data) != SMALL
+        most = -1 if not path.is_file() else SMALL if hold else _HEAD_BYTES
+        data = file.read(most)
+    complete = len(data) != most
     if not complete:  # cut at a line end, and at a whole UTF-16 character
-        data = data[: data.rfind(b"\n") // 2 * 2] if b"\0" in data else data.rpartition(b"\n")[0]
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if decoded is None:
-        raise InputError(f"Cannot read {name} as text. Save it as CSV in UTF-8, Excel or Parquet.")
+        end = max(data.rfind(b"\n"), data.rfind(b"\r"), 0)
+        data = data[: end // 2 * 2 if data[:2] in (b"\xff\xfe", b"\xfe\xff") else end]
+    # Left to rank them, the library can prefer cp1252 for valid UTF-8 that is mostly digits.
+    fitting = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    decoded = min(fitting, key=lambda match: match.encoding == "cp1252", default=None)
     text = str(decoded)
-    if text.lstrip()[:1] in ("{", "<") or text.lstrip()[:2] in ("[{", "[\n"):
+    if decoded is None or text[:1000].count("\0") > len(text[:1000]) / 3:
+        raise InputError(f"Cannot read {name} as text. Save it as CSV in UTF-8, Excel or Parquet.")
+    if re.match(r'\s*(\[\s*)?\{\s*"|\s*<[!?a-z]+[ >]\s*[<a-z]', text, re.IGNORECASE):
         raise InputError(f"{name} looks like JSON or HTML. Save it as CSV, Excel or Parquet.")
 
-    lines = io.StringIO(text[: 1 << 20], newline="").readlines()
+    lines = io.StringIO(text[:_HEAD_BYTES], newline="").readlines()
     try:
         separator = max(_SEPARATORS, key=lambda choice: _regularity(_head(lines, choice)[0]))
+        if not _regularity(_head(lines, separator)[0]):
+            separator = " "
         head, ends = _head(lines, separator)
     except csv.Error as error:
         raise InputError(f"Cannot read {name} as CSV: {error}. Is a quote left open?") from error

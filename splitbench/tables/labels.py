@@ -30,6 +30,8 @@ class Labels:
         """Label the cells of ``columns``, one after another, whatever their types."""
         encoded = [c if pa.types.is_dictionary(c.type) else c.dictionary_encode() for c in columns]
         distinct = pa.concat_arrays([as_text(part.dictionary) for part in encoded])
+        if pc.any(pc.ends_with(distinct, ".0")).as_py():  # a column of ids that was once floats
+            distinct = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0$", r"\1")
         merged = distinct.dictionary_encode()
         recode = merged.indices.fill_null(-1).to_numpy()
         codes, start = [], 0

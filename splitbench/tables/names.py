@@ -1,9 +1,11 @@
 """Names as people type them."""
 
+import functools
 import unicodedata
 from collections.abc import Iterable
 
 
+@functools.lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """Reduce a name to its letters and digits, so that ``Std. Error`` equals ``std_error``."""
     folded = unicodedata.normalize("NFKC", name).casefold()

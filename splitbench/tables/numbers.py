@@ -82,14 +82,28 @@ def to_numbers(column: pa.Array, notation: Notation, whole: bool = False) -> Flo
     """
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if pa.types.is_temporal(column.type):
+        refuse(_flags(column.is_valid()), "is not a number")
+    values = _cast(column, notation, whole)
+    if values is None:
+        text = as_text(column)
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING)), None, text)
+        values = _cast(text, notation, whole)
+    return _parse(text, notation, whole) if values is None else values
+
+
+def _cast(column: pa.Array, notation: Notation, whole: bool) -> Floats | None:
+    """Convert plain numbers at Arrow's speed, or return None if the column needs a closer look."""
+    point = notation.mark == "." or (not notation.mark and notation.point_by_default and not whole)
+    if is_text(column) and not point:
+        if pc.any(pc.match_substring(column, ".")).as_py():
+            return None
+        if notation.mark == "," and not whole:
+            column = pc.replace_substring(column, ",", ".")
     try:
-        if is_text(column) and notation.mark != "." and _has(column, r"\.").any():
-            return _parse(as_text(column), notation, whole)
-        if pa.types.is_temporal(column.type):
-            refuse(_flags(column.is_valid()), "is not a number")
         values: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowException:
-        return _parse(as_text(column), notation, whole)
+        return None
     return values
 
 
@@ -108,18 +122,16 @@ def _parse_distinct(text: pa.Array, notation: Notation, whole: bool) -> Floats:
         text = pc.replace_substring_regex(normalised(text, "NFKC"), "[−–]", "-")
         text = pc.replace_substring(text, "’", "'")
     text = pc.ascii_lower(text)
-    text = pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
     digits = pc.replace_substring_regex(text, _DECORATION, "")
     for word, number in _WORDS.items():
         digits = pc.if_else(pc.equal(digits, word), number, digits)
     fits = {mark: _has(digits, pattern) for mark, pattern in _NUMBER.items()}
-    present = _flags(text.is_valid())
     negative = _has(text, r"^[^\d]*-|-[^\d]*$|^[^\d]*\(.*\)")
     doubled = _has(text, r"^[^\d]*[-(+][^\d]*[-(+]|^[^(]*\)|\([^)]*$")
-    refuse(present & (doubled | ~(fits["."] | fits[","])), "is not a number")
+    refuse(doubled | ~(fits["."] | fits[","]), "is not a number")
 
     mark = _decimal_mark(digits, fits, notation, whole)
-    refuse(present & ~fits[mark], f"is not a number with {mark!r} as the decimal mark")
+    refuse(~fits[mark], f"is not a number with {mark!r} as the decimal mark")
     digits = pc.replace_substring_regex(digits, "[, ']" if mark == "." else "[. ']", "")
     digits = pc.replace_substring(digits, ",", ".")
     values = digits.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -138,7 +150,8 @@ def _decimal_mark(digits: pa.Array, fits: dict[str, Array], notation: Notation, 
     if point or comma:
         return "." if point >= comma else ","
     with_point, with_comma = _has(digits, r"\."), _has(digits, ",")
-    if whole and not (with_point.any() and with_comma.any()):
+    padded = _has(digits, r"^\d+[.,]000$").all()  # as a format with three decimals writes counts
+    if whole and not padded and not (with_point.any() and with_comma.any()):
         return "," if with_point.any() else "."
     if notation.mark:
         return notation.mark
@@ -147,6 +160,12 @@ def _decimal_mark(digits: pa.Array, fits: dict[str, Array], notation: Notation, 
         "may have a decimal mark or a thousands mark. Say which with --decimal . or --decimal ,",
     )
     return "."
+
+
+def has_codes(column: pa.Array) -> bool:
+    """Whether a leading zero, an exponent or too many digits mark some cell as an id."""
+    cells = column.dictionary if pa.types.is_dictionary(column.type) else column
+    return is_text(cells) and bool(_has(cells, r"^\s*(?:0\d+|\d+[eE]\d+|\d{16,})\s*$").any())
 
 
 def _has(text: pa.Array, pattern: str) -> Array:

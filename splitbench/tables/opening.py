@@ -10,7 +10,7 @@ import attrs
 
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.tables.dates import DATE_ORDERS
-from splitbench.tables.delimited import open_delimited
+from splitbench.tables.delimited import SMALL, open_delimited
 from splitbench.tables.numbers import Notation
 from splitbench.tables.sheets import open_workbook
 from splitbench.tables.sources import Parquet, Source, from_object, reading
@@ -54,8 +54,10 @@ def open_table(
         raise InputError("There is no table to read: the list of files is empty.")
     named = [item for item in given if isinstance(item, str | os.PathLike)]
     files = {file.resolve(): (file, keys) for item in named for file, keys in _files(item)}
+    with reading("the files"):
+        hold = sum(file.stat().st_size for file, _ in files.values()) <= 4 * SMALL
     sources = [
-        attrs.evolve(_open_file(file, sheet), constants={**keys, FILENAME: stem})
+        attrs.evolve(_open_file(file, sheet, hold), constants={**keys, FILENAME: stem})
         for (file, keys), stem in zip(files.values(), _stems(files), strict=True)
     ]
     for number, item in enumerate(given, 1):
@@ -123,10 +125,10 @@ def _magic(file: Path) -> bytes:
         return opened.read(4)
 
 
-def _open_file(file: Path, sheet: str | None) -> Source:
+def _open_file(file: Path, sheet: str | None, hold: bool) -> Source:
     magic = _magic(file)
     if magic == b"PAR1":
         return Parquet.open(file)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return open_workbook(file, sheet)
-    return open_delimited(file)
+    return open_delimited(file, hold)

@@ -12,12 +12,9 @@ import pyarrow as pa
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.tables.dates import to_dates
-from splitbench.tables.labels import Labels, as_text, is_text
-from splitbench.tables.numbers import BadCell, to_numbers
+from splitbench.tables.labels import Labels, as_text
+from splitbench.tables.numbers import BadCell, has_codes, to_numbers
 from splitbench.tables.sources import Source
-
-#: A leading zero, a huge exponent or more digits than a float holds mark a code, not a quantity.
-_CODE = re.compile(r"0\d|\d+[eE]\d+$|\d{16,}$")
 
 
 @attrs.frozen(eq=False)
@@ -86,22 +83,26 @@ class Rows:
         each: Array = np.append(dates, np.datetime64("NaT", "s"))[labels.codes]
         return each
 
+    def ordered(self, column: str) -> Array:
+        """Return a column that holds numbers or dates, as whichever it is."""
+        failures = []
+        for convert in (self.numbers, self.dates):
+            try:
+                return convert(column)
+            except InputError as error:
+                failures.append(error)
+        first = self.labels(column).names[0]
+        raise failures[bool(re.search(r"\d[-/.].*\d[-/.]\d|[A-Za-z]{3}.*\d{4}", first))]
+
     def values(self, column: str) -> Array:
         """Return a column that has no role: as numbers, as dates, or else as text."""
-        cells = self.chunks[0].columns[column]
-        if not is_text(cells) and not pa.types.is_temporal(cells.type):
+        if not any(has_codes(chunk.columns[column]) for chunk in self.chunks):
             with contextlib.suppress(InputError):
-                return self.numbers(column)
-        labels = self.labels(column)
-        if not any(_CODE.match(name) and name.isalnum() for name in labels.names):
-            with contextlib.suppress(InputError):
-                numbers = self.numbers(column)
-                if not (len(labels.names) and np.isnan(numbers).all()):
-                    return numbers
-        if not any(name.isalnum() for name in labels.names):
-            with contextlib.suppress(InputError):
-                return self.dates(column)
-        return labels.text()
+                values = self.ordered(column)
+                # Words such as "none" alone are text, and not missing numbers.
+                if not np.isnan(values).all() or not len(self.labels(column).names):
+                    return values
+        return self.labels(column).text()
 
     def filter(self, kept: Array) -> "Rows":
         """Return the rows where ``kept`` is true."""

@@ -83,7 +83,8 @@ def open_workbook(path: Path, sheet: str | None) -> Memory:
         titles = [found.name for found in book.sheets_metadata if found.visible == visible]
         if sheet is not None and not (titles := alike(sheet, book.sheet_names)):
             raise unknown_name(f"sheet of {path}:", sheet, book.sheet_names)
-        sheets = {title: book.get_sheet_by_name(title) for title in titles}
+        merges = path.suffix.lower() != ".ods"  # the library cannot read that format's
+        sheets = {t: book.get_sheet_by_name(t, load_merged_cells=merges) for t in titles}
     except calamine.CalamineError as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
     tables = [title for title, found in sheets.items() if min(found.height, found.width) > 1]
@@ -94,6 +95,9 @@ def open_workbook(path: Path, sheet: str | None) -> Memory:
     cells = sheets[title].to_python(skip_empty_area=False) if sheets[title].height else []
     head = [[str(cell) for cell in row] for row in cells[:HEAD_ROWS]]
     top = find_header(head, name)
+    for (first, left), (last, _) in sheets[title].merged_cell_ranges or ():
+        for line in cells[first + 1 : last + 1] if first > top and left < len(cells[0]) else ():
+            line[left] = cells[first][left]
     body = pd.DataFrame(cells[top + 1 :], columns=range(len(cells[top])), dtype=object)
     columns = [_cells(body[position].where(body[position] != "")) for position in body]
     filled = filled_rows(columns)

@@ -160,17 +160,18 @@ class Table:
         return InputError(f"{self.name} has column names but no rows.")
 
     @cached_property
-    def _condition_columns(self) -> dict[str, str]:
+    def condition_columns(self) -> dict[str, str]:
+        """The column behind each name in the conditions."""
         return {name: self.column(name) for item in self.conditions for name in item.uses}
 
     def _with_conditions(self, columns: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys([*columns, *self._condition_columns.values()]))
+        return list(dict.fromkeys([*columns, *self.condition_columns.values()]))
 
     def _passing(self, rows: Rows) -> Rows:
         before = len(rows)
         for condition in self.conditions:
             if len(rows):
-                rows = rows.filter(condition.holds(rows, self._condition_columns))
+                rows = rows.filter(condition.holds(rows, self.condition_columns))
         return attrs.evolve(rows, filtered=before - len(rows))
 
 
