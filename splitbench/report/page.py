@@ -49,7 +49,9 @@ def _styles(*names: str) -> Html:
 
 
 def _header(document: doc.Document, depth: int) -> Html:
-    finding = [_headed(text) for text in document.finding]
+    # A later paragraph must not stand out more than the first.
+    headed = any(". " in text for text in document.finding[:1])
+    finding = [_headed(text) if headed else tag("p", text) for text in document.finding]
     return tag(
         "header",
         tag(f"h{depth}", document.title),
@@ -110,4 +112,4 @@ def _table(table: doc.Table) -> Html:
     )
     grouped = any(column.group for column in table.columns)
     head = tag("thead", tag("tr", groups) if grouped else None, tag("tr", titles))
-    return tag("table", head, tag("tbody", rows))
+    return tag("table.wide" if len(table.columns) > 3 else "table", head, tag("tbody", rows))

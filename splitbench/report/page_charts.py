@@ -9,6 +9,7 @@ from splitbench.report.scales import Scale, forest_scale, plane_scales
 from splitbench.report.tags import Content, Html, optional, tag
 
 #: Past this many columns a matrix has no room for symbols, and equal neighbours are merged.
+#: Past this many rows an axis at the foot is out of sight, and is repeated at the top.
 _ROOMY = 24
 _COLOURS = 6
 
@@ -59,7 +60,10 @@ def _tracks(
         for name, shapes, note in rows
     ]
     axis = tag("div.axis", tag("div.ticks", _ticks(scale)), optional("p", scale.axis.label))
-    return tag("div.tracks", lines, tag("div.line.foot", axis))
+    top = tag("div.line.foot", tag("div.axis", tag("div.ticks.top", _ticks(scale))))
+    return tag(
+        "div.tracks", top if len(lines) > _ROOMY else None, lines, tag("div.line.foot", axis)
+    )
 
 
 def _forest(chart: charts.Forest) -> Content:

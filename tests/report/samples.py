@@ -75,6 +75,7 @@ def board(split, full=None, baseline="base", better="higher", **fields):
     )
     usual = {
         "performance": "launch-only-value",
+        "summary": "The true effect of what is launched.",
         "kind": "rule",
         "corpus": "tests.csv",
         "metric": None,

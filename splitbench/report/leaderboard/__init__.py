@@ -90,6 +90,10 @@ def _fragile(board: Board) -> Paragraph:
 
 def _legend(boards: Sequence[Board]) -> Iterator[str]:
     ranked = [board for board in boards if board.rows]
+    summaries = {wording.quantity(board): board.summary.replace("`", "") for board in ranked}
+    for quantity, summary in summaries.items():
+        if summary:
+            yield f"{quantity[:1].upper()}{quantity[1:]}: {summary[:1].lower()}{summary[1:]}"
     for alpha in sorted({board.alpha for board in ranked} - {1}):
         yield (
             f"{wording.sample(alpha)}: each methodology saw {100 * alpha:.4g}% of every test's "
