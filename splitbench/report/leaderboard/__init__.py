@@ -90,7 +90,7 @@ def _fragile(board: Board) -> Paragraph:
 
 def _legend(boards: Sequence[Board]) -> Iterator[str]:
     ranked = [board for board in boards if board.rows]
-    summaries = {wording.quantity(board): board.summary.replace("`", "") for board in ranked}
+    summaries = {wording.quantity(board): board.summary for board in ranked}
     for quantity, summary in summaries.items():
         if summary:
             yield f"{quantity[:1].upper()}{quantity[1:]}: {summary[:1].lower()}{summary[1:]}"
