@@ -1,0 +1,151 @@
+"""Checks of performance functions."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Floats, read_only_floats
+from splitbench.contract.errors import PluginError
+from splitbench.contract.performance import PerformanceFunction
+from splitbench.contract.views import Proxy, Split
+from splitbench.scoring.trial import Judge
+from splitbench.splitting.splitter import Piece
+from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
+
+_TESTS = 200
+#: A grid this fine integrates even a step to within 0.05% of the score's standard deviation.
+_NODES = np.linspace(-10, 10, 20_001)
+#: The bias that is tolerated, in standard deviations of one score.
+_TOLERANCE = 1e-3
+
+
+@attrs.frozen(eq=False)
+class Sample:
+    output: Floats = attrs.field(converter=read_only_floats)
+    effect: Floats = attrs.field(converter=read_only_floats)
+    proxy: Proxy
+
+    def take(self, index: slice) -> "Sample":
+        proxy = Proxy(self.proxy.estimate[index], self.proxy.variance[index])
+        return Sample(self.output[index], self.effect[index], proxy)
+
+
+class PerformanceSubject(Subject[Sample]):
+    contract = "Return from ideal and from score an array of finite numbers shaped like output"
+    extreme_fix = (
+        "Guard divisions and logarithms, and assume no unit for the metric: outputs and effects "
+        "can be zero, tiny or huge"
+    )
+
+    def __init__(self, label: str, guesses: Sequence[Guess]) -> None:
+        super().__init__(label, "performance function", guesses)
+
+    @property
+    def function(self) -> PerformanceFunction:
+        return cast(PerformanceFunction, self.plugin)
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        direction = [] if self.function.better == "zero" else ["direction"]
+        chances = ["probabilities"] if self.function.kind == "rule" else []
+        return (*super().checks, "element-wise", "unbiased", *direction, *chances)
+
+    def ordinary(self) -> Sample:
+        return self._sample()
+
+    def extremes(self) -> Iterator[tuple[str, Sample]]:
+        for scale in SCALES:
+            yield f"effects near {scale:g}", self._sample(scale)
+        sample = self._sample()
+        yield "outputs that are exactly zero", attrs.evolve(sample, output=np.zeros(_TESTS))
+        # Held-out units that all have one outcome, as where events are rare.
+        still = Proxy(np.zeros(_TESTS), np.zeros(_TESTS))
+        yield "a proxy whose estimate and variance are zero", attrs.evolve(sample, proxy=still)
+
+    def answer(self, built: Any, inputs: Sample) -> Floats:
+        return np.stack([self._score(built, inputs), _ideal(built, inputs.output, inputs.effect)])
+
+    def check_element_wise(self) -> None:
+        """A test's score depends on no other test."""
+        sample = self.ordinary()
+        together = self.run(sample)
+        for part in (slice(1), slice(_TESTS // 3), slice(None, None, -1)):
+            if not agree(together[:, part], self.run(sample.take(part))):
+                raise Fault(
+                    "is not element-wise: a score changes with the other values in the call",
+                    "Take no mean, sum or rank over the arrays; splitbench does the averaging",
+                )
+
+    def check_unbiased(self) -> None:
+        """Averaged over the proxy's normal noise, ``score`` equals ``ideal``."""
+        built, weights = self.plugin.build(), np.exp(-(_NODES**2) / 2)
+        weights /= weights.sum()
+        outputs = (0.0, 0.3, 1.0) if self.function.kind == "rule" else (-1.3, 0.2, 0.9)
+        for unit, error, effect, output in itertools.product(
+            (1.0, 0.01), (0.5, 2.0), (-0.8, 0.1, 1.7), outputs
+        ):
+            error, effect = error * unit, effect * unit
+            output *= unit if self.function.kind == "estimator" else 1.0
+            flat = np.ones(len(_NODES))
+            proxy = Proxy(effect + error * _NODES, error**2 * flat)
+            scores = self._score(built, Sample(output * flat, effect * flat, proxy))
+            ideal = _ideal(built, output * flat[:1], effect * flat[:1])[0]
+            mean = weights @ scores
+            spread = np.sqrt(weights @ (scores - mean) ** 2)
+            if abs(mean - ideal) > _TOLERANCE * spread + 1e-9 * abs(ideal):
+                raise Fault(
+                    f"has a biased score: with output {output:g}, true effect {effect:g} and proxy "
+                    f"variance {error**2:g}, score averages {mean:.4g} and ideal is {ideal:.4g}",
+                    "The proxy is the effect plus noise, so take out what the noise adds: for a "
+                    "square, subtract proxy.variance. An ideal with a kink or a step in the "
+                    "effect, such as an absolute error, has no unbiased score",
+                )
+
+    def check_direction(self) -> None:
+        """Knowing every true effect does no worse than believing its opposite."""
+        built, effect = self.plugin.build(), np.linspace(-3, 3, 60)
+        beliefs = [effect, -effect]
+        outputs = beliefs if self.function.kind == "estimator" else [b > 0 for b in beliefs]
+        right, wrong = (_ideal(built, read_only_floats(o), effect).mean() for o in outputs)
+        gain = (right - wrong) * (1 if self.function.better == "higher" else -1)
+        if gain < -1e-9 * (abs(right) + abs(wrong)):
+            other = "lower" if self.function.better == "higher" else "higher"
+            raise Fault(
+                "ranks a methodology that is always right below one that is always wrong",
+                f'Declare better="{other}", or turn the sign of ideal and score',
+            )
+
+    def check_probabilities(self) -> None:
+        """Launching with a probability is worth that share of launching."""
+        sample = self.ordinary()
+        never, sometimes, always = (
+            self.run(attrs.evolve(sample, output=np.full(_TESTS, p))) for p in (0.0, 0.3, 1.0)
+        )
+        if not agree(0.7 * never + 0.3 * always, sometimes):
+            raise Fault(
+                "misreads a rule that launches with probability 0.3",
+                "output is a probability: return output * if_launched + (1 - output) * if_not",
+            )
+
+    def _sample(self, scale: float = 1.0) -> Sample:
+        effect, noise, output = scale * self.rng().standard_normal((3, _TESTS))
+        if self.function.kind == "rule":
+            output = np.clip(output / scale, 0, 1)
+        error = self.rng(1).uniform(0.5, 2, _TESTS)
+        return Sample(output, effect, Proxy(effect + error * noise, (scale * error) ** 2))
+
+    def _score(self, built: Any, sample: Sample) -> Floats:
+        piece = Piece(Split(sample.output, sample.proxy.variance), [(sample.proxy, np.ones(1))])
+        return Judge("score", self.function, built).score(sample.output, piece, len(sample.output))
+
+
+def _ideal(built: Any, output: Floats, effect: Floats) -> Floats:
+    values = np.asarray(built.ideal(output, effect), dtype=np.float64)
+    if values.shape != output.shape:
+        raise PluginError(f"ideal returned the shape {values.shape} for {output.shape}")
+    if not np.isfinite(values).all():
+        raise PluginError("ideal returned a value that is not finite")
+    return values

@@ -1,0 +1,188 @@
+"""Checks of methodologies that read units, or their moments."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.errors import NotApplicable
+from splitbench.contract.units import Arm, ArmMoments, Moments, Units
+from splitbench.contract.views import Estimate, Split
+from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.splitting.splitter import Piece
+from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree, blaming
+from splitbench.testing.summaries import VARIANCE_FIX, as_column, check_variance_unit
+
+#: One test's views: a ``Units`` for each partition, or one ``Moments`` for all.
+Sample: TypeAlias = Sequence[Any]
+_Columns: TypeAlias = Mapping[str, Array]
+
+_STRATA = 3
+_COVARIATES = ("covariate", "second covariate")
+#: So many null tests measure an estimate's variance to within a factor of two, with room to spare.
+_NULL_TESTS = 120
+_TOO_SMALL, _TOO_LARGE = 3.0, 30.0
+
+
+@attrs.frozen(kw_only=True)
+class World:
+    """How units are made up. ``outcome`` changes normal outcomes with mean 10 and variance 1."""
+
+    outcome: Callable[[Floats], Floats] = np.asarray
+    covariates: Callable[[Floats], Floats] = np.asarray
+    units: int = 300
+    partitions: int = 6
+    ratio: bool = False
+
+
+class UnitSubject(Subject[Sample]):
+    extreme_fix = (
+        "A training split can hold two units an arm, one value throughout, or a constant "
+        "covariate. Guard divisions, and fall back on the view's difference()"
+    )
+
+    def __init__(self, label: str, guesses: Sequence[Guess]) -> None:
+        step = guesses[0].steps[0]
+        super().__init__(label, step.kind, guesses)
+        self._moments = step.level == "moments"
+        self._needs = step.needs
+        value = "a finite number, or Estimate(value, variance)"
+        if step.kind == "rule":
+            value = "true, false or a probability from 0 to 1"
+        each = ", for each partition, as arrays shaped like control.n" if self._moments else ""
+        self.contract = f"Return {value}{each}. Name in needs= each column that it reads"
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return (*super().checks, "element-wise", *["variance"] * (self.kind == "estimator"))
+
+    def ordinary(self) -> Sample:
+        return self._sample(World())
+
+    def extremes(self) -> Iterator[tuple[str, Sample]]:
+        for scale in SCALES:
+            yield f"outcomes near {scale:g}", self._sample(World(outcome=lambda y: y * scale))  # noqa: B023
+        worlds = {
+            "outcomes that are mostly zeros": World(outcome=lambda y: y * (y > 12)),
+            "outcomes that are 0 or 1": World(outcome=lambda y: 1.0 * (y > 11)),
+            "outcomes that are all zero": World(outcome=np.zeros_like),
+            "outcomes below zero": World(outcome=lambda y: y - 11),
+            "heavy-tailed outcomes": World(outcome=lambda y: np.exp(5 * (y - 10))),
+            "a constant covariate": World(covariates=np.ones_like),
+            "arms of two units": World(units=2),
+            "a ratio metric": World(ratio=True),
+        }
+        for words, world in worlds.items():
+            yield words, self._sample(world)
+
+    def answer(self, built: Any, inputs: Sample) -> Floats:
+        return self._estimates(built, inputs)[0]
+
+    def check_element_wise(self) -> None:
+        """A partition's answer depends on no other partition, and on no earlier call."""
+        world = World()
+        together = self.run(self._sample(world))
+        for part in (slice(1), slice(-1, None), slice(None, None, -1)):
+            if not agree(together[part], self.run(self._sample(world, part))):
+                raise Fault(
+                    "lets other partitions change a partition's answer, which leaks the held-out "
+                    "units",
+                    "Take no sum or mean along the first axis, and keep nothing between calls",
+                )
+
+    def check_variance(self) -> None:
+        """A variance that it passes on is valid, and near the variance that its estimates show."""
+        built, factor = self.plugin.build(), 4.0
+
+        def estimates(sample: Sample, when: str = "") -> tuple[Floats, Floats]:
+            with blaming(VARIANCE_FIX, when):
+                return self._estimates(built, sample, with_variance=True)
+
+        usual = estimates(self.ordinary())
+        scaled = estimates(self._sample(World(outcome=lambda y: y * factor)))
+        check_variance_unit(usual, scaled, factor=factor)
+        for words, sample in self.extremes() if self.outcome("finite").status == "passed" else ():
+            with contextlib.suppress(NotApplicable):
+                estimates(sample, f"on {words}")
+        world = World(partitions=_NULL_TESTS)
+        values, variances = estimates(self._sample(world))
+        # A posterior variance may well exceed the estimate's own, but hardly the plain one's.
+        claimed, seen, plain = variances.mean(), values.var(ddof=1), 2 / world.units
+        if claimed * _TOO_SMALL < seen - 1e-12 or claimed > _TOO_LARGE * max(seen, plain):
+            raise Fault(
+                f"gives a variance of {claimed:.2g}, where its estimates vary by {seen:.2g} over "
+                f"{_NULL_TESTS} tests with no effect",
+                f"{VARIANCE_FIX}. For a difference of means, add each arm's variance over its n",
+            )
+
+    def _estimates(
+        self, built: Any, sample: Sample, with_variance: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Pass each answer through the checks that a plug-in step's output faces."""
+        pipeline = Pipeline(self.label, (attrs.evolve(self.guess.steps[0], level="summary"),))
+        values, variances = [], []
+        for view in sample:
+            answer, blank = built(view), np.ones(len(view.control.n) if self._moments else 1)
+            ready, piece = Ready(pipeline, (lambda _: answer,)), Piece(Split(blank, blank), [])  # noqa: B023
+            values.append(ready(piece))
+            if with_variance and (not isinstance(answer, Estimate) or answer.variance is None):
+                raise NotApplicable("returns no variance")
+            variances.append(ready.view_after(1, piece).variance if with_variance else blank)
+        return np.concatenate(values), np.concatenate(variances)
+
+    def _sample(self, world: World, part: slice = slice(None)) -> Sample:
+        rng, setup = self.rng(), self.guess.setup
+        control, treatment = (
+            {name: values[part] for name, values in self._arm(world, rng).items()} for _ in range(2)
+        )
+        about: dict[str, Any] = {
+            "context": {name: as_column(values)[0] for name, values in setup.context.items()},
+            "covariate_names": _COVARIATES,
+        }
+        if self._moments:
+            return [_moments(control, treatment, about)]
+        return [
+            Units(
+                *(Arm({k: v[p] for k, v in arm.items()}) for arm in (control, treatment)), **about
+            )
+            for p in range(len(control["outcome"]))
+        ]
+
+    def _arm(self, world: World, rng: np.random.Generator) -> _Columns:
+        """Each column as partitions × units. Partitions share no unit, and there is no effect."""
+        shape = (world.partitions, world.units)
+        before, noise = rng.standard_normal((*shape, len(_COVARIATES))), rng.standard_normal(shape)
+        columns = {
+            "outcome": world.outcome(10 + 0.6 * before[..., 0] + 0.8 * noise),
+            "covariates": world.covariates(10 + before),
+            "stratum": rng.integers(_STRATA, size=shape),
+        }
+        if world.ratio or "denominator" in self._needs:
+            columns["denominator"] = 1.0 + rng.poisson(2, shape)
+            columns["outcome"] = columns["outcome"] * columns["denominator"]
+        return columns
+
+
+def _moments(control: _Columns, treatment: _Columns, about: Mapping[str, Any]) -> Moments:
+    def by_stratum() -> Moments:
+        strata = np.arange(_STRATA)[:, None]
+        arms = (_of(arm, arm["stratum"][:, None] == strata) for arm in (control, treatment))
+        return Moments(*arms, **about)
+
+    arms = (_of(arm, np.ones(arm["outcome"].shape)) for arm in (control, treatment))
+    return Moments(*arms, by_stratum=by_stratum, **about)
+
+
+def _of(arm: _Columns, member: Array) -> ArmMoments:
+    """The moments of the units that ``member`` picks along its last axis."""
+    metric = [arm[name] for name in ("outcome", "denominator") if name in arm]
+    values = np.dstack([*metric, arm["covariates"]])
+    values = values if member.ndim == 2 else values[:, None]
+    n = member.sum(axis=-1, dtype=float)
+    means = (values * member[..., None]).sum(axis=-2) / np.maximum(n, 1)[..., None]
+    centred = (values - means[..., None, :]) * member[..., None]
+    covariance = centred.swapaxes(-1, -2) @ centred / np.maximum(n - 1, 1)[..., None, None]
+    return ArmMoments(n, means, covariance, "denominator" in arm)
