@@ -1,6 +1,6 @@
 """``python -m splitbench``."""
 
-from splitbench.cli.main import main
+from splitbench.cli.main import entry
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(entry())

@@ -125,7 +125,7 @@ def discover(plugin_files: PluginFiles = ()) -> Catalog:
     with guard.prints_to_stderr():
         for name, origin, load in sources:
             try:
-                offered = guard.call(_offered_by, load, name)
+                offered = guard.call_named(name, functools.partial(_offered_by, load, name))
             except (PluginError, InputError, NotApplicable) as error:
                 problems.append(f"The plugin {name} failed to load: {error}")
                 continue

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from splitbench import supervisor
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ _listening = False
 
 
 class Overdue(PluginError):
-    """A plugin ran out of time."""
+    """A plugin ran out of time or crashed, so it must not be tried again."""
 
 
 class _Alarm(BaseException):
@@ -48,6 +49,14 @@ def call(function: Callable[..., T], *args: Any, timeout: float | None = DEFAULT
         raise Overdue(f"gave no answer in {timeout:g} seconds (see --timeout)") from None
     except (Exception, SystemExit) as error:
         raise PluginError(describe(error)) from error
+
+
+def call_named(name: str, job: Callable[[], T], timeout: float | None = DEFAULT_TIMEOUT) -> T:
+    """Like ``call``. On the command line it also survives a crash, by leaving ``name`` out."""
+    if reason := supervisor.casualty(name):
+        raise Overdue(reason)
+    with supervisor.calling(name, timeout):
+        return call(job, timeout=timeout)
 
 
 def describe(error: BaseException) -> str:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 
 from splitbench.contract.errors import InputError, PluginError
+from splitbench.report.escaping import printable
+from splitbench.supervisor import supervise
 
 #: Each is a module of this package with ``EXAMPLES``, ``add_arguments(parser)`` and ``run(args)``.
 COMMANDS = {
@@ -72,17 +74,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.run(args)
         sys.stdout.flush()
     except (InputError, PluginError) as error:
-        print(f"splitbench: {_printable(str(error))}", file=sys.stderr)
+        _say(str(error))
         return 2 if isinstance(error, InputError) else 3
     except KeyboardInterrupt:
-        print("splitbench: interrupted", file=sys.stderr)
+        _say("interrupted")
         return 130
-    except BrokenPipeError:
+    except MemoryError:
+        _say("out of memory. Narrow the run with --where, --metric or -m.")
+        return 2
+    except OSError as error:
         # Python flushes again at exit, which must not raise a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if isinstance(error, BrokenPipeError):
+            return 141
+        place = f"{error.filename}: " if error.filename else ""
+        _say(f"{place}{error.strerror or error}.")
+        return 2
     return status
 
 
-def _printable(message: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+def _say(message: str) -> None:
+    print("splitbench:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def entry() -> int:
+    """The program's entry point."""
+    return supervise(main)

@@ -46,7 +46,7 @@ class Trial:
         if not self.is_running(pipeline.label) or key in self.failed:
             return None
         try:
-            return guard.call(job, timeout=self.timeout)
+            return guard.call_named(repr(key), job, self.timeout)
         except NotApplicable as reason:
             self.skipped[pipeline.label] = str(reason)
         except InputError as error:
