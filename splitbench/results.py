@@ -59,6 +59,9 @@ class Result(abc.ABC):
     def __str__(self) -> str:
         return self.render()
 
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(self.render())
+
     def _repr_html_(self) -> str:
         return str(_report().notebook_html(self))
 

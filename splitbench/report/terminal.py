@@ -22,7 +22,7 @@ _GAP = 2
 _PROSE_WIDTH = 100
 #: Text columns are wrapped to these widths before a column is dropped, before figures are
 #: wrapped, and at the last.
-_COMFORTABLE, _TIGHT, _NARROWEST = 22, 12, 6
+_COMFORTABLE, _TIGHT, _NARROWEST = 22, 12, 8
 #: Where a word too long for its line may break, the best places first.
 _JOINTS = (re.compile(r"(?<=[:+,/])"), re.compile(r"(?<=\w[-_])"), re.compile(""))
 
