@@ -206,7 +206,8 @@ def _audit(plan: Plan, seen: Observed, wanted: Array, absent: Absent) -> _Audit:
     off_plan = stray > own
     # What is not wanted, or is off the plan, is not reported as absent too.
     aside = ~wanted | off_plan
-    low = np.array([geo.low_volume for geo in plan.geos])
+    # A geo with no row at all may be misspelt or lost, so it is never taken for zeros.
+    low = np.array([geo.low_volume for geo in plan.geos]) & (own + stray).any(axis=1)
     panel = seen.panel.transformed(lambda values: np.where(aside, 0.0, values))
     panel, notes = fill_absent(panel, absent, low, seen.reported)
     if off_plan.any():

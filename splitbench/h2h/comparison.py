@@ -15,6 +15,7 @@ from splitbench.h2h import calls
 from splitbench.h2h.history import GeoHistory, as_history
 from splitbench.h2h.rates import Figure, Summariser, scores_of
 from splitbench.h2h.replays import Replays, Scenario, Shape, Windows, run_replays
+from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Inference, Verdict
 from splitbench.results import Result
 
@@ -264,6 +265,11 @@ def _choose(
     return {name: protocol for name, protocol in chosen.items() if not protocol.missing}, skipped
 
 
+def _at_least_none(relative: Relative | None) -> Figure | None:
+    """An error cannot fall by more than all of it."""
+    return None if relative is None else Figure(*np.maximum(attrs.astuple(relative), -1))
+
+
 def _board(
     scenario: Scenario,
     runs: dict[str, Replays],
@@ -286,8 +292,7 @@ def _board(
             rank_low=standing.rank_low,
             rank_high=standing.rank_high,
             verdict=standing.verdict,
-            relative=standing.relative
-            and Figure(*np.maximum(attrs.astuple(standing.relative), -1)),
+            relative=_at_least_none(standing.relative),
             **summariser.figures(runs[name]),
         )
         for name, standing in inference.standings().items()

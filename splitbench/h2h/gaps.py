@@ -15,6 +15,11 @@ _RECENT_DAYS = 91
 _MOST_MISSING = 1 / 3
 
 
+def reported_days(panel: Panel) -> Array:
+    """The days on which some geo has a figure."""
+    return np.asarray(~np.isnan(panel.outcome).all(axis=0))
+
+
 def low_volume(outcome: Floats) -> Array:
     """The geos for which a day with nothing is ordinary: one day in ten is under half the usual."""
     reported = outcome[:, ~np.isnan(outcome).all(axis=0)]

@@ -9,7 +9,7 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.contract.protocol import Panel
-from splitbench.h2h.gaps import Absent, fill_absent, low_volume
+from splitbench.h2h.gaps import Absent, fill_absent, low_volume, reported_days
 from splitbench.h2h.market import DEMO, Market, simulate_market
 from splitbench.h2h.reading import calendar, name_key, read_records
 
@@ -104,7 +104,7 @@ def read_history(
     if not np.nansum(panel.outcome) > 0:
         raise InputError(f"The history's {columns['outcome']} must add up to more than 0.")
     low = low_volume(panel.outcome)
-    panel, gaps = fill_absent(panel, absent, low, ~np.isnan(panel.outcome).all(axis=0))
+    panel, gaps = fill_absent(panel, absent, low, reported_days(panel))
     row = _tied_rows(panel.geos, tie)
     return GeoHistory(
         panel=merge_rows(panel, row),
@@ -134,7 +134,7 @@ def merge_rows(panel: Panel, row: Integers) -> Panel:
     starts = np.flatnonzero(np.diff(row[order], prepend=-1))
 
     def merged(values: Floats) -> Floats:
-        silent = np.isnan(values).all(axis=1)
+        silent = np.asarray(np.isnan(values).all(axis=1))
         total: Floats = np.add.reduceat(np.where(silent[:, None], 0.0, values)[order], starts)
         total[np.logical_and.reduceat(silent[order], starts)] = np.nan
         return total

@@ -9,6 +9,7 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
+from splitbench.h2h.gaps import reported_days
 from splitbench.h2h.plans import Plan
 from splitbench.h2h.reading import Records, name_key, read_records
 from splitbench.tables.names import listing, plain_name
@@ -80,7 +81,7 @@ def observe(
         parts = named
     if all(part.name is None for part in parts):
         panel = _joined(parts, sum_repeats)
-        reported = ~np.isnan(panel.outcome).all(axis=0)
+        reported = reported_days(panel)
         last = max(part.last_day for part in parts)
         notes.append(
             "The results do not say whose each row is, so they are taken to have followed the "
@@ -214,14 +215,13 @@ def _by_side(plan: Plan, parts: list[_Part], sum_repeats: bool, notes: list[str]
     outcome, *ratio = (
         np.where(plan.to_b, b, a) for a, b in zip(of_a.metrics, of_b.metrics, strict=True)
     )
-    days_of_a, days_of_b = (~np.isnan(panel.outcome).all(axis=0) for panel in (of_a, of_b))
     # A competitor that holds nothing at the end has nothing to report then.
     ends = [max(part.last_day for part in theirs) for theirs in sides]
     owed = [end for side, end in enumerate(ends) if (plan.to_b[:, plan.dates > end] == side).any()]
     return Observed(
         panel=Panel(plan.names, plan.dates, outcome, ratio[0] if ratio else None),
         stray=np.nan_to_num(np.where(plan.to_b, of_a.outcome, of_b.outcome)),
-        reported=np.where(plan.to_b, days_of_b, days_of_a),
+        reported=np.where(plan.to_b, reported_days(of_b), reported_days(of_a)),
         last_day=min(owed, default=max(ends)),
         competitors=(names[0], names[1]),
         columns=sides[0][0].columns,

@@ -1,5 +1,6 @@
 """A plan: all that is needed to run a test and to analyse it later, and its file."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -16,7 +17,7 @@ import pandas as pd
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError, PluginError, unknown_name
 from splitbench.contract.protocol import Protocol, Schedule
-from splitbench.files import write_text
+from splitbench.files import replacing, write_text
 from splitbench.h2h.calls import check_schedule
 from splitbench.h2h.patterns import Patterns
 from splitbench.h2h.targets import Target
@@ -212,15 +213,18 @@ class Plan(Result):
         texts = {name: csv_text(frame) for name, frame in tables.items()}
         # Without the mark, Excel reads other alphabets in a legacy encoding.
         texts = {name: "\ufeff" * (not text.isascii()) + text for name, text in texts.items()}
-        texts["plan.html"] = self.render("html")
+        texts |= {"plan.html": self.render("html"), PLAN_FILE: self.render("json")}
         try:
             place.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-        self.save(place / PLAN_FILE, overwrite=overwrite)
-        for name, text in texts.items():
-            write_text(place / name, text)
-        return [place / name for name in (PLAN_FILE, *texts)]
+        if not overwrite:
+            self.check_replaceable(place / PLAN_FILE)
+        # All are written before any takes its place, so a full disk cannot mix two draws.
+        with contextlib.ExitStack() as pending:
+            for name, text in texts.items():
+                pending.enter_context(replacing(place / name)).write_bytes(text.encode())
+        return [place / name for name in texts]
 
     def check_replaceable(self, path: str | os.PathLike[str]) -> None:
         """Refuse to lose a plan that may be running: its coins cannot be drawn again."""

@@ -77,7 +77,7 @@ def _line(
     sign = np.where(to_b, 1.0, -1.0)
 
     def contrasts(step: float) -> Floats:
-        return np.bincount(coin, (sign * residuals(values + step * of_b)).ravel())
+        return np.bincount(coin, (sign * residuals(values + step * of_b)).ravel()).astype(float)
 
     at_one, rounding = contrasts(0.0), 1e-9 * np.abs(values).sum()
     total_b = of_b.sum()

@@ -90,7 +90,7 @@ def read_records(
     """Read a table. ``expected`` has the names to try first for roles that ``columns`` omits."""
     table = open_table(source, **reading).where(where)
     roles = _match(table, columns or {}, expected or {})
-    metrics = {role: roles[role] for role in ("outcome", "denominator") if role in roles}
+    metrics: dict[str, str] = {r: roles[r] for r in ("outcome", "denominator") if r in roles}
     metrics |= {name: name for name in map(table.column, others) if name not in metrics.values()}
     rows = table.read([*roles.values(), *metrics.values()])
     date = rows.dates(roles["date"]).astype("datetime64[D]")
@@ -98,7 +98,8 @@ def read_records(
     values = {name: rows.numbers(column) for name, column in metrics.items()}
     for name, column in metrics.items():
         rows.refuse(np.isinf(values[name]), column, "is not a finite number")
-    competitors, competitor = np.array([], dtype=object), np.zeros(len(rows), dtype=np.intp)
+    competitors: Array = np.array([], dtype=object)
+    competitor: Integers = np.zeros(len(rows), dtype=np.intp)
     if "competitor" in roles:
         competitors, competitor = _names(rows, roles["competitor"], "competitor")
     geos, geo = _names(rows, roles["geo"], "geo")

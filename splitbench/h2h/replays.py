@@ -55,7 +55,7 @@ class Scenario:
     def by_geo(self, history: Panel) -> Floats:
         count = len(history.geos)
         if self.shape == "largest":
-            return self.uplift * (np.arange(count) == history.size.argmax()).astype(float)
+            return np.where(np.arange(count) == history.size.argmax(), self.uplift, 0.0)
         if self.shape == "varying":
             return self.uplift * np.random.default_rng(0).uniform(0, 2, count)
         return np.full(count, self.uplift)
@@ -141,7 +141,8 @@ class Replays:
     def covered(self) -> Array:
         """Whether the truth is not outside the interval."""
         slack = 1e-9 * (1 + np.abs(self.truth))
-        return ~((self.low > self.truth + slack) | (self.high < self.truth - slack))
+        missed: Array = (self.low > self.truth + slack) | (self.high < self.truth - slack)
+        return ~missed
 
 
 def run_replays(

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import attrs
-
 from splitbench.report import numbers
 from splitbench.report.charts import Axis, Entry, Forest, Mark, Tone
 from splitbench.report.document import (
@@ -129,7 +127,7 @@ def _section(board: "ProtocolBoard") -> Section:
     entries = [
         Entry(
             row.protocol,
-            [Mark(*attrs.astuple(row.error), _TONES.get(row.verdict))],
+            [Mark(row.error.estimate, row.error.low, row.error.high, _TONES.get(row.verdict))],
             percent(row.error.estimate),
         )
         for row in board.rows

@@ -20,7 +20,7 @@ from tests.simulations.h2h import long_form, switchback
 
 
 def replays():
-    """One replay draws a schedule and estimates. Ours also fits its baseline and has an interval."""
+    """A replay draws a schedule and estimates. Ours also fits a baseline and gives an interval."""
     favorita = SHARED_DATA / "favorita.csv"
     sources = {"favorita": favorita} if favorita.exists() else {}
     for name, source in (sources | {"210 geos": panels.history(210, 730)}).items():

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -103,6 +104,21 @@ def test_another_draw_does_not_replace_a_saved_plan(plan, tmp_path):
     with pytest.raises(sb.InputError, match="--overwrite"):
         design(short(), seed=2).export(tmp_path)
     plan.export(tmp_path)
+    assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
+
+
+def test_a_full_disk_leaves_the_old_plan_whole(plan, tmp_path, monkeypatch):
+    plan.export(tmp_path)
+    before, write = {file: file.read_bytes() for file in tmp_path.iterdir()}, Path.write_bytes
+
+    def fill_up(path, data):
+        write(path, data)
+        if data.startswith(b"{"):
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(sb.InputError, match="No space"):
+        design(short(), seed=2).export(tmp_path, overwrite=True)
     assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
 
 
