@@ -15,6 +15,9 @@ from splitbench.corpus.roles import Roles
 from splitbench.tables import Labels, Rows, Table
 from splitbench.tables.names import alike, listing
 
+#: The most metrics × segments in a corpus.
+MAX_GROUPS = 2_000
+
 _PERIODS = {"year": "Y", "month": "M"}
 
 
@@ -94,12 +97,24 @@ class BoardColumns:
 
 def combine(*codes: Array | None) -> Integers:
     """Number the distinct combinations of codes from 0, in order of first appearance."""
-    first, *others = (part for part in codes if part is not None)
-    combined: Integers = pd.factorize(first)[0]
-    for part in others:
-        if len(part) and part.min() != part.max():
-            combined = pd.factorize(combined * (int(part.max()) + 2) + part)[0]
-    return combined
+    parts = [part for part in codes if part is not None]
+    count = len(parts[0])
+    combined, span = np.zeros(count, dtype=np.int64), 1
+    for part in parts if count else ():
+        low, high = int(part.min()), int(part.max())
+        if span * (high - low + 1) >= 2**62:
+            combined, span = pd.factorize(combined)[0], count
+        if high > low:
+            combined *= high - low + 1
+            combined += part - np.int64(low)
+            span *= high - low + 1
+    if span > 4 * count:
+        return np.asarray(pd.factorize(combined)[0])
+    # A table with a slot for every combination is several times quicker than hashing.
+    index, first = np.arange(count), np.full(span, count)
+    np.minimum.at(first, combined, index)
+    first = first[combined]
+    return (np.cumsum(first == index) - 1)[first]
 
 
 def first_of_each(codes: Integers) -> Integers:

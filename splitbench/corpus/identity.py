@@ -9,12 +9,9 @@ import pandas as pd
 from splitbench import keys
 from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
-from splitbench.corpus.choices import combine, first_of_each
+from splitbench.corpus.choices import MAX_GROUPS, combine, first_of_each
 from splitbench.corpus.roles import Roles
 from splitbench.tables import Labels, Rows
-
-#: The most metrics × segments in a corpus.
-MAX_GROUPS = 2_000
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from splitbench import keys
-from splitbench.contract.arrays import Array, Floats, Integers, Keys
+from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
 from splitbench.corpus.identity import Identity, least, numbered, rank_within
@@ -117,8 +117,8 @@ def arms_of_tests(
         return None, np.zeros(len(cell), dtype=np.uint64)
     _refuse_other_dates(table, rows, roles, cell)
     usable = np.isfinite(tests["estimate"] + tests["variance"]) & (tests["variance"] > 0)
-    copies = _same_numbers(cell, tests["estimate"], tests["variance"])
-    refuse_repeats(table, rows, roles, np.where(usable, copies, -1 - np.arange(len(cell))))
+    apart = choices.combine(cell, np.where(usable, -1, np.arange(len(cell))))
+    refuse_repeats(table, rows, roles, _same_numbers(apart, tests["estimate"], tests["variance"]))
     z = np.abs(tests["estimate"]) / np.sqrt(tests["variance"])
     return who.name_arms(tests.get("n_treatment"), tests["variance"], z)
 
@@ -145,8 +145,9 @@ def _refuse_other_dates(table: Table, rows: Rows, roles: Roles, cell: Integers) 
             raise _repeat(table, rows, roles, first[index], index)
 
 
-def refuse_repeats(table: Table, rows: Rows, roles: Roles, identity: Array) -> None:
-    repeated = pd.Series(identity).duplicated().to_numpy()
+def refuse_repeats(table: Table, rows: Rows, roles: Roles, identity: Integers) -> None:
+    """Refuse two rows with one ``identity``, which ``combine`` has numbered."""
+    repeated = identity != np.arange(len(identity))
     if repeated.any():
         index = int(np.argmax(repeated))
         raise _repeat(table, rows, roles, int(np.argmax(identity == identity[index])), index)

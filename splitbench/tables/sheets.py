@@ -95,7 +95,7 @@ def open_workbook(path: Path, sheet: str | None) -> Memory:
     cells = sheets[title].to_python(skip_empty_area=False) if sheets[title].height else []
     head = [[str(cell) for cell in row] for row in cells[:HEAD_ROWS]]
     top = find_header(head, name)
-    for (first, left), (last, _) in sheets[title].merged_cell_ranges or ():
+    for (first, left), (last, _) in (merges and sheets[title].merged_cell_ranges) or ():
         for line in cells[first + 1 : last + 1] if first > top and left < len(cells[0]) else ():
             line[left] = cells[first][left]
     body = pd.DataFrame(cells[top + 1 :], columns=range(len(cells[top])), dtype=object)

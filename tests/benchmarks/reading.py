@@ -55,7 +55,7 @@ def formats(folder):
     filtered = ours(folder / "t.csv", where="std_error < 2")
     versus_floor("1M tests, CSV with --where", filtered, "Arrow's read", floor)
     tests[:20_000].to_excel(folder / "t.xlsx", index=False)
-    peer = seconds(lambda: pd.read_excel(folder / "t.xlsx"), 1)
+    peer = seconds(lambda: pd.read_excel(folder / "t.xlsx", engine="openpyxl"), 1)
     versus_peer("20,000 tests, Excel", ours(folder / "t.xlsx"), "pandas.read_excel", peer)
 
     arms = sb.simulate("shared-controls", experiments=250_000)
