@@ -78,7 +78,8 @@ def _wait(child: int, slate: mmap.mmap) -> tuple[int, bytes, str]:
     for number, handler in previous.items():
         signal.signal(number, handler)
     name = _SLATE.unpack(slate[:])[1].rstrip(b"\0")
-    if received - {signal.SIGALRM}:
+    # A kill from outside, as when memory runs out, is no plugin's doing.
+    if received - {signal.SIGALRM} or (status == -signal.SIGKILL and not received):
         return status, b"", ""
     if received:
         return status, name, "gave no answer in time, and had to be killed (see --timeout)"

@@ -86,11 +86,12 @@ def test_bad_input_gets_one_message_and_status_2(folder, run, words, message):
                 "--control",
                 "first",
             ],
-            [14_543] * 2,
+            [14_539] * 2,
         ),
     ],
 )
 def test_real_corpora_run_as_they_are(real_data, run, words, tests):
+    """Of Upworthy's 14,543 tests, four have no click in either arm and so no standard error."""
     status, out, _ = run("leaderboard", real_data(words[0]), *words[1:], "--format", "json")
     assert status == 0
     assert [board["tests"] for board in json.loads(out)["boards"]] == tests
