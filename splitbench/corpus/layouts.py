@@ -37,7 +37,7 @@ OPTIONAL: Mapping[str, tuple[str, ...]] = {
     "pairs": (*_ANY, "control"),
     "arms": (*_ANY, "is_control"),
     "buckets": (*_ANY, *_OF_UNITS),
-    "units": (*_ANY, *_OF_UNITS),
+    "units": (*_ANY, *_OF_UNITS, "bucket"),
 }
 
 ROW_IS = {

@@ -12,8 +12,6 @@ from splitbench import keys
 from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import InputError
 
-#: Units are hashed into this many buckets. In a smaller arm each unit is its own.
-BUCKETS = 256
 #: Five, three and two folds, from which full-sample performance is extrapolated.
 LADDER = (4 / 5, 2 / 3, 1 / 2)
 DEFAULT_DRAWS = 30
@@ -23,6 +21,7 @@ _MOST_FOLDS = 100
 _ROUND_ALPHAS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.75, 0.5)
 
 
+@functools.lru_cache(maxsize=256)
 def _held_share(alpha: float) -> Fraction:
     return 1 - Fraction(alpha).limit_denominator(100_000)
 
@@ -50,7 +49,7 @@ def too_small_note(sizes: Sequence[float], alphas: Iterable[float], noun: str = 
     return f"{note} --alpha {better:g}{alone} would keep {kept}."
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Plan:
     """The partitions of a run: for each α, whole rounds of folds, about ``draws`` in all."""
 
@@ -73,9 +72,14 @@ class Plan:
             raise InputError(f"--draws is limited to {MOST_DRAWS:,} on a corpus of units.")
         return cls(tuple(sorted(wanted)), int(draws or DEFAULT_DRAWS), int(seed))
 
-    @property
+    @functools.cached_property
     def fewest_units(self) -> int:
-        return max(map(fewest_units, self.alphas), default=2)
+        return max(map(fewest_units, self.alphas))
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The number of partitions at every α together."""
+        return self.rows(self.alphas[-1]).stop
 
     def shape(self, alpha: float) -> tuple[int, int]:
         """The rounds at ``alpha``, and the partitions in each."""

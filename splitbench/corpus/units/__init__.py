@@ -1,0 +1,8 @@
+"""Corpora whose rows are units, or the sums of buckets of units.
+
+schema → batches → experiments (samples, assignment, sums) → records → groups of tests
+"""
+
+from splitbench.corpus.units.corpus import UnitCorpus, open_units
+
+__all__ = ["UnitCorpus", "open_units"]

@@ -1,0 +1,250 @@
+"""Cut a table into batches of whole experiments, so that memory follows the largest of them."""
+
+import contextlib
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from splitbench.contract.errors import InputError
+from splitbench.corpus.units import columns
+from splitbench.corpus.units.experiments import Experiment, experiment_labels, read_experiments
+from splitbench.corpus.units.schema import Schema
+from splitbench.tables import Rows, Table
+from splitbench.tables.rows import Chunk
+from splitbench.tables.sources import Memory, Source
+
+#: The most rows in one experiment, and the most experiments in a corpus.
+MAX_ROWS = 50_000_000
+MAX_EXPERIMENTS = 200_000
+
+#: Rows that a batch aims at, and that are read at once.
+BATCH_ROWS = 400_000
+_READ_ROWS = 1 << 20
+#: If batches would read each row more often than this, the rows are first sorted out to them.
+_MOST_REREADS = 3.0
+
+
+@attrs.define
+class Extent:
+    """Where an experiment's rows are: their first and last row number in each piece."""
+
+    rows: int = 0
+    spans: dict[int, tuple[int, int]] = attrs.field(factory=dict)
+
+
+@attrs.frozen
+class Survey:
+    """A table's pieces and where each experiment is, from a pass over their ids alone.
+
+    Attributes
+    ----------
+    sizes
+        The rows in each piece, before any condition.
+    unnamed, filtered
+        How many rows have no experiment, and how many failed ``where``.
+    """
+
+    pieces: Sequence[Table]
+    sizes: Sequence[int]
+    extents: dict[str, Extent]
+    unnamed: int
+    filtered: int
+
+    @classmethod
+    def of(cls, table: Table, schema: Schema, run: Callable[..., Iterable[Any]] = map) -> Self:
+        """Survey ``table``, with ``run`` in place of ``map`` over its pieces."""
+        pieces = [part for piece in table.pieces() for part in _in_blocks(piece)]
+        extents: dict[str | None, Extent] = defaultdict(Extent)
+        sizes = []
+        for place, found in enumerate(run(_survey, [(piece, schema) for piece in pieces])):
+            for name, count, first, last in found:
+                extent = extents[name]
+                extent.rows += count
+                extent.spans[place] = (extent.spans.get(place, (first,))[0], last)
+                _check_limits(table, name, extent, len(extents))
+            sizes.append(pieces[place].count() or sum(count for _, count, _, _ in found))
+        unnamed = extents.pop(None, Extent()).rows
+        if not extents:
+            if unnamed:
+                column = schema.roles["experiment"]
+                raise InputError(f"The column {column!r} of {table.name} names no experiment.")
+            raise table.no_rows()
+        named = {str(name): extent for name, extent in extents.items()}
+        passed = unnamed + sum(extent.rows for extent in named.values())
+        return cls(pieces, sizes, named, unnamed, sum(sizes) - passed)
+
+    def pieces_of(self, experiment: str) -> list[Table]:
+        return [self.pieces[place] for place in self.extents[experiment].spans]
+
+
+def _survey(job: tuple[Table, Schema]) -> list[tuple[str | None, int, int, int]]:
+    piece, schema = job
+    found = []
+    for rows in piece.batches(schema.roles.all("experiment") or schema.roles.all("arm")):
+        labels = experiment_labels(rows, schema)
+        if len(labels.names) > MAX_EXPERIMENTS:
+            _check_limits(piece, None, Extent(), len(labels.take(slice(None)).names))
+        for code, index in columns.groups(labels.codes).items():
+            numbers = rows.row[index]
+            name = labels.names[code] if code >= 0 else None
+            found.append((name, len(numbers), int(numbers[0]), int(numbers[-1])))
+    return found
+
+
+def _check_limits(table: Table, name: str | None, extent: Extent, experiments: int) -> None:
+    if name is not None and extent.rows > MAX_ROWS:
+        raise InputError(
+            f"Experiment {name} of {table.name} has more than the limit of {MAX_ROWS:,} rows. "
+            "Sum them by bucket where they are stored, and pass that table instead."
+        )
+    if experiments > MAX_EXPERIMENTS:
+        raise InputError(
+            f"{table.name} has more than the limit of {MAX_EXPERIMENTS:,} experiments. Check "
+            "--column experiment=NAME, or choose some with --where."
+        )
+
+
+@attrs.frozen(eq=False)
+class Batch:
+    """Some whole experiments, and the pieces of a table to read them from."""
+
+    names: Collection[str]
+    size: int
+    schema: Schema
+    pieces: Sequence[Table] = ()
+    #: Rows that were sorted out to this batch already, or the scratch file that holds them.
+    chunks: Sequence[Chunk] | Path = ()
+    date_order: str | None = None
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether a worker that sees the same files can load it."""
+        return bool(self.pieces) and all(map(is_streamed, self.pieces))
+
+    def load(self, seed: int, keep_units: bool) -> list[Experiment]:
+        chunks = [*_unspill(self.chunks)] if isinstance(self.chunks, Path) else [*self.chunks]
+        for piece in self.pieces:
+            size = _READ_ROWS if is_streamed(piece) else MAX_ROWS
+            chunks += [c for rows in piece.batches(self.schema.columns, size) for c in self._own(rows)]
+        rows = Rows(tuple(chunks), self.date_order)
+        return list(read_experiments(rows, self.schema, self.names, seed, keep_units))
+
+    def _own(self, rows: Rows) -> Iterator[Chunk]:
+        labels = experiment_labels(rows, self.schema)
+        wanted = np.array([*(name in self.names for name in labels.names), False])
+        if wanted[:-1].all() and labels.codes.min() >= 0:
+            yield from rows.chunks
+        elif (index := columns.groups(wanted[labels.codes].view(np.int8)).get(1)) is not None:
+            yield columns.take(rows.chunks[0], index)
+
+
+def is_streamed(piece: Table) -> bool:
+    return not isinstance(piece.sources[0], Memory)
+
+
+@contextlib.contextmanager
+def batches_of(survey: Survey, schema: Schema, names: Iterable[str]) -> Iterator[list[Batch]]:
+    """Yield batches that hold these experiments, which can be loaded until the block ends."""
+    extents = survey.extents
+    ordered = sorted(names, key=lambda name: next(iter(extents[name].spans.items())))
+    streamed = [size for piece, size in zip(survey.pieces, survey.sizes, strict=True) if is_streamed(piece)]
+    # A piece of a file is read whole, so batches are made about as large as pieces.
+    target = max(BATCH_ROWS, min(max(streamed, default=0), 2 * _READ_ROWS))
+    members: list[list[str]] = []
+    held = target
+    for name in ordered:
+        if held >= target:
+            members.append([])
+            held = 0
+        members[-1].append(name)
+        held += extents[name].rows
+
+    batches, read = [], 0
+    for names in members:
+        spans: dict[int, tuple[int, int]] = {}
+        for place, (first, last) in (span for name in names for span in extents[name].spans.items()):
+            known = spans.get(place, (first, last))
+            spans[place] = (min(known[0], first), max(known[1], last))
+        pieces = [_cut(survey.pieces[place], *spans[place]) for place in sorted(spans)]
+        read += sum(p.count() or survey.sizes[at] for p, at in zip(pieces, sorted(spans), strict=True))
+        size = sum(extents[name].rows for name in names)
+        batches.append(Batch(frozenset(names), size, schema, pieces, (), pieces[0].date_order))
+    places = sorted({place for name in ordered for place in extents[name].spans})
+    if read <= _MOST_REREADS * sum(survey.sizes[place] for place in places):
+        yield batches
+        return
+    pieces = [survey.pieces[place] for place in places]
+    with contextlib.ExitStack() as stack:
+        try:
+            scratch = tempfile.TemporaryDirectory(prefix="splitbench-") if streamed else None
+            folder = scratch and Path(stack.enter_context(scratch))
+            batches = _sort_out(pieces, schema, batches, folder)
+        except OSError as error:
+            raise InputError(
+                f"Cannot sort the rows by experiment in a temporary folder: {error.strerror}. Set "
+                "TMPDIR to a disk with more room, or store the table in order of experiment."
+            ) from error
+        yield batches
+
+
+def _sort_out(
+    pieces: Sequence[Table], schema: Schema, batches: Sequence[Batch], folder: Path | None
+) -> list[Batch]:
+    """Pass over rows whose experiments are interleaved once, and hand each to its batch."""
+    batch_of = {name: number for number, batch in enumerate(batches) for name in batch.names}
+    kept: list[list[Chunk]] = [[] for _ in batches]
+    for rows in (rows for piece in pieces for rows in piece.batches(schema.columns)):
+        labels = experiment_labels(rows, schema)
+        number = np.array([*(batch_of.get(name, -1) for name in labels.names), -1])
+        codes = number.astype(np.min_scalar_type(-len(batches) - 1))[labels.codes]
+        for code, index in columns.groups(codes).items():
+            if code < 0:
+                continue
+            if folder is None:
+                kept[code].append(columns.take(rows.chunks[0], index))
+                continue
+            chunk = columns.take(rows.chunks[0], columns.positions(index))
+            source = Source(name=chunk.source.name, header=(), notation=chunk.source.notation)
+            with (folder / str(code)).open("ab") as file:
+                pickle.dump(attrs.evolve(chunk, source=source), file, pickle.HIGHEST_PROTOCOL)
+    return [
+        attrs.evolve(batch, pieces=(), chunks=kept[code] if folder is None else folder / str(code))
+        for code, batch in enumerate(batches)
+    ]
+
+
+def _unspill(path: Path) -> Iterator[Chunk]:
+    """Read back what this process wrote, in a folder that only its user can open."""
+    with path.open("rb") as file:
+        while file.peek(1):
+            yield pickle.load(file)
+
+
+def _in_blocks(piece: Table) -> list[Table]:
+    size = 0 if is_streamed(piece) else piece.count() or 0
+    starts = range(0, size, 4 * _READ_ROWS)
+    return [_slice(piece, start, start + 4 * _READ_ROWS) for start in starts] or [piece]
+
+
+def _cut(piece: Table, first: int, last: int) -> Table:
+    """Narrow a piece in memory to the rows with these numbers."""
+    source = piece.sources[0]
+    if not isinstance(source, Memory):
+        return piece
+    assert source.row is not None
+    return _slice(piece, *np.searchsorted(source.row, [first, last + 1]).tolist())
+
+
+def _slice(piece: Table, start: int, stop: int) -> Table:
+    source = piece.sources[0]
+    assert isinstance(source, Memory)
+    stop = min(stop, len(source.data))
+    row = np.arange(start + 1, stop + 1) if source.row is None else source.row[start:stop]
+    data = getattr(source.data, "iloc", source.data)[start:stop]
+    return attrs.evolve(piece, sources=(attrs.evolve(source, data=data, row=row),))

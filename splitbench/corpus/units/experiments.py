@@ -1,0 +1,343 @@
+"""From a batch of rows to experiments: samples, paired with their controls."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Floats, Keys
+from splitbench.contract.units import ArmMoments
+from splitbench.corpus import choices
+from splitbench.corpus.units import columns
+from splitbench.corpus.units.columns import Index
+from splitbench.corpus.units.records import Record, Summary
+from splitbench.corpus.units.samples import Cells, Sample, Sampler, has_repeats
+from splitbench.corpus.units.schema import Schema
+from splitbench.contract.errors import InputError
+from splitbench.tables import Labels, Rows
+from splitbench.tables.names import alike
+
+#: The id of the one experiment in a table that has no column for them.
+ONLY_EXPERIMENT = "all"
+MAX_ARMS = 200
+NO_CONTROL = "the experiment has no control. --control can be given once for each name in use"
+
+#: A difference below this share of the means is rounding.
+ROUNDING = 1e-13
+
+
+@attrs.frozen(eq=False)
+class Test:
+    """A record with the samples behind it. Tests of one experiment may share a control's."""
+
+    __test__ = False
+
+    record: Record
+    control: Sample
+    treatment: Sample
+    covariate_names: tuple[str, ...]
+    has_strata: bool
+    sign: float
+
+
+@attrs.frozen(eq=False)
+class Experiment:
+    """An experiment in memory. ``tests`` are in the order of its summary's records."""
+
+    summary: Summary
+    tests: Sequence[Test]
+
+
+@attrs.frozen(eq=False)
+class _Arm:
+    sample: Sample
+    whole: ArmMoments
+    first_row: int
+    index: Index
+    residuals: tuple[Keys | Index, Sequence[Floats]] | None = None
+
+    @property
+    def n(self) -> float:
+        return float(self.whole.n[0])
+
+    @property
+    def mean(self) -> float:
+        return float(self.whole.mean[0])
+
+    @property
+    def noise(self) -> float:
+        return float(self.whole.variance[0]) / self.n
+
+
+def experiment_labels(rows: Rows, schema: Schema) -> Labels:
+    if column := schema.roles.get("experiment"):
+        return columns.labels(rows, column).without_na()
+    return Labels(np.zeros(len(rows), dtype=np.int8), np.array([ONLY_EXPERIMENT], dtype=object))
+
+
+def read_experiments(
+    rows: Rows, schema: Schema, wanted: Collection[str], seed: int, keep_units: bool
+) -> Iterator[Experiment]:
+    """Yield those of the rows' experiments that are ``wanted``."""
+    experiment = experiment_labels(rows, schema)
+    with np.errstate(all="ignore"):
+        reader = _Reader(rows, schema, seed, keep_units)
+    for code, index in columns.groups(experiment.codes).items():
+        if code >= 0 and (name := experiment.names[code]) in wanted:
+            with np.errstate(all="ignore"):
+                found = reader.experiment(name, index)
+            yield found
+
+
+class _Reader:
+    def __init__(self, rows: Rows, schema: Schema, seed: int, keep_units: bool) -> None:
+        self.rows, self.schema, self.seed, self.keep_units = rows, schema, seed, keep_units
+        roles, options, extra = schema.roles, schema.options, schema.extra
+        self.cells = Cells.of(rows, schema)
+        self.arm = columns.labels(rows, roles["arm"]).without_na()
+        self.metric = columns.labels(rows, roles["metric"]) if "metric" in roles else None
+        self.segment = extra.segments(rows)
+        self.weight = extra.weights(rows, self.arm.codes >= 0)
+        self.context = {name: columns.labels(rows, column) for name, column in extra.context.items()}
+        self.typed: dict[tuple[str, int], Any] = {}
+        self.options = options
+
+    def experiment(self, name: str, index: Index) -> Experiment:
+        tally: Counter[str] = Counter()
+        arms = self._named(self.arm, index, tally, "arm")
+        if len(arms) > MAX_ARMS:
+            raise InputError(
+                f"Experiment {name} has {len(arms):,} arms, and the limit is {MAX_ARMS}. Is "
+                f"{self.schema.roles['arm']!r} the right column? Choose one with --column arm=NAME."
+            )
+        summary = Summary(experiment=name, tally=tally, arms=sorted(map(str, arms)))
+        controls = self._controls({str(arm): rows for arm, rows in arms.items()})
+        tests = []
+        for segment, rows in self._named(self.segment, index, tally, "").items():
+            by_metric: dict[str | None, dict[str, _Arm | None]] = {}
+            covariates = {}
+            for label, part in self._named(self.metric, rows, tally, "metric").items():
+                summary.metrics.extend([] if label is None else [label])
+                if label and self.options.metric and not alike(label, self.options.metric):
+                    continue
+                own = arms if part is index else self._named(self.arm, part, Counter(), "arm")
+                salt = _salt(self.seed, name)
+                sampler = Sampler.of(
+                    self.cells, part, salt=salt, keep_units=self.keep_units, tally=tally
+                )
+                for outcome in self.schema.outcomes:
+                    metric = outcome if self.schema.named_metrics else label
+                    covariates[metric] = sampler.covariate_names
+                    by_metric[metric] = {
+                        str(arm): self._arm(sampler, at, outcome, _salt(salt, segment, arm))
+                        for arm, at in own.items()
+                    }
+                if sampler.repeats:
+                    tally["several arms"] += self._in_several_arms(own)
+            covariance = self._covariances(by_metric)
+            for metric, found in by_metric.items():
+                for record in self._records(summary, metric, segment, found, controls, covariance):
+                    control, treatment = found[record.control], found[record.arm]
+                    assert control is not None and treatment is not None
+                    summary.records.append(record)
+                    shown = covariates[metric], bool(self.schema.stratum), self.options.sign(metric)
+                    tests.append(Test(record, control.sample, treatment.sample, *shown))
+        return Experiment(summary, tests)
+
+    def _named(
+        self, labels: Labels | None, index: Index, tally: Counter[str], role: str
+    ) -> dict[str | None, Index]:
+        """Group rows by their label, in order of name, and tally those that have none."""
+        if labels is None:
+            return {None: index}
+        found = columns.groups(labels.codes[index])
+        if -1 in found:
+            tally[f"empty:{self.schema.roles[role]}"] += columns.size_of(found.pop(-1))
+        ordered = sorted(found, key=labels.names.__getitem__)
+        return {labels.names[code]: columns.within(index, found[code]) for code in ordered}
+
+    def _controls(self, arms: Mapping[str, Index]) -> list[str]:
+        names = list(arms)
+        mode = choices.control_mode(names, self.options)
+        if mode == "each" or not names:
+            return names
+        if mode == "first":
+            return [min(names, key=lambda name: columns.first_of(arms[name]))]
+        ranks = choices.control_ranks(names, self.options)
+        best = [name for name, rank in zip(names, ranks, strict=True) if rank == ranks.min() < np.inf]
+        if len(best) > 1:
+            problem = f"is one of two controls in its experiment, beside {best[0]!r}. Keep one name"
+            raise self.rows.error(columns.first_of(arms[best[1]]), self.schema.roles["arm"], problem)
+        return best
+
+    def _arm(self, sampler: Sampler, index: Index, outcome: str, salt: int) -> _Arm | None:
+        residuals = None
+        if self.schema.sums:
+            sample = sampler.from_sums(index, outcome)
+        elif found := sampler.from_units(index, outcome, salt):
+            sample, residuals = found[0], found[1:]
+        else:
+            sample = None
+        if sample is None:
+            return None
+        whole = sample.sums.moments(np.ones((1, sample.sums.buckets)))
+        return _Arm(sample, whole, columns.first_of(index), index, residuals)
+
+    def _in_several_arms(self, arms: Mapping[str | None, Index]) -> int:
+        assert self.cells.unit is not None
+        ids = np.concatenate([np.unique(self.cells.unit[index]) for index in arms.values()] or [[]])
+        ids = ids[ids != columns.NO_ID]
+        return len(ids) - len(np.unique(ids)) if has_repeats(ids) else 0
+
+    def _covariances(
+        self, by_metric: Mapping[str | None, Mapping[str, _Arm | None]]
+    ) -> dict[tuple[str, str | None, str | None], float]:
+        """The covariance between an arm's means on two metrics, wherever it can be known."""
+        found = {}
+        names = {name for arms in by_metric.values() for name in arms} if len(by_metric) > 1 else ()
+        for name in names:
+            arms = {m: arm for m, own in by_metric.items() if (arm := own.get(name)) and arm.n > 1}
+            if self.schema.sums:
+                known = {} if self.metric else self._from_products(arms)
+            elif len(arms) > 1 and (self.metric is None or self.cells.unit is not None):
+                known = _from_residuals(arms)
+            else:
+                known = {}
+            found |= {(name, *pair): value for pair, value in known.items()}
+        return found
+
+    def _from_products(self, arms: Mapping[str | None, _Arm]) -> dict[tuple[Any, Any], float]:
+        schema, found = self.schema, {}
+        for (a, first), (b, second) in itertools.permutations(arms.items(), 2):
+            if (a, b) not in schema.sums:
+                continue
+
+            def total(x: Any, y: Any, index: Index = first.index) -> float:
+                return float(np.nansum(self.cells.numbers[schema.sums[x, y]][index]))
+
+            product, scale = total(a, b) - first.n * first.mean * second.mean, 1.0
+            if (d := schema.denominator) is not None:
+                product = total(a, b) - first.mean * total(d, b) - second.mean * total(a, d)
+                product += first.mean * second.mean * total(d, d)
+                scale = first.whole.means[0, 1] ** 2
+            found[a, b] = float(product / scale / (first.n * (first.n - 1)))
+        return found
+
+    def _records(
+        self,
+        summary: Summary,
+        metric: str | None,
+        segment: str | None,
+        arms: Mapping[str, _Arm | None],
+        controls: Sequence[str],
+        covariance: Mapping[tuple[str, str | None, str | None], float],
+    ) -> Iterator[Record]:
+        usable = {name: arm for name, arm in arms.items() if arm is not None and arm.n > 1}
+        chosen = [name for name in controls if name in arms]
+        if len(arms) == 1 or not chosen:
+            reason = "the experiment has only one arm" if len(arms) == 1 else NO_CONTROL
+            summary.left_out.extend([(metric, segment, reason)] * len(arms))
+            return
+        total = sum(arm.n for arm in usable.values()) or 1.0
+        level = sum(arm.n * arm.mean for arm in usable.values()) / total
+        spread = sum(arm.n**2 * arm.noise for arm in usable.values()) / total
+        shares = {name: arm.sample.sums.concentration(arm.whole) for name, arm in usable.items()}
+        turns = max(len(usable), 1) if len(controls) > 1 else 1
+        for base, name in ((c, name) for c in chosen for name in arms if name != c):
+            if base not in usable or name not in usable:
+                summary.left_out.append((metric, segment, "an arm has fewer than 2 units"))
+                continue
+            control, treatment = usable[base], usable[name]
+            estimate, variance = treatment.mean - control.mean, control.noise + treatment.noise
+            weight = self._weight(treatment) / turns
+            reasons = {
+                "the estimate is missing or infinite": not math.isfinite(estimate + variance),
+                "the standard error is zero": variance == 0,
+                "the weight is zero": weight == 0,
+            }
+            if reason := next((why for why, holds in reasons.items() if holds), ""):
+                summary.left_out.append((metric, segment, reason))
+                continue
+            yield Record(
+                metric=metric,
+                segment=segment,
+                arm=name,
+                control=base,
+                estimate=estimate if abs(estimate) > ROUNDING * abs(control.mean) else 0.0,
+                variance=variance,
+                control_variance=control.noise,
+                n_control=control.n,
+                n_treatment=treatment.n,
+                buckets=min(control.sample.sums.buckets, treatment.sample.sums.buckets),
+                weight=weight,
+                level=level,
+                pooled_variance=spread * (1 / control.n + 1 / treatment.n),
+                concentration=(shares[base] + shares[name]) / 2,
+                context={key: self._context(key, treatment) for key in self.context},
+                covariance={
+                    str(other): [shared + covariance[name, metric, other], shared]
+                    for (arm, one, other), shared in covariance.items()
+                    if arm == base and one == metric and (name, metric, other) in covariance
+                },
+            )
+
+    def _weight(self, arm: _Arm) -> float:
+        if self.weight is None:
+            return 1.0
+        self._require_constant(self.weight, arm, str(self.schema.extra.weight), "--weight")
+        return float(self.weight[arm.first_row])
+
+    def _context(self, name: str, arm: _Arm) -> list[Any]:
+        labels, column = self.context[name], self.schema.extra.context[name]
+        self._require_constant(labels.codes, arm, column, "--context")
+        code = int(labels.codes[arm.first_row])
+        if code < 0:
+            return [None, None]
+        if (name, code) not in self.typed:
+            [value] = columns.one_row(self.rows, arm.first_row).values(column)
+            typed = {np.datetime64: str, np.float64: float}.get(type(value), lambda _: None)
+            self.typed[name, code] = typed(value)
+        return [labels.names[code], self.typed[name, code]]
+
+    def _require_constant(self, values: Any, arm: _Arm, column: str, flag: str) -> None:
+        if (differs := values[arm.index] != values[arm.first_row]).any():
+            raise self.rows.error(
+                columns.positions(arm.index)[np.argmax(differs)],
+                column,
+                f"differs from an earlier row of its arm, but {flag} takes one value for each "
+                "test. What describes a unit is a covariate or a stratum"
+                + (", and --weight equal ignores this column" if flag == "--weight" else ""),
+            )
+
+
+def _salt(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
+
+
+def _from_residuals(arms: Mapping[str | None, _Arm]) -> dict[tuple[Any, Any], float]:
+    """Match units across metrics, by id or by row, and multiply their residuals."""
+    who, parts = [], []
+    for arm in arms.values():
+        assert arm.residuals is not None
+        units, (outcome, *denominator) = arm.residuals
+        who.append(columns.positions(units))  # type: ignore[arg-type]
+        residual = outcome - arm.mean * (denominator[0] if denominator else 1.0)
+        size = arm.whole.means[0, 1] if denominator else 1.0
+        parts.append(residual / (size * math.sqrt(arm.n * (arm.n - 1))))
+    if all(np.array_equal(who[0], other) for other in who[1:]):
+        table = np.array(parts)
+    else:
+        everyone = np.unique(np.concatenate(who))
+        table = np.zeros((len(parts), len(everyone)))
+        for row, units, part in zip(table, who, parts, strict=True):
+            row[everyone.searchsorted(units)] = part
+    matrix = table @ table.T
+    return {
+        (a, b): float(matrix[i, j]) for (i, a), (j, b) in itertools.permutations(enumerate(arms), 2)
+    }

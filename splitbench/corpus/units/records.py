@@ -1,0 +1,69 @@
+"""What is kept of an experiment once its units are gone. It is all plain JSON."""
+
+from typing import Any, Self
+
+import attrs
+
+
+@attrs.frozen(kw_only=True)
+class Record:
+    """One test on the full sample, in the metric's recorded sign and unit.
+
+    Attributes
+    ----------
+    buckets
+        The fewer of its two arms' buckets.
+    level, pooled_variance
+        The mean over all of the experiment's arms, and the variance if they shared one spread.
+    concentration
+        How far the variance rests on single units, from 0 to 1.
+    context
+        Each column's text, then its value: a number, or a date in ISO form, or None for text.
+    covariance
+        By other metric: the covariance of the two estimates, and the control's part of it.
+    """
+
+    metric: str | None
+    segment: str | None
+    arm: str
+    control: str
+    estimate: float
+    variance: float
+    control_variance: float
+    n_control: float
+    n_treatment: float
+    buckets: int
+    weight: float
+    level: float
+    pooled_variance: float
+    concentration: float
+    context: dict[str, list[Any]]
+    covariance: dict[str, list[float]]
+
+
+@attrs.frozen(kw_only=True)
+class Summary:
+    """One experiment's tests, and what was left out of it.
+
+    Attributes
+    ----------
+    left_out
+        The metric, the segment and the reason, for each test that is not among ``records``.
+    tally
+        Counts of rows that were summed or left out.
+    """
+
+    experiment: str
+    records: list[Record] = attrs.field(factory=list)
+    left_out: list[tuple[str | None, str | None, str]] = attrs.field(factory=list)
+    tally: dict[str, int] = attrs.field(factory=dict)
+    arms: list[str] = attrs.field(factory=list)
+    metrics: list[str] = attrs.field(factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        shallow = [attrs.asdict(record, recurse=False) for record in self.records]
+        return attrs.asdict(self, recurse=False) | {"records": shallow}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored | {"records": [Record(**record) for record in stored["records"]]})

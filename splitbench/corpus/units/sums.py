@@ -1,0 +1,112 @@
+"""An arm's sums by bucket, from which the moments of any set of buckets follow."""
+
+import functools
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.units import ArmMoments
+from splitbench.corpus.units.assignment import BUCKETS
+
+#: A spread below this share of the raw sum of squares is rounding.
+_ROUNDING = 1e-13
+
+
+@functools.cache
+def pairs(measures: int) -> list[tuple[int, int]]:
+    """The products of measures that are summed, in order."""
+    return [(i, j) for i in range(measures) for j in range(i, measures)]
+
+
+@functools.cache
+def _product_columns(measures: int) -> Integers:
+    place = {pair: 1 + measures + k for k, pair in enumerate(pairs(measures))}
+    span = range(measures)
+    return np.array([[place[min(i, j), max(i, j)] for j in span] for i in span])
+
+
+@attrs.frozen(eq=False)
+class Sums:
+    """Buckets × strata × (count, each measure's sum, each product's sum). No bucket is empty.
+
+    Attributes
+    ----------
+    origin
+        What was subtracted from each measure, to keep its digits.
+    """
+
+    table: Floats
+    origin: Floats
+    is_ratio: bool
+
+    @classmethod
+    def of_units(
+        cls, measures: Sequence[Floats], cell: Integers, strata: int, is_ratio: bool
+    ) -> Self:
+        """Sum units, given each one's bucket × ``strata`` + stratum."""
+        origin = np.array([_origin(values) for values in measures])
+        moved = [x - shift if shift else x for x, shift in zip(measures, origin, strict=True)]
+        count = functools.partial(np.bincount, cell, minlength=BUCKETS * strata)
+        product = np.empty(len(cell))
+        columns = [count(), *map(count, moved)]
+        columns += [count(np.multiply(moved[i], moved[j], product)) for i, j in pairs(len(moved))]
+        return cls(_occupied(columns, strata), origin, is_ratio)
+
+    @classmethod
+    def of_sums(
+        cls, columns: Sequence[Floats], measures: int, cell: Integers, strata: int, is_ratio: bool
+    ) -> Self:
+        """Add up rows that are sums already, in the order of ``table``'s last axis."""
+        added = [np.bincount(cell, column, BUCKETS * strata) for column in columns]
+        return cls(_occupied(added, strata), np.zeros(measures), is_ratio)
+
+    @property
+    def buckets(self) -> int:
+        return len(self.table)
+
+    def moments(self, chosen: Floats, by_stratum: bool = False) -> ArmMoments:
+        """Return the moments of the buckets that each row of ``chosen`` marks with 1."""
+        if by_stratum:
+            flat = chosen @ self.table.reshape(self.buckets, -1)
+            totals = flat.reshape(len(chosen), *self.table.shape[1:])
+        else:
+            totals = chosen @ self._pooled
+        size = len(self.origin)
+        n, sums = totals[..., 0].copy(), totals[..., 1 : 1 + size]
+        means = sums / np.maximum(n, 1)[..., None]
+        raw = totals[..., _product_columns(size)]
+        centred = raw - sums[..., :, None] * means[..., None, :]
+        varies = centred.diagonal(0, -2, -1) > _ROUNDING * raw.diagonal(0, -2, -1)
+        centred *= varies[..., :, None] & varies[..., None, :]
+        centred /= np.maximum(n - 1, 1)[..., None, None]
+        return ArmMoments(n, means + self.origin * (n > 0)[..., None], centred, self.is_ratio)
+
+    def concentration(self, whole: ArmMoments) -> float:
+        """About the chance that two random parts of the outcome's variance come from one unit."""
+        n, size = self._pooled[:, 0], 1 + self.is_ratio
+        gradient = np.array([1.0, -whole.mean[0]])[:size]
+        centre = (whole.means[0] - self.origin)[:size] @ gradient
+        squares = self._pooled[:, _product_columns(len(self.origin))[:size, :size]]
+        sums = self._pooled[:, 1 : 1 + size] @ gradient
+        spread = squares @ gradient @ gradient - 2 * centre * sums + n * centre**2
+        excess = spread / spread.sum() - n / n.sum()
+        return float(excess @ excess) if whole.variance[0] > 0 else 0.0
+
+    @property
+    def _pooled(self) -> Floats:
+        return self.table[:, 0] if self.table.shape[1] == 1 else self.table.sum(axis=1)
+
+
+def _origin(values: Floats) -> float:
+    """One of the values if they lie far from zero, and else zero, which keeps zeros exact."""
+    head = values[:64]
+    return float(head[0]) if head.max() - head.min() < 0.01 * abs(head[0]) else 0.0
+
+
+def _occupied(columns: Sequence[Array], strata: int) -> Floats:
+    table = np.array(columns, dtype=np.float64).T.reshape(BUCKETS, strata, -1)
+    kept: Floats = table[table[:, :, 0].any(axis=1)]
+    return kept

@@ -1,0 +1,121 @@
+"""What is kept between runs, and under which keys.
+
+A reducer's output is keyed by a hash of the data that it was shown. An experiment's plain results,
+which hold that hash, are keyed by the state of its files, so that a rerun need not read them.
+"""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from splitbench.contract.arrays import Floats
+from splitbench.contract.errors import InputError
+from splitbench.contract.methodology import Methodology
+from splitbench.corpus.units.batches import Survey, is_streamed
+from splitbench.corpus.units.records import Summary
+from splitbench.corpus.units.schema import Schema
+from splitbench.reduction.fingerprints import core_version, fingerprint, libraries_version
+from splitbench.reduction.plain import Plain
+from splitbench.reduction.store import Store
+from splitbench.splitting.partitions import Plan
+from splitbench.tables import Table
+
+
+class Files:
+    """The state of the files that a run streams, as it was before the run read any."""
+
+    def __init__(self, table: Table) -> None:
+        self._states = {path: _state(path) for path in _streamed_paths(table)}
+        self._looked = time.time_ns()
+
+    def identity(self, path: Path) -> tuple[int, ...] | None:
+        """Return None for a file so new that a further edit might leave its state as it is."""
+        if (state := self._states[path]) is None:
+            return None
+        tick = 2 * 10**9 if state[-1] % 10**6 == 0 else 2 * 10**7
+        return state if self._looked - state[-1] > tick else None
+
+    def require_unchanged(self) -> None:
+        for path, state in self._states.items():
+            if _state(path) != state:
+                raise InputError(f"{path} changed while it was being read. Run again.")
+
+
+def _streamed_paths(table: Table) -> set[Path]:
+    return {path for piece in table.pieces() if is_streamed(piece) for path in piece.paths}
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+class Cache:
+    """One run's use of a store. With none, it finds and keeps nothing."""
+
+    def __init__(
+        self,
+        store: Store | None,
+        reducers: Mapping[str, Methodology],
+        codes: Mapping[str, str | None],
+        plan: Plan,
+        schema: Schema,
+        survey: Survey,
+        files: Files,
+    ) -> None:
+        self._store, self._reducers, self._survey, self._files = store, reducers, survey, files
+        self._codes = {label: code for label, code in codes.items() if code and store}
+        self._unchecked = set(self._codes)
+        self._settings = store and _key(core_version(), libraries_version(), plan)
+        units = any(reducer.level == "units" for reducer in reducers.values())
+        self._reading = _key(schema, units)
+
+    @property
+    def keeps_outputs(self) -> bool:
+        return bool(self._codes)
+
+    def plain(self, experiment: str) -> Plain | None:
+        if not (self._store and (key := self._plain_key(experiment))):
+            return None
+        if (found := self._store.get(key)) is None:
+            return None
+        (summary, digests), values = found
+        return Plain(Summary.from_dict(summary), values, digests)
+
+    def outputs(self, plain: Plain) -> dict[str, Floats]:
+        if not (self._store and plain.digests):
+            return {}
+        found = {label: self._store.get(self._output_key(plain, label)) for label in self._codes}
+        return {label: entry[1] for label, entry in found.items() if entry}
+
+    def keep(self, plain: Plain, outputs: Mapping[str, Floats]) -> None:
+        if not self._store:
+            return
+        for label in self._unchecked.intersection(outputs):
+            self._unchecked.remove(label)
+            if fingerprint(self._reducers[label]).digest != self._codes[label]:
+                del self._codes[label]  # running it changed it, so it keeps some state
+        if key := self._plain_key(plain.summary.experiment):
+            self._store.put(key, [plain.summary.to_dict(), plain.digests], plain.values)
+        for label in self._codes.keys() & outputs.keys():
+            self._store.put(self._output_key(plain, label), None, outputs[label])
+        self._store.flush()
+
+    def _output_key(self, plain: Plain, label: str) -> str:
+        return _key(self._settings, plain.digests[self._reducers[label].level], self._codes[label])
+
+    def _plain_key(self, experiment: str) -> str | None:
+        sources = []
+        for piece in self._survey.pieces_of(experiment):
+            if not (is_streamed(piece) and (state := self._files.identity(piece.paths[0]))):
+                return None
+            sources.append((piece, state))
+        return _key(self._settings, self._reading, experiment, sources)
+
+
+def _key(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

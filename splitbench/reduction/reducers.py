@@ -1,0 +1,190 @@
+"""Call a unit-level methodology on each partition of a test, and hold it to its contract."""
+
+import contextlib
+import faulthandler
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+from splitbench import guard
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.methodology import Methodology
+from splitbench.contract.views import Estimate
+from splitbench.corpus.units.experiments import Test
+from splitbench.reduction.plain import Prepared
+from splitbench.reduction.views import moments_view, units_views
+from splitbench.splitting.partitions import Plan
+
+T = TypeVar("T")
+
+#: Seconds past the time limit after which a worker that cannot be interrupted is ended.
+_GRACE = 5.0
+
+
+@attrs.frozen
+class Fault:
+    """Why a methodology is off the boards."""
+
+    reason: str
+    skipped: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Caller:
+    """How reducers are called.
+
+    Attributes
+    ----------
+    probe
+        Whether to check that answers are repeatable, and do not mix partitions.
+    expendable
+        Whether this process may end itself to stop a call.
+    """
+
+    plan: Plan
+    timeout: float | None
+    probe: bool
+    expendable: bool = False
+
+    def reduce(self, reducer: Methodology, experiment: Prepared) -> Floats | Fault:
+        """Return tests × (value, variance) × partitions, with the whole sample last."""
+        outputs = np.full((len(experiment.tests), 2, self.plan.size + 1), np.nan)
+        for output, test in zip(outputs, experiment.tests, strict=True):
+            if test is None:
+                continue
+            # An estimator's answer is turned afterwards, so that it can tell one tail from the other.
+            sign = test.sign if reducer.kind == "rule" else 1.0
+            on_level = self._on_moments if reducer.level == "moments" else self._on_units
+            try:
+                with np.errstate(all="ignore"):
+                    output[:] = on_level(reducer, test, sign)
+            except NotApplicable as reason:
+                return Fault(str(reason), skipped=True)
+            except InputError as error:
+                if reducer.parameters:
+                    raise InputError(f"{reducer.label}: {error}") from error
+                return Fault(str(error))
+            except PluginError as error:
+                metric = f", metric {test.record.metric}" if test.record.metric else ""
+                return Fault(f"{error}, on experiment {experiment.name}, arm {test.record.arm}{metric}")
+        return outputs
+
+    def _on_moments(self, reducer: Methodology, test: Test, sign: float) -> Floats:
+        def ask(rows: slice) -> Floats:
+            view = moments_view(test, self.plan, sign, rows)
+            return self._ask(reducer, view, view.control.n.shape)
+
+        together = ask(slice(None))
+        if self.probe:
+            _require_repeatable(together, ask(slice(None)), reducer, test)
+            for rows in (slice(1), slice(self.plan.size // 2, -1)):
+                if not _agree(together[:, rows], ask(rows), reducer, test):
+                    raise PluginError(
+                        "does not answer for each partition on its own: one's output changes with "
+                        "the others in the call, which hold its held-out units"
+                    )
+        return together
+
+    def _on_units(self, reducer: Methodology, test: Test, sign: float) -> Floats:
+        # Asking about the first partition again shows any memory of the others' units.
+        rows = [*range(self.plan.size), *[0] * self.probe, self.plan.size]
+        views = units_views(test, self.plan, sign, rows)
+        answers = [self._ask(reducer, view, ()) for view in views]
+        if self.probe:
+            _require_repeatable(answers[0], answers.pop(-2), reducer, test)
+        return np.array(answers).T
+
+    def _ask(self, reducer: Methodology, view: object, shape: tuple[int, ...]) -> Floats:
+        def call() -> Floats:
+            return _checked(reducer.build()(view), shape, reducer)
+
+        if not self.timeout or threading.current_thread() is threading.main_thread():
+            with _last_resort(self.timeout if self.expendable else None):
+                return guard.call(call, timeout=self.timeout)
+        return _in_own_thread(call, self.timeout)
+
+
+@contextlib.contextmanager
+def _last_resort(timeout: float | None) -> Iterator[None]:
+    """End the process if compiled code keeps the alarm from being heard."""
+    if not timeout:
+        yield
+        return
+    faulthandler.dump_traceback_later(timeout + _GRACE, exit=True, file=_nowhere())
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+@functools.cache
+def _nowhere() -> int:
+    return os.open(os.devnull, os.O_WRONLY)
+
+
+def _in_own_thread(function: Callable[[], T], timeout: float) -> T:
+    """Only a main thread can be interrupted, so elsewhere an overdue call is left behind."""
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            with np.errstate(all="ignore"):
+                outcome.set_result(guard.call(function, timeout=None))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return outcome.result(timeout)
+    except TimeoutError:
+        raise guard.Overdue(f"gave no answer in {timeout:g} seconds (see --timeout)") from None
+
+
+def _checked(answer: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:
+    output = np.full((2, *shape), np.nan)
+    given = isinstance(answer, Estimate)
+    output[0] = _numbers(answer.value if given else answer, shape, "answer")
+    if reducer.kind == "rule":
+        if (outside := np.abs(output[0] - 0.5) > 0.5).any():
+            wrong = output[0][outside][0]
+            raise PluginError(f"returned {wrong:g}, where a rule gives true, false or a probability")
+    elif given and answer.variance is not None:
+        output[1] = _numbers(answer.variance, shape, "variance")
+        if (least := output[1].min()) < 0:
+            raise PluginError(f"returned a negative variance ({least:g})")
+    return output
+
+
+def _numbers(answer: Any, shape: tuple[int, ...], what: str) -> Array:
+    values = np.asarray(answer.filled(np.nan) if np.ma.is_masked(answer) else answer)
+    if values.dtype.kind not in "biuf":
+        raise PluginError(f"returned {answer!r:.40} as its {what}, where a number is needed")
+    if values.shape not in ((), shape):
+        wanted = "one value for each partition" if shape else "one number"
+        raise PluginError(f"returned the wrong shape ({values.shape}): give {wanted}")
+    if not (finite := np.isfinite(values)).all():
+        raise PluginError(f"returned {values[~finite][0]} as its {what}")
+    return values
+
+
+def _agree(first: Floats, second: Floats, reducer: Methodology, test: Test) -> bool:
+    error = 1.0 if reducer.kind == "rule" else np.sqrt(test.record.variance)
+    return all(
+        np.allclose(a, b, rtol=1e-6, atol=1e-6 * size, equal_nan=True)
+        for a, b, size in zip(first, second, (error, error**2), strict=True)
+    )
+
+
+def _require_repeatable(first: Floats, again: Floats, reducer: Methodology, test: Test) -> None:
+    if not _agree(first, again, reducer, test):
+        raise PluginError(
+            "gives another answer each time for the same units. A methodology must be "
+            "deterministic: seed any generator inside it, and remember nothing between calls"
+        )

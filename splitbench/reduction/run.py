@@ -1,0 +1,154 @@
+"""``reduce_corpus``: from a corpus of units to tests, and the splitters that replay them."""
+
+import contextlib
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from splitbench import guard
+from splitbench.contract.arrays import Floats
+from splitbench.contract.methodology import Methodology
+from splitbench.contract.views import Estimate
+from splitbench.corpus.tests import Tests
+from splitbench.corpus.units import UnitCorpus
+from splitbench.corpus.units.batches import Survey, batches_of, is_streamed
+from splitbench.corpus.units.groups import Group, group_tests
+from splitbench.reduction.cache import Cache, Files
+from splitbench.reduction.dispatch import Dispatcher
+from splitbench.reduction.fingerprints import fingerprint
+from splitbench.reduction.jobs import keep_freed_memory
+from splitbench.reduction.pools import Cluster, available_cores
+from splitbench.reduction.progress import progress
+from splitbench.reduction.replay import LEAST_VARIANCE, Folds
+from splitbench.reduction.store import Store, default_folder
+from splitbench.splitting.partitions import Plan, too_small_note
+from splitbench.splitting.splitter import Splitter
+
+#: Units × partitions from which unit-level methodologies surely repay starting processes.
+_SURELY_SLOW = 1e9
+
+
+@attrs.frozen(eq=False)
+class Reduction:
+    """Each metric and segment's tests with their splitter, and the reducers that are out."""
+
+    groups: tuple[tuple[Tests, Splitter], ...]
+    failed: Mapping[str, str] = attrs.field(factory=dict)
+    skipped: Mapping[str, str] = attrs.field(factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def reduce_corpus(
+    corpus: UnitCorpus,
+    reducers: Mapping[str, Methodology],
+    *,
+    alphas: Sequence[float],
+    draws: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: bool | str | Path = True,
+    timeout: float | None = guard.DEFAULT_TIMEOUT,
+    only: Collection[str] | None = None,
+) -> Reduction:
+    """Split each experiment's units, and apply each reducer to every training split.
+
+    Parameters
+    ----------
+    reducers
+        Methodologies at the level of units or moments, by the label of their output.
+    alphas
+        The training shares. 1 stands for the ladder from which the full sample is extrapolated.
+    draws
+        The partitions at each α, rounded up to whole rounds of folds.
+    jobs, scheduler
+        How many cores to use, by default all; or the address of a Dask scheduler.
+    cache
+        A folder for each experiment's results, or True for the user's own, or False.
+    only
+        The ids of the experiments to keep.
+    """
+    plan = Plan.of(alphas, draws, seed)
+    unmet = {label: why for label, reducer in reducers.items() if (why := corpus.unmet(reducer))}
+    reducers = {label: reducers[label] for label in sorted(reducers) if label not in unmet}
+    schema = corpus.schema if reducers else corpus.schema.plain()
+    prints = {label: fingerprint(reducer) for label, reducer in reducers.items()}
+    files, cores = Files(corpus.table), jobs or available_cores()
+    keep_freed_memory()
+
+    with guard.prints_to_stderr(), contextlib.ExitStack() as stack:
+        cluster = Cluster(scheduler) if scheduler else None
+        if cluster:
+            stack.callback(cluster.close, abandon=True)
+        remote = cluster and all(map(is_streamed, corpus.table.pieces()))
+        survey = Survey.of(corpus.table, schema, cluster.map if cluster and remote else map)
+        names = sorted(survey.extents.keys() if only is None else survey.extents.keys() & set(only))
+        if not names:
+            return Reduction((), skipped=unmet)
+        store = Store(default_folder() if cache is True else Path(cache)) if cache else None
+        if store:
+            stack.callback(store.close)
+        codes = {label: found.digest for label, found in prints.items()}
+        rows = sum(survey.extents[name].rows for name in names)
+        work = Dispatcher(
+            reducers=reducers,
+            prints=prints,
+            plan=plan,
+            survey=survey,
+            cache=Cache(store, reducers, codes, plan, schema, survey, files),
+            timeout=timeout,
+            cores=cores,
+            pool=cluster,
+            advance=stack.enter_context(progress(rows)),
+        )
+        if not cluster:
+            stack.push(lambda error, *_: work.pool.close(error is not None) if work.pool else None)
+        on_units = sum(reducer.level == "units" for reducer in reducers.values())
+        slow = rows * plan.size * on_units > _SURELY_SLOW and len(names) > 1
+        with batches_of(survey, schema, work.restore(names)) as batches:
+            work.run(batches, eager=cores > 1 and on_units > 0 and (jobs is not None or slow))
+    files.require_unchanged()
+
+    noun = "buckets" if "bucket" in schema.roles else "units"
+    found = group_tests(
+        corpus.name,
+        schema,
+        [work.plains[name].summary for name in names],
+        survey.unnamed,
+        plan.fewest_units,
+        functools.partial(too_small_note, alphas=plan.alphas, noun=noun),
+    )
+    return Reduction(
+        groups=tuple(_replay(group, names, work) for group in found.groups),
+        failed={label: fault.reason for label, fault in work.faults.items() if not fault.skipped},
+        skipped=unmet | {label: f.reason for label, f in work.faults.items() if f.skipped},
+        notes=found.notes,
+    )
+
+
+def _replay(group: Group, names: Sequence[str], work: Dispatcher) -> tuple[Tests, Splitter]:
+    """Gather a group's arrays, in the sign and scale of its board."""
+
+    def gather(label: str | None, *powers: int) -> Floats:
+        rows = [
+            (work.plains[names[at]].values if label is None else work.outputs[names[at]][label])[i]
+            for at, i in group.origins
+        ]
+        return np.stack(rows, axis=-1) * group.factor ** np.array(powers)[:, None, None]
+
+    reduced = {
+        label: gather(label, *((1, 2) if reducer.kind == "estimator" else (0, 0)))
+        for label, reducer in work.reducers.items()
+        if label not in work.faults
+    }
+    least = LEAST_VARIANCE * group.tests.variance
+    whole = {
+        label: Estimate(value, np.where(variance == 0, least, variance))
+        for label, own in reduced.items()
+        for value, variance in [own[:, -1]]
+    }
+    splitter = Folds(work.plan, gather(None, 1, 2, 0, 0, 1, 2), reduced)
+    return attrs.evolve(group.tests, reduced=whole), splitter

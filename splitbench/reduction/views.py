@@ -1,0 +1,79 @@
+"""Build what a reducer is shown. Each view is a fresh copy of its training data alone."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.units import Arm, ArmMoments, Moments, Units
+from splitbench.corpus.units.experiments import Test
+from splitbench.corpus.units.groups import context_values
+from splitbench.corpus.units.samples import Sample
+from splitbench.splitting.partitions import Plan, training_buckets
+
+#: From this many units, joining runs of buckets is quicker than picking units.
+_MANY_UNITS = 10_000
+
+
+def moments_view(test: Test, plan: Plan, sign: float, rows: slice = slice(None)) -> Moments:
+    """The moments of the partitions at ``rows``. The whole sample's come after the last."""
+    fields = {"context": _context(test), "covariate_names": test.covariate_names}
+
+    def view(by_stratum: bool, **more: Any) -> Moments:
+        control, treatment = (
+            _turned(s.sums.moments(training_buckets(plan, s.sums.buckets)[rows], by_stratum), sign)
+            for s in (test.control, test.treatment)
+        )
+        return Moments(control, treatment, **fields, **more)  # type: ignore[arg-type]
+
+    return view(False, by_stratum=functools.partial(view, True) if test.has_strata else None)
+
+
+def _turned(arm: ArmMoments, sign: float) -> ArmMoments:
+    if sign > 0:
+        return arm
+    signs = np.append(sign, np.ones(arm.means.shape[-1] - 1))
+    return attrs.evolve(
+        arm, means=arm.means * signs, covariance=arm.covariance * np.outer(signs, signs)
+    )
+
+
+def units_views(test: Test, plan: Plan, sign: float, rows: list[int]) -> Iterator[Units]:
+    """The training units of each of these partitions."""
+    context = _context(test)
+    arms = (_arms(sample, plan, sign, rows) for sample in (test.control, test.treatment))
+    for control, treatment in zip(*arms, strict=True):
+        yield Units(control, treatment, context=dict(context), covariate_names=test.covariate_names)
+
+
+def _arms(sample: Sample, plan: Plan, sign: float, rows: list[int]) -> Iterator[Arm]:
+    assert sample.units is not None
+    sizes = sample.sums.table[:, :, 0].sum(axis=1).astype(np.intp)
+    edges = np.append(0, np.cumsum(sizes))
+    for training in training_buckets(plan, sample.sums.buckets)[rows]:
+        if edges[-1] < _MANY_UNITS:
+            index = training.astype(bool).repeat(sizes).nonzero()[0]
+            kept = {name: values.take(index, axis=-1) for name, values in sample.units.items()}
+        else:
+            runs = _runs(training, edges)
+            kept = {
+                name: np.concatenate([values[..., run] for run in runs], axis=-1)
+                for name, values in sample.units.items()
+            }
+        measures = kept.pop("measures")
+        kept["outcome"] = measures[0] if sign > 0 else -measures[0]
+        if sample.sums.is_ratio:
+            kept["denominator"] = measures[1]
+        yield Arm({**kept, "covariates": measures[1 + sample.sums.is_ratio :].T})
+
+
+def _runs(training: Floats, edges: Array) -> list[slice]:
+    bounds = edges[np.flatnonzero(np.diff(training, prepend=0, append=0))].tolist()
+    return list(map(slice, bounds[::2], bounds[1::2]))
+
+
+def _context(test: Test) -> dict[str, Any]:
+    return {name: context_values([cell])[0] for name, cell in test.record.context.items()}
