@@ -89,7 +89,9 @@ def _is_installed(name: str) -> bool:
 @functools.cache
 def _is_library_path(path: str) -> bool:
     in_packages = not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
-    return in_packages or path == "frozen" or Path(path).is_relative_to(sysconfig.get_path("stdlib"))
+    return (
+        in_packages or path == "frozen" or Path(path).is_relative_to(sysconfig.get_path("stdlib"))
+    )
 
 
 class _Walk:

@@ -113,7 +113,9 @@ class Cluster(Pool):
             raise InputError("--scheduler needs Dask: pip install 'splitbench[dask]'.") from None
         self.deaths = (distributed.KilledWorker,)
         try:
-            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            self._client = distributed.Client(
+                address, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
                 f"Cannot reach a Dask scheduler at {address}: {error}. Give its address as "
@@ -129,7 +131,9 @@ class Cluster(Pool):
         return int(self._threads) or 1
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Promise:
-        promise: Promise = self._client.submit(_Call(function, args), key=f"splitbench-{uuid.uuid4()}")
+        promise: Promise = self._client.submit(
+            _Call(function, args), key=f"splitbench-{uuid.uuid4()}"
+        )
         return promise
 
     def close(self, abandon: bool) -> None:
@@ -159,7 +163,9 @@ def pickled(
     payloads = {}
     for label, reducer in reducers.items():
         registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [m for m in prints[label].modules if _is_importable(m) and m.__name__ not in registered]
+        modules = [
+            m for m in prints[label].modules if _is_importable(m) and m.__name__ not in registered
+        ]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:

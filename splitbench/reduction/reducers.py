@@ -73,7 +73,9 @@ class Caller:
                 return Fault(str(error))
             except PluginError as error:
                 metric = f", metric {test.record.metric}" if test.record.metric else ""
-                return Fault(f"{error}, on experiment {experiment.name}, arm {test.record.arm}{metric}")
+                return Fault(
+                    f"{error}, on experiment {experiment.name}, arm {test.record.arm}{metric}"
+                )
         return outputs
 
     def _on_moments(self, reducer: Methodology, test: Test, sign: float) -> Floats:
@@ -154,7 +156,9 @@ def _checked(answer: Any, shape: tuple[int, ...], reducer: Methodology) -> Float
     if reducer.kind == "rule":
         if (outside := np.abs(output[0] - 0.5) > 0.5).any():
             wrong = output[0][outside][0]
-            raise PluginError(f"returned {wrong:g}, where a rule gives true, false or a probability")
+            raise PluginError(
+                f"returned {wrong:g}, where a rule gives true, false or a probability"
+            )
     elif given and answer.variance is not None:
         output[1] = _numbers(answer.variance, shape, "variance")
         if (least := output[1].min()) < 0:

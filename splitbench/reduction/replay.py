@@ -43,18 +43,27 @@ class Folds(Splitter):
         return LADDER
 
     def describe(self) -> dict[str, Any]:
-        return {"method": "folds", "draws": self.plan.draws, "seed": self.plan.seed, "ladder": LADDER}
+        return {
+            "method": "folds",
+            "draws": self.plan.draws,
+            "seed": self.plan.seed,
+            "ladder": LADDER,
+        }
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         rows = self.plan.rows(alpha)
-        estimate, variance, n_control, n_treatment, proxy, noise = self.plain[:, rows, tests.position]
+        estimate, variance, n_control, n_treatment, proxy, noise = self.plain[
+            :, rows, tests.position
+        ]
         count = len(estimate)
         least = LEAST_VARIANCE * tests.variance
 
         def view(estimate: Floats, variance: Floats) -> Split:
             sizes = Columns({"n_control": n_control, "n_treatment": n_treatment}, np.ravel)
             variance = np.where(variance == 0, least, variance).ravel()
-            return Split(estimate.ravel(), variance, context=repeated(tests.context, count), sizes=sizes)
+            return Split(
+                estimate.ravel(), variance, context=repeated(tests.context, count), sizes=sizes
+            )
 
         weights = np.full(count, 1 / count)
         proxies = [(Proxy(proxy.ravel(), noise.ravel()), weights)]
@@ -62,7 +71,9 @@ class Folds(Splitter):
             for sign in (1, -1):
                 varied = noise + _STEP * np.maximum(sign * luck, 0)
                 proxies.append((Proxy(proxy.ravel(), varied.ravel()), sign * weights / _STEP))
-        reduced = {label: view(*own[:, rows, tests.position]) for label, own in self.reduced.items()}
+        reduced = {
+            label: view(*own[:, rows, tests.position]) for label, own in self.reduced.items()
+        }
         yield Piece(view(estimate, variance), proxies, reduced)
 
     def _luck(self, tests: Tests, alpha: float, proxy: Floats, noise: Floats) -> Floats | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -52,7 +52,6 @@ def reduce_corpus(
     scheduler: str | None = None,
     cache: bool | str | Path = True,
     timeout: float | None = guard.DEFAULT_TIMEOUT,
-    only: Collection[str] | None = None,
 ) -> Reduction:
     """Split each experiment's units, and apply each reducer to every training split.
 
@@ -68,8 +67,6 @@ def reduce_corpus(
         How many cores to use, by default all; or the address of a Dask scheduler.
     cache
         A folder for each experiment's results, or True for the user's own, or False.
-    only
-        The ids of the experiments to keep.
     """
     plan = Plan.of(alphas, draws, seed)
     unmet = {label: why for label, reducer in reducers.items() if (why := corpus.unmet(reducer))}
@@ -85,9 +82,7 @@ def reduce_corpus(
             stack.callback(cluster.close, abandon=True)
         remote = cluster and all(map(is_streamed, corpus.table.pieces()))
         survey = Survey.of(corpus.table, schema, cluster.map if cluster and remote else map)
-        names = sorted(survey.extents.keys() if only is None else survey.extents.keys() & set(only))
-        if not names:
-            return Reduction((), skipped=unmet)
+        names = sorted(survey.extents)
         store = Store(default_folder() if cache is True else Path(cache)) if cache else None
         if store:
             stack.callback(store.close)

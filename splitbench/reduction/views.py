@@ -22,9 +22,9 @@ def moments_view(test: Test, plan: Plan, sign: float, rows: slice = slice(None))
     """The moments of the partitions at ``rows``. The whole sample's come after the last."""
     fields = {"context": _context(test), "covariate_names": test.covariate_names}
 
-    def view(by_stratum: bool, **more: Any) -> Moments:
+    def view(apart: bool, **more: Any) -> Moments:
         control, treatment = (
-            _turned(s.sums.moments(training_buckets(plan, s.sums.buckets)[rows], by_stratum), sign)
+            _turned(s.sums.moments(training_buckets(plan, s.sums.buckets)[rows], apart), sign)
             for s in (test.control, test.treatment)
         )
         return Moments(control, treatment, **fields, **more)  # type: ignore[arg-type]

@@ -91,7 +91,9 @@ def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
 
     if not 0 < k < np.inf:
         raise sb.InputError(f"k must be above 0; got {k:g}.")
-    medians = {arm: _quantile(arm.linearised.copy(), 0.5) for arm in (units.control, units.treatment)}
+    medians = {
+        arm: _quantile(arm.linearised.copy(), 0.5) for arm in (units.control, units.treatment)
+    }
     centred = {arm: arm.linearised - median for arm, median in medians.items()}
     deviations = _without_zeros(np.abs(np.concatenate(list(centred.values()))))
     if not len(deviations):
@@ -133,4 +135,6 @@ def _quantile(scratch: Floats, share: float) -> float:
     index, fraction = divmod(share * (len(scratch) - 1), 1)
     scratch.partition(int(index))
     below = scratch[int(index)]
-    return float(below + fraction * (scratch[int(index) + 1 :].min() - below) if fraction else below)
+    return float(
+        below + fraction * (scratch[int(index) + 1 :].min() - below) if fraction else below
+    )

@@ -131,7 +131,9 @@ class Batch:
         chunks = [*_unspill(self.chunks)] if isinstance(self.chunks, Path) else [*self.chunks]
         for piece in self.pieces:
             size = _READ_ROWS if is_streamed(piece) else MAX_ROWS
-            chunks += [c for rows in piece.batches(self.schema.columns, size) for c in self._own(rows)]
+            chunks += [
+                c for rows in piece.batches(self.schema.columns, size) for c in self._own(rows)
+            ]
         rows = Rows(tuple(chunks), self.date_order)
         return list(read_experiments(rows, self.schema, self.names, seed, keep_units))
 
@@ -153,7 +155,9 @@ def batches_of(survey: Survey, schema: Schema, names: Iterable[str]) -> Iterator
     """Yield batches that hold these experiments, which can be loaded until the block ends."""
     extents = survey.extents
     ordered = sorted(names, key=lambda name: next(iter(extents[name].spans.items())))
-    streamed = [size for piece, size in zip(survey.pieces, survey.sizes, strict=True) if is_streamed(piece)]
+    streamed = [
+        size for piece, size in zip(survey.pieces, survey.sizes, strict=True) if is_streamed(piece)
+    ]
     # A piece of a file is read whole, so batches are made about as large as pieces.
     target = max(BATCH_ROWS, min(max(streamed, default=0), 2 * _READ_ROWS))
     members: list[list[str]] = []
@@ -168,11 +172,15 @@ def batches_of(survey: Survey, schema: Schema, names: Iterable[str]) -> Iterator
     batches, read = [], 0
     for names in members:
         spans: dict[int, tuple[int, int]] = {}
-        for place, (first, last) in (span for name in names for span in extents[name].spans.items()):
+        for place, (first, last) in (
+            span for name in names for span in extents[name].spans.items()
+        ):
             known = spans.get(place, (first, last))
             spans[place] = (min(known[0], first), max(known[1], last))
         pieces = [_cut(survey.pieces[place], *spans[place]) for place in sorted(spans)]
-        read += sum(p.count() or survey.sizes[at] for p, at in zip(pieces, sorted(spans), strict=True))
+        read += sum(
+            p.count() or survey.sizes[at] for p, at in zip(pieces, sorted(spans), strict=True)
+        )
         size = sum(extents[name].rows for name in names)
         batches.append(Batch(frozenset(names), size, schema, pieces, (), pieces[0].date_order))
     places = sorted({place for name in ordered for place in extents[name].spans})

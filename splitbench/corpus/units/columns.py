@@ -128,7 +128,9 @@ def groups(codes: Array) -> dict[int, Index]:
 
 def _runs(codes: Array, changed: Array) -> dict[int, slice]:
     starts = [0, *(np.flatnonzero(changed) + 1).tolist()]
-    return dict(zip(codes[starts].tolist(), map(slice, starts, [*starts[1:], len(codes)]), strict=True))
+    return dict(
+        zip(codes[starts].tolist(), map(slice, starts, [*starts[1:], len(codes)]), strict=True)
+    )
 
 
 def id_keys(rows: Rows, column: str) -> Keys:
@@ -150,7 +152,9 @@ def _id_keys(cells: pa.Array) -> Keys:
     found = _hash_text(text.fill_null("")) if len(whole) < len(text) else np.empty(len(text), "u8")
     numbers = text.take(whole)
     size = pc.ascii_ltrim(numbers, "-").cast(pa.uint64()).to_numpy()
-    found[whole] = np.where(pc.starts_with(numbers, "-").to_numpy(zero_copy_only=False), -size, size)
+    found[whole] = np.where(
+        pc.starts_with(numbers, "-").to_numpy(zero_copy_only=False), -size, size
+    )
     absent = pc.is_in(text, pa.array([None, "NA", "NaN", "nan", "NULL", "null", "\\N"], text.type))
     found[absent.to_numpy(zero_copy_only=False)] = NO_ID
     return found

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats, Keys
+from splitbench.contract.errors import InputError
 from splitbench.contract.units import ArmMoments
 from splitbench.corpus import choices
 from splitbench.corpus.units import columns
@@ -19,7 +20,6 @@ from splitbench.corpus.units.columns import Index
 from splitbench.corpus.units.records import Record, Summary
 from splitbench.corpus.units.samples import Cells, Sample, Sampler, has_repeats
 from splitbench.corpus.units.schema import Schema
-from splitbench.contract.errors import InputError
 from splitbench.tables import Labels, Rows
 from splitbench.tables.names import alike
 
@@ -104,7 +104,9 @@ class _Reader:
         self.metric = columns.labels(rows, roles["metric"]) if "metric" in roles else None
         self.segment = extra.segments(rows)
         self.weight = extra.weights(rows, self.arm.codes >= 0)
-        self.context = {name: columns.labels(rows, column) for name, column in extra.context.items()}
+        self.context = {
+            name: columns.labels(rows, column) for name, column in extra.context.items()
+        }
         self.typed: dict[tuple[str, int], Any] = {}
         self.options = options
 
@@ -170,10 +172,14 @@ class _Reader:
         if mode == "first":
             return [min(names, key=lambda name: columns.first_of(arms[name]))]
         ranks = choices.control_ranks(names, self.options)
-        best = [name for name, rank in zip(names, ranks, strict=True) if rank == ranks.min() < np.inf]
+        best = [
+            name for name, rank in zip(names, ranks, strict=True) if rank == ranks.min() < np.inf
+        ]
         if len(best) > 1:
             problem = f"is one of two controls in its experiment, beside {best[0]!r}. Keep one name"
-            raise self.rows.error(columns.first_of(arms[best[1]]), self.schema.roles["arm"], problem)
+            raise self.rows.error(
+                columns.first_of(arms[best[1]]), self.schema.roles["arm"], problem
+            )
         return best
 
     def _arm(self, sampler: Sampler, index: Index, outcome: str, salt: int) -> _Arm | None:

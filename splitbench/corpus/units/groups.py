@@ -13,6 +13,7 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
 from splitbench.corpus.corpus import LeftOut
 from splitbench.corpus.correlation import correlate
+from splitbench.corpus.identity import MAX_GROUPS
 from splitbench.corpus.pairing import keys_of_tests
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units.records import Record, Summary
@@ -90,10 +91,10 @@ def group_tests(
         said[left.metric, left.segment].append(str(left))
     if not members:
         raise _nothing_usable(name, schema, summaries, [n for own in said.values() for n in own])
-    if len(members) > choices.MAX_GROUPS:
+    if len(members) > MAX_GROUPS:
         raise InputError(
             f"{name} has {len(members):,} metrics × segments, and the limit is "
-            f"{choices.MAX_GROUPS:,}. Choose fewer with --metric, --by or --where."
+            f"{MAX_GROUPS:,}. Choose fewer with --metric, --by or --where."
         )
 
     boards = sorted(members, key=lambda board: tuple(map(choices.natural_order, board)))
@@ -157,7 +158,11 @@ def _group(
         * (factor * factor_of(other))
         for other in sorted({other for record in records for other in record.covariance})
     }
-    arm, control, experiment_key = column("arm", object), column("control", object), keys.text_keys(ids)
+    arm, control, experiment_key = (
+        column("arm", object),
+        column("control", object),
+        keys.text_keys(ids),
+    )
     turned = ["Lower is better for this metric, so its signs are turned."]
     tests = Tests(
         estimate=column("estimate") * factor,
@@ -172,12 +177,16 @@ def _group(
         control=control,
         n_control=column("n_control"),
         n_treatment=column("n_treatment"),
-        context={name: context_values([r.context[name] for r in records]) for name in records[0].context},
+        context={
+            name: context_values([r.context[name] for r in records]) for name in records[0].context
+        },
         covariance={other: both[0] for other, both in covariances.items()},
         control_covariance={other: both[1] for other, both in covariances.items()},
         metric=metric,
         segment=segment,
-        heavy_tails=_heavy_tails(column("concentration"), column("n_control"), column("n_treatment")),
+        heavy_tails=_heavy_tails(
+            column("concentration"), column("n_control"), column("n_treatment")
+        ),
         notes=(*notes, *(turned if schema.options.sign(metric) < 0 else ())),
     )
     return Group(tests, origins, factor)

@@ -113,7 +113,9 @@ def _roles(table: Table, options: ReadOptions) -> Roles:
     roles = match_roles(table, options)
     # A column that merely has this name could hold anything, and buckets must be random.
     if roles.shape == "units" and not options.columns.get("bucket"):
-        return attrs.evolve(roles, columns={k: v for k, v in roles.columns.items() if k != "bucket"})
+        return attrs.evolve(
+            roles, columns={k: v for k, v in roles.columns.items() if k != "bucket"}
+        )
     return roles
 
 
