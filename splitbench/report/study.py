@@ -1,0 +1,44 @@
+"""The frame that the reports of studies share with the leaderboard's."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
+
+from splitbench.ranking.boards import Board
+from splitbench.report import numbers
+from splitbench.report.document import Block, Document, Notes, Section
+from splitbench.report.leaderboard import wording
+from splitbench.report.leaderboard.remarks import remarks
+from splitbench.studies.study import Study, StudyBoard
+
+Studied = TypeVar("Studied", bound=StudyBoard[Any])
+
+
+def study_document(
+    title: str,
+    study: Study[Studied],
+    blocks: Callable[[Studied], Iterable[Block | None]],
+    finding: Callable[[Studied], str],
+    legend: Iterable[str],
+) -> Document:
+    """Give each board a section of ``blocks`` and a ``finding``, and say shared notes once."""
+    # Titles and notes read only the fields that a study's board has in common with a leaderboard's.
+    boards = cast(list[Board], list(study.boards))
+    shared, own = remarks(boards)
+    sections, findings = [], []
+    for studied, board in zip(study.boards, boards, strict=True):
+        name = wording.title(board, boards)
+        size = numbers.count(board.experiments, "experiment")
+        about = f"Against {board.baseline}; {wording.direction(board)}. {size}."
+        sections.append(Section(name, [*blocks(studied), *own[board]], about))
+        said = finding(studied) if board.rows else "Nothing ran beside the baseline."
+        findings.append(f"{name}. {said}" if len(boards) > 1 else said)
+    corpora = numbers.listing(dict.fromkeys(board.corpus for board in boards), 3)
+    return Document(
+        f"{title}: {corpora}",
+        [
+            *sections,
+            Section("", [*shared, Notes(study.problems, "Plugins that did not load", "bad")]),
+            Section("How to read this", [Notes(legend)]),
+        ],
+        finding=findings,
+    )

@@ -1,0 +1,230 @@
+"""How many experiments a difference needs, judging by a pilot corpus."""
+
+import bisect
+import math
+import numbers
+from typing import Any, ClassVar
+
+import attrs
+from scipy import special
+
+from splitbench.contract.errors import InputError
+from splitbench.inference.means import Interval, Mean
+from splitbench.inference.relative import Relative
+from splitbench.ranking.jobs import plan
+from splitbench.ranking.scored import ScoredBoard, score_job
+from splitbench.scoring.engine import Condition
+from splitbench.studies.study import Study, StudyBoard, heading
+
+#: Intervals from fewer experiments are too rough to plan on. More than the most count as never.
+FEWEST_EXPERIMENTS, MOST_EXPERIMENTS = 20, 10**12
+_ROUGH = 10
+
+
+@attrs.frozen
+class Needed:
+    """A number of experiments, and the range that the pilot's own noise leaves. Never is ``inf``."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@attrs.frozen(kw_only=True)
+class Plan:
+    """What it takes to tell one methodology from the baseline.
+
+    Attributes
+    ----------
+    difference, relative
+        What the pilot shows.
+    detectable, detectable_relative
+        The smallest true difference that a corpus of the pilot's size detects with the chosen
+        power, and that over the baseline's size. The latter is NaN if the baseline may be zero.
+    target
+        The difference that is planned for.
+    needed
+        The experiments, the pilot's included, with which the interval of ``difference`` excludes
+        zero with the chosen power. That is a verdict on a board of these two alone.
+    needed_on_board
+        The most that a verdict needs on a board with all of these methodologies.
+    """
+
+    methodology: str
+    difference: Interval
+    relative: Relative | None
+    effective_experiments: float
+    detectable: float
+    detectable_relative: float
+    target: float
+    needed: Needed | None
+    needed_on_board: float | None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class PowerBoard(StudyBoard[Plan]):
+    """A plan for each methodology but the baseline, best first."""
+
+    alpha: float
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Power(Study[PowerBoard]):
+    """The result of ``power``, with the goal that it was given."""
+
+    report: ClassVar[str] = "planning"
+
+    power: float
+    difference: float | None
+    relative: float | None
+
+
+def power(
+    corpus: Any = None,
+    methodologies: Any = None,
+    *,
+    difference: float | None = None,
+    relative: float | None = None,
+    power: float = 0.8,
+    **options: Any,
+) -> Power:
+    """Say how many experiments a difference needs, and what a pilot corpus can detect.
+
+    Further experiments are taken to be like the pilot's, and each methodology's difference from
+    the baseline to be as noisy as it is there.
+
+    Parameters
+    ----------
+    corpus, methodologies, **options
+        As for ``leaderboard``.
+    difference, relative
+        The difference to plan for: in the board's unit, or as a share of the baseline's
+        performance, such as 0.05. By default, the one that the pilot shows.
+    power
+        The chance of detecting it.
+
+    Examples
+    --------
+    >>> plan = power("demo", ["significant:z=1.6"], relative=0.05).boards[0].rows[0]
+    >>> plan.needed.estimate > 4000
+    True
+    """
+    if not (_is_number(power) and 0.5 <= power < 1):
+        raise InputError(f"power must be at least 0.5 and below 1, such as 0.8, not {power!r}.")
+    if difference is not None and relative is not None:
+        raise InputError("Plan for a difference or a relative difference, not both.")
+    for name, value in (("difference", difference), ("relative", relative)):
+        if value is not None and not (_is_number(value) and value != 0):
+            raise InputError(f"{name} must be a finite number other than 0, not {value!r}.")
+    goal = Power(boards=(), power=power, difference=difference, relative=relative)
+    jobs = plan(corpus, methodologies=methodologies, **options)
+    boards: list[PowerBoard] = []
+    for job in jobs:
+        condition = Condition(float(job.settings.alpha))
+        for scored in score_job(job, job.read(), [condition]):
+            boards.append(_board(scored, condition, goal))
+            if difference is not None and len({(b.performance, b.metric) for b in boards}) > 1:
+                raise InputError(
+                    "A difference is in one board's unit, and these boards have several. Choose "
+                    "one with --performance and --metric, or plan for --relative."
+                )
+    return attrs.evolve(goal, boards=tuple(boards), problems=jobs[0].catalog.problems)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and value is not True and math.isfinite(value)
+
+
+def _board(scored: ScoredBoard, condition: Condition, goal: Power) -> PowerBoard:
+    board = PowerBoard(**heading(scored), alpha=condition.alpha, rows=())
+    if not scored.names:
+        return board
+    inference, level = scored.inference(condition), scored.confidence_level
+    baseline = scored.names.index(scored.baseline)
+    base = inference.totals.mean(baseline).interval(level)
+    has_size = base.low * base.high > 0 and scored.judge.function.better != "zero"
+    rivals = len(scored.names) - 1
+    # With several rivals, half of the board's error rate is shared among them.
+    board_level = 1 - (1 - level) / (2 * rivals if rivals > 1 else 1)
+    plans = []
+    for name, standing in inference.standings().items():
+        if name == scored.baseline:
+            continue
+        mean = inference.totals.mean(scored.names.index(name), baseline, -1.0)
+        target = mean.interval(level)
+        if goal.difference is not None:
+            target = Interval(goal.difference, 0, goal.difference, goal.difference)
+        elif goal.relative is not None:
+            target = base.times(abs(goal.relative) if has_size else math.nan)
+        known = not math.isnan(standing.difference.std_error) and standing.verdict != "same"
+        detectable = _detectable(mean, level, goal.power) if known else math.nan
+        needed = on_board = None
+        if known and not math.isnan(target.estimate):
+            needed = _needed_range(mean, target, level, goal.power)
+            if scored.judge.function.better != "zero":
+                on_board = _needed(mean, abs(target.estimate), board_level, goal.power)
+        plans.append(
+            Plan(
+                methodology=name,
+                difference=standing.difference,
+                relative=standing.relative,
+                effective_experiments=standing.effective_experiments,
+                detectable=detectable,
+                detectable_relative=detectable / abs(base.estimate) if has_size else math.nan,
+                target=abs(target.estimate),
+                needed=needed,
+                needed_on_board=on_board,
+            )
+        )
+    notes = list(scored.notes)
+    if goal.relative is not None and not has_size:
+        notes.append(
+            f"{scored.baseline}'s performance may be zero, so a share of it sets no target. "
+            "Plan for a --difference."
+        )
+    if rough := [p.methodology for p in plans if p.needed and p.effective_experiments < _ROUGH]:
+        notes.append(
+            f"A few experiments dominate the figures of {', '.join(rough)}. Larger corpora tend "
+            "to hold still larger outliers, so read those sizes as rough and low."
+        )
+    return attrs.evolve(board, rows=tuple(plans), notes=tuple(notes))
+
+
+def _detectable(mean: Mean, level: float, power: float) -> float:
+    return float(mean.half_width(level) + special.ndtri(power) * mean.std_error)
+
+
+def _resized(mean: Mean, experiments: int) -> Mean:
+    """Return the sums that so many experiments like the pilot's would have."""
+    shrink = mean.experiments / experiments
+    # However heavy the tails, a small corpus shows a few effective experiments.
+    effective = mean.effective_experiments / shrink + 2 * max(1 - 1 / shrink, 0)
+    squares = mean.squares * shrink
+    return attrs.evolve(
+        mean,
+        experiments=experiments,
+        squares=squares,
+        fourths=squares**2 / effective,
+        refit_variance=mean.refit_variance * shrink,
+        null_variance=mean.null_variance * shrink,
+    )
+
+
+def _needed(mean: Mean, size: float, level: float, power: float) -> float:
+    sizes = range(FEWEST_EXPERIMENTS, MOST_EXPERIMENTS)
+    first = bisect.bisect_left(
+        sizes, True, key=lambda count: _detectable(_resized(mean, count), level, power) <= size
+    )
+    return sizes[first] if first < len(sizes) else math.inf
+
+
+def _needed_range(mean: Mean, target: Interval, level: float, power: float) -> Needed:
+    size = abs(target.estimate)
+    if size == 0:
+        return Needed(math.inf, _needed(mean, target.high, level, power), math.inf)
+    # The target and the pilot's standard error are both uncertain; their logs' errors combine.
+    margin = (target.high - target.low) / 2 / size
+    noise = special.ndtri((1 + level) / 2) / (2 * math.sqrt(mean.effective_experiments))
+    largest = size * math.exp(math.hypot(math.log1p(margin), noise))
+    smallest = size / math.exp(math.hypot(math.log1p(-margin), noise)) if margin < 1 else 0.0
+    return Needed(*(_needed(mean, each, level, power) for each in (size, largest, smallest)))
