@@ -1,0 +1,151 @@
+"""One board: store its scores, or hold today's against the stored."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+
+import attrs
+import numpy as np
+
+from splitbench import guard
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.views import Proxy
+from splitbench.corpus.tests import run_starts
+from splitbench.ranking.scored import ScoredBoard
+from splitbench.regression.comparison import Criteria, compare, count_flips
+from splitbench.regression.fingerprints import Fingerprint, pair_up
+from splitbench.regression.outcomes import Change
+from splitbench.regression.stored import StoredBoard, StoredFunction
+from splitbench.scoring.judge import Judge
+from splitbench.scoring.scores import ROUNDING, Scores
+
+#: Made-up cases for a performance function. Estimates are in standard errors.
+_PROXIES = np.array([-7.3, -2.1, -0.6, 0.2, 0.9, 1.7, 3.4, 11.0])
+_ESTIMATES = np.array([-1.1, 0.8, -2.6, 0.0, 0.4, -0.3, 5.2, 6.1])
+_LAUNCHES = np.array([1.0, 0.0, 1.0, 1.0, 0.0, 1.0, 0.0, 1.0])
+
+
+def scores_of(scored: ScoredBoard) -> Scores:
+    (scores,) = scored.judged.scores.values()
+    return scores
+
+
+def store(scored: ScoredBoard, tests: Fingerprint, timeout: float) -> StoredBoard:
+    """Return the board as a record holds it. ``tests`` is its whole group."""
+    scores = scores_of(scored)
+    null = (
+        {}
+        if scores.null_factor is None
+        else dict(zip(scores.names, scores.null_factor, strict=True))
+    )
+    return StoredBoard(
+        performance=scored.judge.label,
+        probe=tuple(_probe(scored.judge, tests, timeout).tolist()),
+        test=_rows(scored, tests),
+        weight=scores.weight,
+        scores=dict(zip(scores.names, scores.values, strict=True)),
+        refit=scores.refit,
+        launches=scored.judged.launches,
+        null={name: row for name, row in null.items() if np.isfinite(row).all()},
+    )
+
+
+def _rows(scored: ScoredBoard, tests: Fingerprint) -> Array:
+    """Each scored test's row in its group: boards of whole experiments drop and reorder some."""
+    if np.array_equal(scored.tests.key, tests["key"]):
+        return np.arange(len(scored.tests))
+    return pair_up(scored.tests.key, tests["key"])
+
+
+def _probe(judge: Judge, tests: Fingerprint, timeout: float) -> Floats:
+    variance = np.full(len(_PROXIES), tests["variance"][0])
+    error = np.sqrt(variance)
+    output = _LAUNCHES.copy() if judge.function.kind == "rule" else _ESTIMATES * error
+    broken = (PluginError, NotApplicable, ValueError, TypeError)
+    with contextlib.suppress(*broken), guard.prints_to_stderr(), np.errstate(all="ignore"):
+        proxy = Proxy(_PROXIES * error, variance)
+        scores = guard.call(judge.instance.score, output, proxy, timeout=timeout)
+        scores = np.asarray(scores, dtype=float).reshape(len(_PROXIES))
+        return np.where(np.isfinite(scores), scores, np.nan)
+    return np.full(len(_PROXIES), np.nan)
+
+
+def judges_alike(
+    stored: StoredBoard,
+    function: StoredFunction,
+    scored: ScoredBoard,
+    tests: Fingerprint,
+    timeout: float,
+) -> bool:
+    """Whether the performance function scores as it did. If it scored no one, each row says why."""
+    today = scored.judge.function
+    if (today.kind, today.better) != (function.kind, function.better):
+        return False
+    then = np.array(stored.probe, dtype=float)
+    slack = ROUNDING * np.nan_to_num(np.abs(then)).max()
+    return not scored.names or np.allclose(
+        _probe(scored.judge, tests, timeout), then, rtol=0, atol=slack, equal_nan=True
+    )
+
+
+def changes(
+    stored: StoredBoard, scored: ScoredBoard, tests: Fingerprint, criteria: Criteria
+) -> Iterator[Change]:
+    """Yield a row for each methodology that ran today, or was to."""
+    scores, judged = scores_of(scored), scored.judged
+    rows = _rows(scored, tests)
+    order: Array | slice = slice(None)
+    if not np.array_equal(rows, stored.test):
+        order = pair_up(rows, stored.test)
+        if len(rows) != len(stored.test) or (order < 0).any():
+            raise InputError(
+                f"{stored.performance} scores {len(rows):,} tests of {scored.corpus}, and they are "
+                f"not the {len(stored.test):,} that it scored for the record. Record again."
+            )
+    for name, reason in judged.failed.items():
+        yield Change(methodology=name, status="failed", reason=reason)
+    for name in (judged.skipped.keys() - judged.failed.keys()) & stored.scores.keys():
+        reason = f"is skipped, as it {judged.skipped[name]}"
+        yield Change(methodology=name, status="failed", reason=reason)
+    for index, name in enumerate(scores.names):
+        if name not in stored.scores:
+            today = float(np.average(scores.values[index], weights=scores.weight))
+            yield Change(methodology=name, status="new", today=today)
+            continue
+        pair = attrs.evolve(
+            scores,
+            names=("then", "now"),
+            values=np.stack([stored.scores[name][order], scores.values[index]]),
+            refit=_refit(stored.refit, scores.refit, name, order),
+            null_factor=_null_factor(stored.null.get(name), scores, index),
+        )
+        change = compare(name, pair, criteria, scored.tests.experiment_label)
+        if name in judged.launches:
+            launches = stored.launches[name][order], judged.launches[name]
+            flips = count_flips(*launches, scored.tests.decision_starts)
+            change = attrs.evolve(change, decisions=flips)
+        yield change
+
+
+def _refit(
+    then: Mapping[str, Floats], now: Mapping[str, Floats], name: str, order: Array | slice
+) -> dict[str, Floats]:
+    """Both fits saw the same tests, so their noise is paired as the scores are."""
+    found = {"then": then[name][order]} if name in then else {}
+    return found | ({"now": now[name]} if name in now else {})
+
+
+def _null_factor(then: Floats | None, scores: Scores, index: int) -> Floats | None:
+    if then is None or scores.null_factor is None:
+        return None
+    now = scores.null_factor[index]
+    if len(then) == len(now):
+        return np.stack([then, now])
+    # Another release imagined other outcomes, so the two count as independent.
+    return np.diag([np.linalg.norm(then), np.linalg.norm(now)])
+
+
+def experiments_in(board: StoredBoard, tests: Fingerprint) -> int:
+    if "experiment" not in tests:
+        return len(board.test)
+    return len(run_starts(tests["experiment_key"][board.test]))

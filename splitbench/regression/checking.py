@@ -1,0 +1,211 @@
+"""``check``: did a change make any methodology worse?"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from splitbench.contract.errors import InputError
+from splitbench.corpus.tests import Tests
+from splitbench.ranking.jobs import Job
+from splitbench.ranking.scored import ScoredBoard, score_job
+from splitbench.regression import boards
+from splitbench.regression.comparison import Criteria
+from splitbench.regression.fingerprints import Match, match
+from splitbench.regression.margins import Margins
+from splitbench.regression.outcomes import STATUSES, Change, Check, CheckedBoard
+from splitbench.regression.rerun import Rerun, plan_rerun
+from splitbench.regression.roster import edits, steps_of
+from splitbench.regression.stored import GroupName, StoredBoard, StoredCorpus, StoredGroup
+from splitbench.scoring.engine import Condition
+from splitbench.tables.names import counted, listing
+
+_SHOWN = 5
+
+
+def check(
+    corpus: Any = None,
+    against: str | os.PathLike[str] | None = None,
+    *,
+    methodologies: Any = None,
+    margin: float | str | None = None,
+    absolute_margin: float | Mapping[str, float] | None = None,
+    **options: Any,
+) -> Check:
+    """Score the recorded experiments with today's code, and compare with the record.
+
+    Parameters
+    ----------
+    corpus
+        What ``leaderboard`` takes. By default, the corpora that were recorded.
+    against
+        The record. By default, that of the registry in the current folder.
+    methodologies
+        The marked functions and classes that were recorded, since a record holds no code. What
+        was named by text, a registry or a plugin file is found again without this.
+    margin
+        The loss that may pass, as a share of the recorded performance's size: ``0.01`` or ``"1%"``
+        by default.
+    absolute_margin
+        A loss that may pass however small that size is, in the performance's unit. One number, or
+        one for each ``"performance"``, ``"metric"`` or ``"metric/performance"``.
+    **options
+        Those of ``leaderboard``. Settings that would change the scores must be the recorded ones.
+
+    Returns
+    -------
+    Check
+        True if no methodology has regressed, is inconclusive, has failed or has gone.
+
+    Raises
+    ------
+    InputError
+        If the record cannot be read, or a recorded experiment is changed or missing.
+    """
+    rerun = plan_rerun(corpus, against, methodologies=methodologies, **options)
+    return run_check(rerun, margin, absolute_margin)
+
+
+def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
+    stated = rerun.league.check
+    margins = Margins(
+        stated.get("margin") if margin is None else margin,
+        stated.get("absolute_margin") if absolute_margin is None else absolute_margin,
+    )
+    groups = [group for stored in rerun.record.corpora for group in stored.groups]
+    if not any(board.scores for group in groups for board in group.boards):
+        raise InputError(f"{rerun.path} holds no scores, so there is nothing to compare.")
+    margins.refuse_unknown((g.metric, board.performance) for g in groups for board in g.boards)
+
+    found: list[CheckedBoard] = []
+    notes, new, skipped = list(rerun.notes), 0, dict[str, str]()
+    for job, stored in rerun.jobs:
+        corpus = job.read()
+        selection = _Selection(stored, corpus.name)
+        splittings = {group.name: group.splitting for group in stored.groups}
+        conditions = [Condition(float(job.settings.alpha))]
+        scored = {}
+        for board in score_job(job, corpus, conditions, select=selection, splittings=splittings):
+            scored[board.tests.metric, board.tests.segment, board.judge.label] = board
+            skipped |= board.judged.skipped
+        for group in stored.groups:
+            for then in group.boards:
+                now = scored.get((*group.name, then.performance))
+                found.append(_board(rerun, job, corpus.name, group, then, now, margins))
+        notes += selection.notes
+        new += selection.new_experiments
+    seen = {row.methodology for board in found for row in board.rows}
+    notes += [
+        f"{label} is not in the record and is not checked: {reason}."
+        for label, reason in sorted(skipped.items())
+        if label not in seen and rerun.roster.lineup.players[label].chosen
+    ]
+    return Check(
+        record=str(rerun.path),
+        margin=margins.share,
+        boards=tuple(found),
+        new_experiments=new,
+        notes=tuple(notes),
+        problems=rerun.jobs[0][0].catalog.problems,
+    )
+
+
+def _board(
+    rerun: Rerun,
+    job: Job,
+    corpus: str,
+    group: StoredGroup,
+    then: StoredBoard,
+    now: ScoredBoard | None,
+    margins: Margins,
+) -> CheckedBoard:
+    roster, label = rerun.roster, then.performance
+    function = next(f for f in rerun.record.functions if f.label == label)
+    reason = roster.gone_functions.get(label)
+    if now is not None and not boards.judges_alike(
+        then, function, now, group.tests, job.settings.timeout
+    ):
+        reason = f"the performance function {label} has itself changed"
+    if now is None or reason:
+        reason = f"cannot be compared, as {reason or 'no test is left to score'}"
+        rows = {k: Change(methodology=k, status="failed", reason=reason) for k in then.scores}
+    else:
+        criteria = Criteria(
+            better=now.judge.function.better,
+            share=margins.share,
+            amount=margins.amount(group.metric, label),
+            confidence_level=job.settings.confidence_level,
+            heavy_tails=now.tests.heavy_tails and function.kind == "estimator",
+        )
+        rows = {row.methodology: row for row in boards.changes(then, now, group.tests, criteria)}
+    for entry in rerun.record.entries:
+        name = entry.label
+        if name in then.scores and name not in rows:
+            reason = roster.gone.get(name, f"is no longer among the {function.kind}s")
+            rows[name] = Change(methodology=name, status="gone", reason=reason)
+        if name in then.scores and name in roster.lineup.players:
+            edited = edits(entry.steps, steps_of(roster.lineup.players[name]))
+            rows[name] = attrs.evolve(rows[name], edits=tuple(dict.fromkeys(edited)))
+    return CheckedBoard(
+        corpus=corpus,
+        metric=group.metric,
+        segment=group.segment,
+        performance=label,
+        tests=len(then.test),
+        experiments=boards.experiments_in(then, group.tests),
+        better=function.better,
+        alpha=job.settings.alpha,
+        confidence_level=job.settings.confidence_level,
+        rows=tuple(sorted(rows.values(), key=lambda r: (STATUSES.index(r.status), r.methodology))),
+        notes=() if now is None else now.notes,
+    )
+
+
+@attrs.define
+class _Selection:
+    """Cuts today's corpus down to the recorded tests, and takes note of the rest."""
+
+    stored: StoredCorpus
+    name: str
+    new_experiments: int = 0
+    notes: list[str] = attrs.field(factory=list)
+
+    def __call__(self, groups: Sequence[Tests]) -> list[Tests]:
+        today = {(tests.metric, tests.segment): tests for tests in groups}
+        recorded = {group.name: group.tests for group in self.stored.groups}
+        matches = {name: match(recorded[name], today[name]) for name in recorded if name in today}
+        absent = [name for name in recorded if name not in today]
+        if problems := [*self._absent(absent, today), *self._differences(matches)]:
+            raise InputError(
+                f"{self.name} is not the corpus that was recorded. {' '.join(problems)} "
+                "Restore the data, or record again to accept them as they are."
+            )
+        self.new_experiments = len(pd.unique(np.concatenate([m.new for m in matches.values()])))
+        if added := [_spelled(name) for name in today if name not in recorded]:
+            self.notes.append(f"Not in the record, and so not checked: {listing(added, _SHOWN)}.")
+        return [found.tests for found in matches.values() if found.tests is not None]
+
+    def _absent(self, names: list[GroupName], today: Mapping[GroupName, Tests]) -> Iterator[str]:
+        if names:
+            lacks, has = (listing(map(_spelled, each), _SHOWN) for each in (names, today))
+            yield f"The record has {lacks}, where the corpus has {has}."
+
+    def _differences(self, matches: Mapping[GroupName, Match]) -> Iterator[str]:
+        changed = {k: what for found in matches.values() for k, what in found.changed.items()}
+        missing = sorted({name for found in matches.values() for name in found.missing})
+        if changed:
+            details = (f"{name} ({what})" for name, what in sorted(changed.items()))
+            yield f"{counted(len(changed), 'experiment')} changed: {listing(details, _SHOWN)}."
+        if missing and "experiment" in self.stored.groups[0].tests:
+            yield f"It lacks {counted(len(missing), 'experiment')}: {listing(missing, _SHOWN)}."
+        elif missing:
+            count = counted(sum(len(found.missing) for found in matches.values()), "test")
+            yield f"{count} without ids changed or went missing: {listing(missing, _SHOWN)}."
+
+
+def _spelled(name: GroupName) -> str:
+    metric = "an unnamed metric" if name[0] is None else f"the metric {name[0]}"
+    return metric if name[1] is None else f"{metric} in {name[1]}"

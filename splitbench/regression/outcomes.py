@@ -1,0 +1,222 @@
+"""The results of ``check`` and ``record``."""
+
+from typing import Any, ClassVar, Literal, TypeAlias
+
+import attrs
+import pandas as pd
+
+from splitbench.contract.errors import unknown_name
+from splitbench.contract.performance import Direction
+from splitbench.inference.means import Interval
+from splitbench.inference.relative import Relative
+from splitbench.results import Result, plain
+
+Status: TypeAlias = Literal[
+    "failed", "gone", "regressed", "inconclusive", "improved", "equivalent", "new", "unchanged"
+]
+FAILING: tuple[Status, ...] = ("failed", "gone", "regressed", "inconclusive")
+#: The most urgent first.
+STATUSES: tuple[Status, ...] = (*FAILING, "improved", "equivalent", "new", "unchanged")
+
+
+@attrs.frozen
+class Mover:
+    """An experiment, and its part of a difference. All experiments' parts add up to it."""
+
+    experiment: str
+    part: float
+
+
+@attrs.frozen(kw_only=True)
+class Decisions:
+    """A rule's launches on the data as they are. Probabilities count as parts of a launch.
+
+    Attributes
+    ----------
+    flipped
+        Decisions that differ. Launching another arm of an experiment is one flip.
+    started, stopped
+        Tests that launch today and did not, and the reverse.
+    """
+
+    total: int
+    flipped: float
+    started: float
+    stopped: float
+
+
+@attrs.frozen(kw_only=True)
+class Change:
+    """One methodology on one board, today against the record.
+
+    Attributes
+    ----------
+    reason
+        Why it has failed or gone.
+    edits
+        What is known to differ: steps, parameters and versions.
+    recorded, today
+        Its performance on the recorded tests.
+    difference, relative
+        Today minus the record, and that over the recorded size. Where zero is best, it is the
+        difference of the distances from zero.
+    near_zero
+        Whether the recorded performance cannot be told from zero.
+    margin
+        The loss that may pass, in the performance's unit.
+    margin_needed, absolute_margin_needed
+        The least of either margin that would let a failing comparison pass.
+    """
+
+    methodology: str
+    status: Status
+    reason: str | None = None
+    edits: tuple[str, ...] = ()
+    recorded: float | None = None
+    today: float | None = None
+    difference: Interval | None = None
+    relative: Relative | None = None
+    near_zero: bool = False
+    effective_experiments: float | None = None
+    margin: float | None = None
+    margin_needed: float | None = None
+    absolute_margin_needed: float | None = None
+    decisions: Decisions | None = None
+    movers: tuple[Mover, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.status not in FAILING
+
+
+@attrs.frozen(kw_only=True)
+class BoardName:
+    corpus: str
+    metric: str | None
+    segment: str | None
+    performance: str
+    tests: int
+    experiments: int
+
+
+@attrs.frozen(kw_only=True)
+class CheckedBoard(BoardName):
+    """Each methodology's change on one board, the most urgent first."""
+
+    better: Direction
+    alpha: float
+    confidence_level: float
+    rows: tuple[Change, ...]
+    notes: tuple[str, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Check(Result):
+    """A regression check. It is true if it passed, so ``assert check(...)`` is a test.
+
+    Attributes
+    ----------
+    margin
+        The share of each recorded performance's size that may be lost.
+    new_experiments
+        How many experiments the corpora hold that the record does not. They are not scored.
+    problems
+        Plugins that could not be loaded, and clashes of names.
+    error
+        Why nothing could be compared. Only the command line's reports have one; Python raises it.
+    """
+
+    report: ClassVar[str] = "regression:check"
+
+    record: str | None
+    margin: float | None = None
+    boards: tuple[CheckedBoard, ...] = ()
+    new_experiments: int = 0
+    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    error: str | None = None
+
+    @property
+    def rows(self) -> list[Change]:
+        return [row for board in self.boards for row in board.rows]
+
+    @property
+    def ok(self) -> bool:
+        """Whether something was compared, and every methodology passed."""
+        return bool(self.rows) and all(row.ok for row in self.rows)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __getitem__(self, methodology: str) -> Change:
+        """A methodology's most urgent row over all boards."""
+        rows = [row for row in self.rows if row.methodology == methodology]
+        if not rows:
+            known = {row.methodology for row in self.rows}
+            raise unknown_name("methodology in this check:", methodology, known)
+        return min(rows, key=lambda row: STATUSES.index(row.status))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": None, "ok": self.ok} | super().to_dict()
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each methodology on each board."""
+        if self.error:
+            return pd.DataFrame([{"methodology": None, "status": "error", "reason": self.error}])
+        return pd.DataFrame([_line(board, row) for board in self.boards for row in board.rows])
+
+
+def _about(board: BoardName) -> dict[str, Any]:
+    return {name: getattr(board, name) for name in attrs.fields_dict(BoardName)}
+
+
+def _line(board: CheckedBoard, row: Change) -> dict[str, Any]:
+    nested = {"difference": Interval, "relative": Relative, "decisions": Decisions}
+    line = _about(board)
+    for name, value in plain(row).items():
+        if name in nested:
+            parts = value or dict.fromkeys(attrs.fields_dict(nested[name]))
+            line |= {f"{name}_{part}": figure for part, figure in parts.items()}
+        elif name != "movers":
+            line[name] = "; ".join(value) if name == "edits" else value
+    return line
+
+
+@attrs.frozen(kw_only=True)
+class RecordedBoard(BoardName):
+    """Each recorded methodology's performance on one board."""
+
+    performances: dict[str, float]
+
+
+@attrs.frozen(kw_only=True)
+class Recorded(Result):
+    """What ``record`` wrote. It is true if the record was written.
+
+    Attributes
+    ----------
+    check
+        The check that came first, if the record was to be extended.
+    """
+
+    report: ClassVar[str] = "regression:recorded"
+
+    record: str
+    written: bool
+    boards: tuple[RecordedBoard, ...] = ()
+    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    check: Check | None = None
+
+    def __bool__(self) -> bool:
+        return self.written
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each methodology on each board; or the check's, if that failed."""
+        if self.check is not None and not self.written:
+            return self.check.to_frame()
+        return pd.DataFrame(
+            _about(board) | {"methodology": label, "recorded": value}
+            for board in self.boards
+            for label, value in board.performances.items()
+        )
