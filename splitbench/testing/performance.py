@@ -11,7 +11,7 @@ from splitbench.contract.arrays import Floats, read_only_floats
 from splitbench.contract.errors import PluginError
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.views import Proxy, Split
-from splitbench.scoring.trial import Judge
+from splitbench.scoring.judge import Judge
 from splitbench.splitting.splitter import Piece
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
 

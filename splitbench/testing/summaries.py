@@ -173,6 +173,8 @@ class SummarySubject(Subject[Sample]):
             with blaming(fix):
                 probe.check_unchanged(ready, before)
             changed |= not agree(before, probe.fingerprint(other)) or _state(other) != _state(ready)
+        if not agree(before, probe.fingerprint(self.build(sample))):
+            raise Fault("learns from the histories that other copies were fitted before it", fix)
         if not changed:
             raise Fault(
                 "is the same whatever history it is fitted on, as if it kept its first fit",
