@@ -15,3 +15,11 @@ def real_data():
         return SHARED_DATA / name
 
     return find
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep every test away from the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPLITBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -46,6 +46,8 @@ class Tests:
     covariance, control_covariance
         By other metric's name: the covariance of this estimate with the same test's estimate of
         that metric, and the part of it that comes from the control arm.
+    checksums
+        Positive numbers that change when a unit corpus's covariates or strata do.
     heavy_tails
         Whether outcomes are so heavy-tailed that absolute squared errors have no honest interval.
     notes
@@ -77,6 +79,7 @@ class Tests:
     reduced: Mapping[str, Estimate] = attrs.field(factory=dict)
     covariance: Mapping[str, Floats] = attrs.field(factory=dict)
     control_covariance: Mapping[str, Floats] = attrs.field(factory=dict)
+    checksums: Mapping[str, Floats] = attrs.field(factory=dict)
     metric: str | None = None
     segment: str | None = None
     heavy_tails: bool = False

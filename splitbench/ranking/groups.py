@@ -77,11 +77,14 @@ def groups_of(
     if settings.per_experiment:
         groups = [(tests, None) for tests in _contests([t for t, _ in groups], settings.reward)]
 
-    def splitter_of(tests: Tests) -> Splitter:
-        return _splitter(tests, settings, (splittings or {}).get((tests.metric, tests.segment), {}))
+    def paired(tests: Tests) -> tuple[Tests, Splitter]:
+        earlier = (splittings or {}).get((tests.metric, tests.segment), {})
+        return _with_splitter(tests, settings, alphas, earlier)
 
     return Groups(
-        groups=tuple((tests, splitter or splitter_of(tests)) for tests, splitter in groups),
+        groups=tuple(
+            (tests, splitter) if splitter else paired(tests) for tests, splitter in groups
+        ),
         pipelines=tuple(p for p in pipelines if p.label not in skipped and p.label not in failed),
         skipped=skipped,
         failed=failed,
@@ -126,7 +129,9 @@ def _contests(groups: Sequence[Tests], reward: str | None) -> list[Tests]:
     ]
 
 
-def _splitter(tests: Tests, settings: Settings, earlier: Mapping[str, Any]) -> Splitter:
+def _with_splitter(
+    tests: Tests, settings: Settings, alphas: Sequence[float], earlier: Mapping[str, Any]
+) -> tuple[Tests, Splitter]:
     counted = tests.successes_control is not None and not settings.per_experiment
     if settings.split == "exact" and not counted:
         raise InputError(
@@ -140,8 +145,9 @@ def _splitter(tests: Tests, settings: Settings, earlier: Mapping[str, Any]) -> S
         else:
             exact = settings.split == "exact" or needs_exact_split(tests, settings.alpha)
         if exact:
-            return Counts(draws=earlier.get("draws", settings.draws), seed=settings.seed)
-    return (Joint if settings.per_experiment else Normal)(
+            counts = Counts(draws=earlier.get("draws", settings.draws), seed=settings.seed)
+            return counts.usable(tests, alphas), counts
+    return tests, (Joint if settings.per_experiment else Normal)(
         nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
         rungs=earlier.get("ladder") or ladder_for(len(tests.starts)),
         draws=settings.draws,

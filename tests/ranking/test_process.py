@@ -58,7 +58,11 @@ def test_plugins_that_end_the_process_are_listed_and_the_rest_are_ranked(folder)
 
 @pytest.mark.parametrize(
     ("send", "number", "status"),
-    [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 143), (os.kill, signal.SIGKILL, -9)],
+    [
+        (os.killpg, signal.SIGINT, 130),
+        (os.kill, signal.SIGTERM, 143),
+        (os.kill, signal.SIGKILL, -9),
+    ],
 )
 def test_a_signal_stops_all_of_it_and_keeps_the_old_report(folder, send, number, status):
     (folder / "fatal.py").write_text(FATAL)
