@@ -1,6 +1,7 @@
 """A document as one HTML file that needs no network and no script, or as a notebook's cell."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from importlib import resources
 
@@ -16,6 +17,7 @@ _HEAD = """<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 """
 _SECTIONS_WITH_CONTENTS = 6
+_OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]{,24})")
 
 
 def render(document: doc.Document) -> str:
@@ -49,9 +51,7 @@ def _styles(*names: str) -> Html:
 
 
 def _header(document: doc.Document, depth: int) -> Html:
-    # A later paragraph must not stand out more than the first.
-    headed = any(". " in text for text in document.finding[:1])
-    finding = [_headed(text) if headed else tag("p", text) for text in document.finding]
+    finding = [_headed(text, not index) for index, text in enumerate(document.finding)]
     return tag(
         "header",
         tag(f"h{depth}", document.title),
@@ -60,10 +60,19 @@ def _header(document: doc.Document, depth: int) -> Html:
     )
 
 
-def _headed(paragraph: str) -> Html:
-    """Set the first of several sentences in bold."""
+def _headed(paragraph: str, first: bool) -> Html:
+    """Set in bold the first sentence of the finding, and of any paragraph that has several."""
     headline, stop, rest = paragraph.partition(". ")
-    return tag("p", (tag("b", headline + stop), rest) if stop and " " in headline else paragraph)
+    if first or (stop and " " in headline):
+        return tag("p", tag("b", _prose(headline + stop)), _prose(rest))
+    return tag("p", _prose(paragraph))
+
+
+def _prose(text: str) -> Content:
+    """Set options as code, which also keeps a line from breaking after their hyphens."""
+    return (
+        tag("code", part) if index % 2 else part for index, part in enumerate(_OPTION.split(text))
+    )
 
 
 def _blocks(blocks: Iterable[doc.Block], depth: int) -> Iterator[Content]:
@@ -79,9 +88,9 @@ def _block(block: doc.Block, depth: int) -> Content:
                 return tag("details", tag("summary", heading), body)
             return tag("section", heading, body)
         case doc.Paragraph(text, tone):
-            return tag("p", text, tone=tone)
+            return tag("p", _prose(text), tone=tone)
         case doc.Notes(items, title, tone):
-            bullets = tag("ul", (tag("li", item) for item in items))
+            bullets = tag("ul", (tag("li", _prose(item)) for item in items))
             return tag("div.notes", optional("p.strong", title), bullets, tone=tone)
         case doc.Facts(items):
             pairs = ((tag("dt", name), tag("dd", v.text, tone=v.tone)) for name, v in items)

@@ -88,6 +88,18 @@ def test_a_full_sample_that_disagrees_is_reported(split, full, expected):
     assert "* On the full sample the verdict is" in result(ranked).render()
 
 
+def test_the_first_sentence_alone_does_not_overclaim():
+    first = finding(board(scores(CLEAR), scores(CLEAR | {"good": 1.02}))).partition(". ")[0]
+    assert first.endswith("but the full sample does not confirm it")
+
+
+def test_a_sure_gain_is_put_before_a_larger_one_that_is_not():
+    values = scores({"base": 1, "steady": 1.5, "erratic": 0})
+    said = finding(board(values | {"erratic": 2 + 40 * values["erratic"]}))
+    assert "steady would have served better than base" in said
+    assert "erratic has the best estimate, but is too uncertain" in said
+
+
 def test_a_fragile_verdict_is_not_a_recommendation():
     ranked = board(scores(CLEAR))
     best = ranked.rows[0]

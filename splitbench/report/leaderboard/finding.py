@@ -53,8 +53,11 @@ def board_finding(board: Board) -> str:
 
 def _gain(board: Board, pick: Row) -> Iterator[str]:
     """``pick`` is the best placed of those that beat the baseline."""
-    baseline = named(board.baseline)
-    if pick.rank_high == 1:
+    baseline, full = named(board.baseline), wording.full_sample(board, pick)
+    if full and full.verdict != "better":
+        yield f"{named(pick.methodology)} beats {baseline} on the split,"
+        yield "but the full sample does not confirm it."
+    elif pick.rank_high == 1:
         yield _winner(board, pick)
     else:
         yield f"{named(pick.methodology)} would have served better than {baseline}."
@@ -63,6 +66,8 @@ def _gain(board: Board, pick: Row) -> Iterator[str]:
         yield f"{_beat(above)} it, though too erratically to be sure of beating {baseline}."
     if rivals := _against(board.inference, board, pick, "unclear"):
         yield f"There is no single winner: the corpus cannot tell it from {some(rivals, 3, 'or')}."
+        if rivals[0] == board.rows[0].methodology and board.rows[0].rank < pick.rank:
+            yield f"{named(rivals[0])} has the best estimate, but is too uncertain for a verdict."
     doubts, errors = list(_doubts(board, pick)), _undoing_errors(pick)
     yield from doubts
     if errors:
