@@ -14,7 +14,7 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers, read_only
 from splitbench.contract.errors import NotApplicable
-from splitbench.contract.views import Columns, Estimate
+from splitbench.contract.views import Estimate
 
 #: The columns of a unit corpus that ``needs`` may name, beside context columns.
 ROLES = ("covariate", "stratum", "denominator")
@@ -22,6 +22,10 @@ ROLES = ("covariate", "stratum", "denominator")
 
 def _lacks(role: str) -> NotApplicable:
     return NotApplicable(f"needs a {role} column, which this corpus does not have")
+
+
+def _locked(columns: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: read_only(values) for name, values in columns.items()}
 
 
 @attrs.frozen(eq=False)
@@ -34,7 +38,7 @@ class Arm:
         ``outcome``, and any of ``denominator``, ``covariates`` and ``stratum``.
     """
 
-    _columns: Mapping[str, Array] = attrs.field(converter=Columns)
+    _columns: Mapping[str, Array] = attrs.field(converter=_locked)
 
     @property
     def n(self) -> int:
@@ -119,9 +123,12 @@ class Units:
 
     def difference(self) -> Estimate:
         """Return the plain estimate, treatment minus control, with its variance."""
-        arms = (self.control, self.treatment)
-        variance = sum(arm.linearised.var(ddof=1) / arm.n for arm in arms)
-        return Estimate(self.treatment.mean - self.control.mean, variance)
+        means, variance = [], 0.0
+        for arm in (self.control, self.treatment):
+            means.append(arm.mean)
+            residual = arm.linearised - means[-1]
+            variance += np.einsum("i,i", residual, residual) / (len(residual) * (len(residual) - 1))
+        return Estimate(means[1] - means[0], variance)
 
 
 @attrs.frozen(eq=False, slots=False)

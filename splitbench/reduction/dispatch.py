@@ -1,6 +1,5 @@
 """Get every experiment reduced: from the cache, here, or by workers once that is worth it."""
 
-import functools
 import itertools
 import time
 from collections import Counter, deque
@@ -100,7 +99,10 @@ class Dispatcher:
 
     def _read(self, batches: Sequence[Batch], eager: bool) -> Iterator[list[Prepared]]:
         """Yield the batches that are read here, and send workers those that they can read."""
-        load = functools.partial(prepare, plan=self.plan, **self._reading)
+
+        def load(batch: Batch) -> list[Prepared]:
+            return prepare(batch, self.plan, **self._reading)
+
         large = self._rows_left > _WORTH_THREADS * sum(len(batch.names) for batch in batches)
         ahead = min(self.cores, 8) if large and len(batches) > 1 and self.cores > 1 else 0
         reading: deque[tuple[int, Promise]] = deque()

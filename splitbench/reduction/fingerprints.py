@@ -181,8 +181,8 @@ class _Walk:
             else:
                 self.add(constant)
         opened = written = 0
-        for step in dis.get_instructions(code):
-            name = step.argval if isinstance(step.argval, str) else ""
+        for step in _instructions(code):
+            name = step.argval
             if step.opname == "LOAD_CONST":
                 written += name in _WRITING
             elif step.opname == "IMPORT_NAME":
@@ -221,6 +221,11 @@ class _Walk:
 
     def _say(self, value: object) -> None:
         self.running.update(ascii(value).encode() + b"\n")
+
+
+@functools.lru_cache(maxsize=1024)
+def _instructions(code: types.CodeType) -> list[dis.Instruction]:
+    return [s for s in dis.get_instructions(code) if isinstance(s.argval, str)]
 
 
 def _own_items(value: object) -> tuple[tuple[str, Any], ...]:

@@ -52,7 +52,7 @@ class Pool(abc.ABC):
 
 
 class Processes(Pool):
-    """Local processes, which outlive a run for a while and serve the next if its code is the same."""
+    """Local processes. They linger for a while, to serve another run of the same code."""
 
     deaths = (BrokenExecutor,)
     is_local = True
@@ -68,9 +68,8 @@ class Processes(Pool):
         return self._count
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Promise:
-        promise: Promise
         try:
-            promise = self._executor.submit(function, *args)
+            promise: Promise = self._executor.submit(function, *args)
         except BrokenExecutor:
             self._executor = self._start()
             promise = self._executor.submit(function, *args)

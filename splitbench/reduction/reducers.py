@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -59,7 +60,7 @@ class Caller:
         for output, test in zip(outputs, experiment.tests, strict=True):
             if test is None:
                 continue
-            # An estimator's answer is turned afterwards, so that it can tell one tail from the other.
+            # An estimator's answer is turned afterwards, so that it can tell the tails apart.
             sign = test.sign if reducer.kind == "rule" else 1.0
             on_level = self._on_moments if reducer.level == "moments" else self._on_units
             try:
@@ -150,8 +151,13 @@ def _in_own_thread(function: Callable[[], T], timeout: float) -> T:
 
 
 def _checked(answer: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:
-    output = np.full((2, *shape), np.nan)
     given = isinstance(answer, Estimate)
+    if not shape and reducer.kind == "estimator":  # the usual answers, checked without arrays
+        value, variance = (answer.value, answer.variance) if given else (answer, 0.0)
+        usual = isinstance(value, float) and isinstance(variance, float)
+        if usual and math.isfinite(value + variance) and variance >= 0:
+            return np.array([value, variance if given else np.nan])
+    output = np.full((2, *shape), np.nan)
     output[0] = _numbers(answer.value if given else answer, shape, "answer")
     if reducer.kind == "rule":
         if (outside := np.abs(output[0] - 0.5) > 0.5).any():

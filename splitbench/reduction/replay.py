@@ -77,7 +77,7 @@ class Folds(Splitter):
         yield Piece(view(estimate, variance), proxies, reduced)
 
     def _luck(self, tests: Tests, alpha: float, proxy: Floats, noise: Floats) -> Floats | None:
-        """How much further the other rounds' proxies fell from the estimate than was to be expected.
+        """How much further than expected the other rounds' proxies fell from the estimate.
 
         Given the data this is zero on average, and says nothing of this round's partitions, so a
         multiple of it can be added to any score without bias. Adding it times the score's slope in

@@ -132,7 +132,9 @@ def _replay(group: Group, names: Sequence[str], work: Dispatcher) -> tuple[Tests
             (work.plains[names[at]].values if label is None else work.outputs[names[at]][label])[i]
             for at, i in group.origins
         ]
-        return np.stack(rows, axis=-1) * group.factor ** np.array(powers)[:, None, None]
+        table: Floats = np.stack(rows, axis=-1)
+        table *= group.factor ** np.array(powers)[:, None, None]
+        return table
 
     reduced = {
         label: gather(label, *((1, 2) if reducer.kind == "estimator" else (0, 0)))

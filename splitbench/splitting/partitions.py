@@ -33,7 +33,7 @@ def fewest_units(alpha: float) -> int:
 
 
 def too_small_note(sizes: Sequence[float], alphas: Iterable[float], noun: str = "units") -> str:
-    """Say that tests whose smaller arms have these sizes were left out, and what would keep them."""
+    """Say that tests whose smaller arms have these sizes are out, and what would keep them."""
     alpha = max(alphas, key=fewest_units)
     tests = f"{len(sizes):,} test{'s' * (len(sizes) != 1)}"
     note = (
@@ -45,7 +45,7 @@ def too_small_note(sizes: Sequence[float], alphas: Iterable[float], noun: str = 
         return f"{note} No α can split an arm of fewer than {fewest_units(0.5)}."
     better = next(a for a in _ROUND_ALPHAS if fewest_units(a) <= min(savable))
     kept = "them" if len(savable) == len(sizes) else f"{len(savable):,} of them"
-    alone = ", without the full-sample figures," if better < LADDER[0] else ""
+    alone = " --no-full-sample" if better < LADDER[0] else ""
     return f"{note} --alpha {better:g}{alone} would keep {kept}."
 
 
@@ -79,7 +79,7 @@ class Plan:
     @functools.cached_property
     def size(self) -> int:
         """The number of partitions at every α together."""
-        return self.rows(self.alphas[-1]).stop
+        return sum(math.prod(self.shape(alpha)) for alpha in self.alphas)
 
     def shape(self, alpha: float) -> tuple[int, int]:
         """The rounds at ``alpha``, and the partitions in each."""

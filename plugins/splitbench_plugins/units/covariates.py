@@ -1,14 +1,14 @@
 """Adjustment for covariates that were measured before the test."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import splitbench as sb
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 
 
 class _Arm(NamedTuple):
@@ -39,8 +39,8 @@ def cuped(moments: sb.Moments, *, covariates: Sequence[str] | None = None) -> sb
     """
     arms = control, treatment = _arms(moments, covariates)
     slope, _ = _regress(
-        sum((arm.n - 1)[:, None, None] * arm.xx for arm in arms),
-        sum((arm.n - 1)[:, None] * arm.xy for arm in arms),
+        np.add(*((arm.n - 1)[:, None, None] * arm.xx for arm in arms)),
+        np.add(*((arm.n - 1)[:, None] * arm.xy for arm in arms)),
     )
     return sb.Estimate(
         moments.treatment.mean - moments.control.mean - _dot(slope, treatment.x - control.x),

@@ -5,13 +5,14 @@ as revenue, is not flattened to nothing.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import splitbench as sb
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 
 #: The median absolute deviation of a standard normal variable.
 _NORMAL_MAD = 0.6744897501960817
@@ -40,7 +41,7 @@ def winsorized(units: sb.Units, *, upper: float = 0.99, lower: float = 0.0) -> s
     spared = not low <= 0 <= high and len(pooled) < sum(arm.n for arm in arms)
 
     def capped(arm: sb.Arm) -> sb.Arm:
-        values = np.clip(_own_ratios(arm), low, high)
+        values = _own_ratios(arm).clip(low, high)
         if arm.is_ratio:
             values = np.where(arm.denominator != 0, values * arm.denominator, arm.outcome)
         return arm.with_outcome(np.where(arm.outcome == 0, 0.0, values) if spared else values)
@@ -70,7 +71,8 @@ def trimmed(units: sb.Units, *, proportion: float = 0.01) -> sb.Estimate:
         values[cut:].partition(kept - 1)
         middle = values[cut : cut + kept]
         values[:cut], values[cut + kept :] = low, middle[-1]
-        return middle.mean(), values.var() * arm.n / (kept * (kept - 1))
+        residual = values - values.sum() / arm.n
+        return middle.sum() / kept, np.einsum("i,i", residual, residual) / (kept * (kept - 1))
 
     return _difference(units, locate)
 
@@ -87,8 +89,6 @@ def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
     k
         How many scales from the centre a unit's pull stops growing.
     """
-    from scipy.optimize import brentq
-
     if not 0 < k < np.inf:
         raise sb.InputError(f"k must be above 0; got {k:g}.")
     medians = {
@@ -101,17 +101,26 @@ def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
     limit = k * _quantile(deviations, 0.5) / _NORMAL_MAD
 
     def locate(arm: sb.Arm) -> tuple[float, float]:
-        values, pulls = centred[arm] / limit, np.empty(arm.n)
-
-        def pull(centre: float) -> float:
-            return float(np.clip(values, centre - 1, centre + 1, out=pulls).mean() - centre)
-
-        centre = brentq(pull, -1.01, 1.01)
-        pull(centre)
-        inside = max(np.count_nonzero(pulls == values), 1)
-        return medians[arm] + limit * centre, limit**2 * pulls.var(ddof=1) * arm.n / inside**2
+        centre, variance = _huber_location(centred[arm] / limit)
+        return medians[arm] + limit * centre, limit**2 * variance
 
     return _difference(units, locate)
+
+
+def _huber_location(values: Floats) -> tuple[float, float]:
+    """Find where the pulls, clipped at ±1, cancel: by Newton's steps within a shrinking bracket."""
+    count, pulls = len(values), np.empty(len(values))
+    low, centre, high = -1.0, 0.0, 1.0
+    while True:
+        total = float(values.clip(centre - 1, centre + 1, out=pulls).sum()) - count * centre
+        inside = int(np.count_nonzero(pulls == values)) or 1
+        if abs(total) < 1e-11 * count or high - low < 1e-11:
+            break
+        low, high = (centre, high) if total > 0 else (low, centre)
+        step = centre + total / inside
+        centre = step if low < step < high else (low + high) / 2
+    pulls -= centre
+    return centre, float(np.einsum("i,i", pulls, pulls)) * count / (count - 1) / inside**2
 
 
 def _difference(units: sb.Units, locate: Callable[[sb.Arm], tuple[float, float]]) -> sb.Estimate:

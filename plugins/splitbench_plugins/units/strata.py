@@ -1,11 +1,13 @@
 """Post-stratification."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 import splitbench as sb
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 
 
 @sb.estimator(level="moments", needs="stratum")
@@ -17,7 +19,7 @@ def post_stratified(moments: sb.Moments) -> sb.Estimate:
     joins the smallest other stratum if it is still that thin.
     """
     sizes = np.stack([moments.strata.control.n, moments.strata.treatment.n])
-    merged = (sizes < 2).any(axis=0)
+    merged = (sizes[0] < 2) | (sizes[1] < 2)
     still_thin = ((sizes * merged).sum(axis=2) < 2).any(axis=0)
     smallest = np.where(merged, np.inf, sizes.sum(axis=0)).argmin(axis=1)
     merged[still_thin, smallest[still_thin]] = True

@@ -59,7 +59,7 @@ class Survey:
     @classmethod
     def of(cls, table: Table, schema: Schema, run: Callable[..., Iterable[Any]] = map) -> Self:
         """Survey ``table``, with ``run`` in place of ``map`` over its pieces."""
-        pieces = [part for piece in table.pieces() for part in _in_blocks(piece)]
+        pieces = table.pieces()
         extents: dict[str | None, Extent] = defaultdict(Extent)
         sizes = []
         for place, found in enumerate(run(_survey, [(piece, schema) for piece in pieces])):
@@ -117,7 +117,7 @@ class Batch:
     names: Collection[str]
     size: int
     schema: Schema
-    pieces: Sequence[Table] = ()
+    pieces: Sequence[tuple[Table, slice]] = ()
     #: Rows that were sorted out to this batch already, or the scratch file that holds them.
     chunks: Sequence[Chunk] | Path = ()
     date_order: str | None = None
@@ -125,15 +125,14 @@ class Batch:
     @property
     def reads_files(self) -> bool:
         """Whether a worker that sees the same files can load it."""
-        return bool(self.pieces) and all(map(is_streamed, self.pieces))
+        return bool(self.pieces) and all(is_streamed(piece) for piece, _ in self.pieces)
 
     def load(self, seed: int, keep_units: bool) -> list[Experiment]:
         chunks = [*_unspill(self.chunks)] if isinstance(self.chunks, Path) else [*self.chunks]
-        for piece in self.pieces:
+        for piece, span in self.pieces:
             size = _READ_ROWS if is_streamed(piece) else MAX_ROWS
-            chunks += [
-                c for rows in piece.batches(self.schema.columns, size) for c in self._own(rows)
-            ]
+            for rows in _narrowed(piece, span).batches(self.schema.columns, size):
+                chunks += self._own(rows) if is_streamed(piece) else rows.chunks
         rows = Rows(tuple(chunks), self.date_order)
         return list(read_experiments(rows, self.schema, self.names, seed, keep_units))
 
@@ -153,45 +152,18 @@ def is_streamed(piece: Table) -> bool:
 @contextlib.contextmanager
 def batches_of(survey: Survey, schema: Schema, names: Iterable[str]) -> Iterator[list[Batch]]:
     """Yield batches that hold these experiments, which can be loaded until the block ends."""
-    extents = survey.extents
-    ordered = sorted(names, key=lambda name: next(iter(extents[name].spans.items())))
-    streamed = [
-        size for piece, size in zip(survey.pieces, survey.sizes, strict=True) if is_streamed(piece)
-    ]
-    # A piece of a file is read whole, so batches are made about as large as pieces.
-    target = max(BATCH_ROWS, min(max(streamed, default=0), 2 * _READ_ROWS))
-    members: list[list[str]] = []
-    held = target
-    for name in ordered:
-        if held >= target:
-            members.append([])
-            held = 0
-        members[-1].append(name)
-        held += extents[name].rows
-
-    batches, read = [], 0
-    for names in members:
-        spans: dict[int, tuple[int, int]] = {}
-        for place, (first, last) in (
-            span for name in names for span in extents[name].spans.items()
-        ):
-            known = spans.get(place, (first, last))
-            spans[place] = (min(known[0], first), max(known[1], last))
-        pieces = [_cut(survey.pieces[place], *spans[place]) for place in sorted(spans)]
-        read += sum(
-            p.count() or survey.sizes[at] for p, at in zip(pieces, sorted(spans), strict=True)
-        )
-        size = sum(extents[name].rows for name in names)
-        batches.append(Batch(frozenset(names), size, schema, pieces, (), pieces[0].date_order))
-    places = sorted({place for name in ordered for place in extents[name].spans})
+    names = sorted(names, key=lambda name: next(iter(survey.extents[name].spans.items())))
+    planned = [_batch(survey, schema, members) for members in _members(survey, names)]
+    batches, read = [batch for batch, _ in planned], sum(rows for _, rows in planned)
+    places = sorted({place for name in names for place in survey.extents[name].spans})
     if read <= _MOST_REREADS * sum(survey.sizes[place] for place in places):
         yield batches
         return
-    pieces = [survey.pieces[place] for place in places]
+    pieces, folder = [survey.pieces[place] for place in places], None
     with contextlib.ExitStack() as stack:
         try:
-            scratch = tempfile.TemporaryDirectory(prefix="splitbench-") if streamed else None
-            folder = scratch and Path(stack.enter_context(scratch))
+            if any(map(is_streamed, pieces)):
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="splitbench")))
             batches = _sort_out(pieces, schema, batches, folder)
         except OSError as error:
             raise InputError(
@@ -199,6 +171,37 @@ def batches_of(survey: Survey, schema: Schema, names: Iterable[str]) -> Iterator
                 "TMPDIR to a disk with more room, or store the table in order of experiment."
             ) from error
         yield batches
+
+
+def _members(survey: Survey, names: Sequence[str]) -> list[list[str]]:
+    # A piece of a file is read whole, so batches are made about as large as pieces.
+    sizes = zip(survey.pieces, survey.sizes, strict=True)
+    largest = max((size for piece, size in sizes if is_streamed(piece)), default=0)
+    target = max(BATCH_ROWS, min(largest, _READ_ROWS))
+    members: list[list[str]] = []
+    held = target
+    for name in names:
+        if held >= target:
+            members.append([])
+            held = 0
+        members[-1].append(name)
+        held += survey.extents[name].rows
+    return members
+
+
+def _batch(survey: Survey, schema: Schema, names: Sequence[str]) -> tuple[Batch, int]:
+    """Return a batch, and how many rows it would read."""
+    numbers: dict[int, list[int]] = defaultdict(list)
+    for name in names:
+        for place, span in survey.extents[name].spans.items():
+            numbers[place] += span
+    pieces, read = [], 0
+    for place, own in sorted(numbers.items()):
+        part = _span(survey.pieces[place], min(own), max(own))
+        pieces.append((survey.pieces[place], part))
+        read += len(range(survey.sizes[place])[part])
+    size = sum(survey.extents[name].rows for name in names)
+    return Batch(frozenset(names), size, schema, pieces, (), survey.pieces[0].date_order), read
 
 
 def _sort_out(
@@ -234,25 +237,20 @@ def _unspill(path: Path) -> Iterator[Chunk]:
             yield pickle.load(file)
 
 
-def _in_blocks(piece: Table) -> list[Table]:
-    size = 0 if is_streamed(piece) else piece.count() or 0
-    starts = range(0, size, 4 * _READ_ROWS)
-    return [_slice(piece, start, start + 4 * _READ_ROWS) for start in starts] or [piece]
+def _span(piece: Table, first: int, last: int) -> slice:
+    """Where the rows from one number to another stand in a piece. A file's is read whole."""
+    source = piece.sources[0]
+    if not isinstance(source, Memory):
+        return slice(None)
+    if source.row is None:
+        return slice(first - 1, last)
+    return slice(*np.searchsorted(source.row, [first, last + 1]).tolist())
 
 
-def _cut(piece: Table, first: int, last: int) -> Table:
-    """Narrow a piece in memory to the rows with these numbers."""
+def _narrowed(piece: Table, span: slice) -> Table:
     source = piece.sources[0]
     if not isinstance(source, Memory):
         return piece
-    assert source.row is not None
-    return _slice(piece, *np.searchsorted(source.row, [first, last + 1]).tolist())
-
-
-def _slice(piece: Table, start: int, stop: int) -> Table:
-    source = piece.sources[0]
-    assert isinstance(source, Memory)
-    stop = min(stop, len(source.data))
-    row = np.arange(start + 1, stop + 1) if source.row is None else source.row[start:stop]
-    data = getattr(source.data, "iloc", source.data)[start:stop]
+    row = np.arange(span.start + 1, span.stop + 1) if source.row is None else source.row[span]
+    data = getattr(source.data, "iloc", source.data)[span]
     return attrs.evolve(piece, sources=(attrs.evolve(source, data=data, row=row),))

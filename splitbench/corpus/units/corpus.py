@@ -70,7 +70,7 @@ class UnitCorpus:
         )
 
     def __repr__(self) -> str:
-        return f"<UnitCorpus {self.name!r}: each row is {'a bucket' if self.schema.sums else 'a unit'}>"
+        return f"<UnitCorpus {self.name!r} of {self.roles.shape}>"
 
 
 def open_units(table: Table, options: ReadOptions) -> UnitCorpus:

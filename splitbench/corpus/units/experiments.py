@@ -1,7 +1,6 @@
 """From a batch of rows to experiments: samples, paired with their controls."""
 
 import hashlib
-import itertools
 import json
 import math
 from collections import Counter
@@ -11,14 +10,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Floats, Keys
 from splitbench.contract.errors import InputError
-from splitbench.contract.units import ArmMoments
 from splitbench.corpus import choices
 from splitbench.corpus.units import columns
 from splitbench.corpus.units.columns import Index
+from splitbench.corpus.units.covariances import between_metrics
 from splitbench.corpus.units.records import Record, Summary
-from splitbench.corpus.units.samples import Cells, Sample, Sampler, has_repeats
+from splitbench.corpus.units.samples import Cells, Measured, Sample, Sampler, has_repeats
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables import Labels, Rows
 from splitbench.tables.names import alike
@@ -52,27 +50,6 @@ class Experiment:
 
     summary: Summary
     tests: Sequence[Test]
-
-
-@attrs.frozen(eq=False)
-class _Arm:
-    sample: Sample
-    whole: ArmMoments
-    first_row: int
-    index: Index
-    residuals: tuple[Keys | Index, Sequence[Floats]] | None = None
-
-    @property
-    def n(self) -> float:
-        return float(self.whole.n[0])
-
-    @property
-    def mean(self) -> float:
-        return float(self.whole.mean[0])
-
-    @property
-    def noise(self) -> float:
-        return float(self.whole.variance[0]) / self.n
 
 
 def experiment_labels(rows: Rows, schema: Schema) -> Labels:
@@ -122,7 +99,7 @@ class _Reader:
         controls = self._controls({str(arm): rows for arm, rows in arms.items()})
         tests = []
         for segment, rows in self._named(self.segment, index, tally, "").items():
-            by_metric: dict[str | None, dict[str, _Arm | None]] = {}
+            by_metric: dict[str | None, dict[str, Measured | None]] = {}
             covariates = {}
             for label, part in self._named(self.metric, rows, tally, "metric").items():
                 summary.metrics.extend([] if label is None else [label])
@@ -142,7 +119,7 @@ class _Reader:
                     }
                 if sampler.repeats:
                     tally["several arms"] += self._in_several_arms(own)
-            covariance = self._covariances(by_metric)
+            covariance = between_metrics(by_metric, self.cells)
             for metric, found in by_metric.items():
                 for record in self._records(summary, metric, segment, found, controls, covariance):
                     control, treatment = found[record.control], found[record.arm]
@@ -182,65 +159,34 @@ class _Reader:
             )
         return best
 
-    def _arm(self, sampler: Sampler, index: Index, outcome: str, salt: int) -> _Arm | None:
-        residuals = None
+    def _arm(self, sampler: Sampler, index: Index, outcome: str, salt: int) -> Measured | None:
+        units = None
         if self.schema.sums:
             sample = sampler.from_sums(index, outcome)
         elif found := sampler.from_units(index, outcome, salt):
-            sample, residuals = found[0], found[1:]
+            sample, units = found[0], found[1:]
         else:
             sample = None
         if sample is None:
             return None
         whole = sample.sums.moments(np.ones((1, sample.sums.buckets)))
-        return _Arm(sample, whole, columns.first_of(index), index, residuals)
+        return Measured(sample, whole, index, units)
 
     def _in_several_arms(self, arms: Mapping[str | None, Index]) -> int:
         assert self.cells.unit is not None
-        ids = np.concatenate([np.unique(self.cells.unit[index]) for index in arms.values()] or [[]])
+        ids = np.concatenate(
+            [np.unique(self.cells.unit[index]) for index in arms.values()]
+            or [np.empty(0, np.uint64)]
+        )
         ids = ids[ids != columns.NO_ID]
         return len(ids) - len(np.unique(ids)) if has_repeats(ids) else 0
-
-    def _covariances(
-        self, by_metric: Mapping[str | None, Mapping[str, _Arm | None]]
-    ) -> dict[tuple[str, str | None, str | None], float]:
-        """The covariance between an arm's means on two metrics, wherever it can be known."""
-        found = {}
-        names = {name for arms in by_metric.values() for name in arms} if len(by_metric) > 1 else ()
-        for name in names:
-            arms = {m: arm for m, own in by_metric.items() if (arm := own.get(name)) and arm.n > 1}
-            if self.schema.sums:
-                known = {} if self.metric else self._from_products(arms)
-            elif len(arms) > 1 and (self.metric is None or self.cells.unit is not None):
-                known = _from_residuals(arms)
-            else:
-                known = {}
-            found |= {(name, *pair): value for pair, value in known.items()}
-        return found
-
-    def _from_products(self, arms: Mapping[str | None, _Arm]) -> dict[tuple[Any, Any], float]:
-        schema, found = self.schema, {}
-        for (a, first), (b, second) in itertools.permutations(arms.items(), 2):
-            if (a, b) not in schema.sums:
-                continue
-
-            def total(x: Any, y: Any, index: Index = first.index) -> float:
-                return float(np.nansum(self.cells.numbers[schema.sums[x, y]][index]))
-
-            product, scale = total(a, b) - first.n * first.mean * second.mean, 1.0
-            if (d := schema.denominator) is not None:
-                product = total(a, b) - first.mean * total(d, b) - second.mean * total(a, d)
-                product += first.mean * second.mean * total(d, d)
-                scale = first.whole.means[0, 1] ** 2
-            found[a, b] = float(product / scale / (first.n * (first.n - 1)))
-        return found
 
     def _records(
         self,
         summary: Summary,
         metric: str | None,
         segment: str | None,
-        arms: Mapping[str, _Arm | None],
+        arms: Mapping[str, Measured | None],
         controls: Sequence[str],
         covariance: Mapping[tuple[str, str | None, str | None], float],
     ) -> Iterator[Record]:
@@ -293,13 +239,13 @@ class _Reader:
                 },
             )
 
-    def _weight(self, arm: _Arm) -> float:
+    def _weight(self, arm: Measured) -> float:
         if self.weight is None:
             return 1.0
         self._require_constant(self.weight, arm, str(self.schema.extra.weight), "--weight")
         return float(self.weight[arm.first_row])
 
-    def _context(self, name: str, arm: _Arm) -> list[Any]:
+    def _context(self, name: str, arm: Measured) -> list[Any]:
         labels, column = self.context[name], self.schema.extra.context[name]
         self._require_constant(labels.codes, arm, column, "--context")
         code = int(labels.codes[arm.first_row])
@@ -311,7 +257,7 @@ class _Reader:
             self.typed[name, code] = typed(value)
         return [labels.names[code], self.typed[name, code]]
 
-    def _require_constant(self, values: Any, arm: _Arm, column: str, flag: str) -> None:
+    def _require_constant(self, values: Any, arm: Measured, column: str, flag: str) -> None:
         if (differs := values[arm.index] != values[arm.first_row]).any():
             raise self.rows.error(
                 columns.positions(arm.index)[np.argmax(differs)],
@@ -324,26 +270,3 @@ class _Reader:
 
 def _salt(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
-
-
-def _from_residuals(arms: Mapping[str | None, _Arm]) -> dict[tuple[Any, Any], float]:
-    """Match units across metrics, by id or by row, and multiply their residuals."""
-    who, parts = [], []
-    for arm in arms.values():
-        assert arm.residuals is not None
-        units, (outcome, *denominator) = arm.residuals
-        who.append(columns.positions(units))  # type: ignore[arg-type]
-        residual = outcome - arm.mean * (denominator[0] if denominator else 1.0)
-        size = arm.whole.means[0, 1] if denominator else 1.0
-        parts.append(residual / (size * math.sqrt(arm.n * (arm.n - 1))))
-    if all(np.array_equal(who[0], other) for other in who[1:]):
-        table = np.array(parts)
-    else:
-        everyone = np.unique(np.concatenate(who))
-        table = np.zeros((len(parts), len(everyone)))
-        for row, units, part in zip(table, who, parts, strict=True):
-            row[everyone.searchsorted(units)] = part
-    matrix = table @ table.T
-    return {
-        (a, b): float(matrix[i, j]) for (i, a), (j, b) in itertools.permutations(enumerate(arms), 2)
-    }

@@ -13,7 +13,6 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
 from splitbench.corpus.corpus import LeftOut
 from splitbench.corpus.correlation import correlate
-from splitbench.corpus.identity import MAX_GROUPS
 from splitbench.corpus.pairing import keys_of_tests
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units.records import Record, Summary
@@ -58,7 +57,7 @@ def group_tests(
     fewest_buckets: int = 0,
     too_small: Callable[[Sequence[int]], str] = str,
 ) -> Grouping:
-    """Group the tests whose arms have ``fewest_buckets``. ``too_small`` words a note on the rest."""
+    """Group the tests whose arms have ``fewest_buckets``. ``too_small`` describes the rest."""
     options = schema.options
     metrics = sorted({metric for summary in summaries for metric in summary.metrics})
     if "metric" in schema.roles:
@@ -91,10 +90,10 @@ def group_tests(
         said[left.metric, left.segment].append(str(left))
     if not members:
         raise _nothing_usable(name, schema, summaries, [n for own in said.values() for n in own])
-    if len(members) > MAX_GROUPS:
+    if len(members) > choices.MAX_GROUPS:
         raise InputError(
             f"{name} has {len(members):,} metrics × segments, and the limit is "
-            f"{MAX_GROUPS:,}. Choose fewer with --metric, --by or --where."
+            f"{choices.MAX_GROUPS:,}. Choose fewer with --metric, --by or --where."
         )
 
     boards = sorted(members, key=lambda board: tuple(map(choices.natural_order, board)))
@@ -223,7 +222,7 @@ def _notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Iterat
             "and count as a unit of each."
         )
     if tally["no covariate"]:
-        yield "Where a covariate is missing it is 0, and an added covariate says that it is missing."
+        yield "A missing covariate counts as 0, and an added covariate marks where it is missing."
     if schema.options.scale == "relative":
         yield "Effects are relative to each experiment's mean over all its arms."
     if schema.options.weight == "precision":

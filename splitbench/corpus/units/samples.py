@@ -10,6 +10,7 @@ import numpy as np
 from splitbench import keys
 from splitbench.contract.arrays import Array, Floats, Integers, Keys
 from splitbench.contract.errors import InputError
+from splitbench.contract.units import ArmMoments
 from splitbench.corpus.units import assignment, columns
 from splitbench.corpus.units.columns import NO_ID, Index
 from splitbench.corpus.units.schema import Schema
@@ -32,6 +33,39 @@ class Sample:
 
     sums: Sums
     units: Mapping[str, Array] | None = None
+
+
+@attrs.frozen(eq=False)
+class Measured:
+    """A sample with its full-sample moments and its rows.
+
+    Attributes
+    ----------
+    units
+        Its units' ids or rows, with their outcomes and any denominators, to match other metrics.
+    """
+
+    sample: Sample
+    whole: ArmMoments
+    index: Index
+    units: tuple[Keys | Index, Sequence[Floats]] | None = None
+
+    @property
+    def first_row(self) -> int:
+        return columns.first_of(self.index)
+
+    @property
+    def n(self) -> float:
+        return float(self.whole.n[0])
+
+    @property
+    def mean(self) -> float:
+        return float(self.whole.mean[0])
+
+    @property
+    def noise(self) -> float:
+        """The variance of ``mean``."""
+        return float(self.whole.variance[0]) / self.n
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -260,7 +294,7 @@ def has_repeats(ids: Keys) -> bool:
 def _merge(values: Floats, unit: Integers, total: bool) -> Floats:
     """Total a unit's rows, or average a covariate: its sum would grow with the treatment."""
     if total:
-        return np.bincount(unit, values)
+        return np.bincount(unit, values).astype(np.float64, copy=False)
     known = ~np.isnan(values)
     # Starting from one of its own values keeps a unit's repeated value exact.
     base = np.full(unit.max() + 1, np.nan)

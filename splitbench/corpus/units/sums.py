@@ -49,10 +49,12 @@ class Sums:
         """Sum units, given each one's bucket × ``strata`` + stratum."""
         origin = np.array([_origin(values) for values in measures])
         moved = [x - shift if shift else x for x, shift in zip(measures, origin, strict=True)]
-        count = functools.partial(np.bincount, cell, minlength=BUCKETS * strata)
-        product = np.empty(len(cell))
-        columns = [count(), *map(count, moved)]
-        columns += [count(np.multiply(moved[i], moved[j], product)) for i, j in pairs(len(moved))]
+        columns = np.zeros((1 + len(moved) + len(pairs(len(moved))), BUCKETS * strata))
+        column, product = iter(columns), np.empty(len(cell))
+        for values in (np.broadcast_to(1.0, len(cell)), *moved):
+            np.add.at(next(column), cell, values)
+        for i, j in pairs(len(moved)):
+            np.add.at(next(column), cell, np.multiply(moved[i], moved[j], product))
         return cls(_occupied(columns, strata), origin, is_ratio)
 
     @classmethod
@@ -106,7 +108,7 @@ def _origin(values: Floats) -> float:
     return float(head[0]) if head.max() - head.min() < 0.01 * abs(head[0]) else 0.0
 
 
-def _occupied(columns: Sequence[Array], strata: int) -> Floats:
-    table = np.array(columns, dtype=np.float64).T.reshape(BUCKETS, strata, -1)
+def _occupied(columns: Sequence[Array] | Array, strata: int) -> Floats:
+    table = np.asarray(columns, dtype=np.float64).T.reshape(BUCKETS, strata, -1)
     kept: Floats = table[table[:, :, 0].any(axis=1)]
     return kept
