@@ -161,7 +161,7 @@ def _texts(value: str | list[Any], key: str, where: str) -> tuple[str, ...]:
 
 
 def _corpus(table: dict[str, Any], where: str, registry: Path) -> CorpusChoice:
-    own = {key: table.pop(key) for key in ("name", "path") if key in table}
+    own: dict[str, Any] = {key: table.pop(key) for key in ("name", "path") if key in table}
     if "path" not in own:
         raise InputError(f"The key path is missing {where}. It has: {', '.join([*own, *table])}.")
     texts = _texts(_check(own, {"name": str, "path": _TEXTS}, where)["path"], "path", where)

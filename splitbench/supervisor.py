@@ -93,7 +93,7 @@ def _end_with_parent(lifeline: int) -> None:
 
 
 def _interrupt_once() -> Callable[[int, object], None]:
-    """Ctrl-C arrives twice, from the terminal and from the parent, and must not stop cleaning up."""
+    """Ctrl-C arrives from both the terminal and the parent. The second must not stop clean-up."""
     last = -1.0
 
     def handler(_number: int, _frame: object) -> None:

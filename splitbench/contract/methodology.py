@@ -71,7 +71,12 @@ class Marker:
 
     @overload
     def __call__(
-        self, *, name: str | None = None, level: Level = "summary", needs: str | Iterable[str] = ()
+        self,
+        /,
+        *,
+        name: str | None = None,
+        level: Level = "summary",
+        needs: str | Iterable[str] = (),
     ) -> Callable[[Target], Target]: ...
 
     def __call__(

@@ -98,7 +98,7 @@ def contests_of(reward: Tests, others: Sequence[Tests]) -> Contests:
             raise InputError(f"In every experiment, {advice}")
         notes.append(f"Left out {len(np.unique(reward.experiment[~keep])):,} experiments: {advice}")
 
-    fields = attrs.asdict(reward, recurse=False) | {"notes": tuple(dict.fromkeys(notes))}
+    fields = attrs.asdict(attrs.evolve(reward, notes=tuple(dict.fromkeys(notes))), recurse=False)
     contests = Contests(
         **fields,
         contest=contest,

@@ -182,7 +182,7 @@ class Totals:
         return self.assemble(first, second, factor, estimate, squares, fourths)
 
     def chunks(self) -> Iterator[tuple[slice, Floats]]:
-        """Yield the residuals of all rows, a few experiments at a time so that they stay in cache."""
+        """Yield all rows' residuals, a few experiments at a time so that they stay in cache."""
         count, experiments = self.parts.shape
         step = max(_CHUNK_VALUES // count, 1024)
         for start in range(0, experiments, step):

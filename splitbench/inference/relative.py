@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -38,15 +39,15 @@ def relatives(
     squares, fourths = _sums(totals, index, baseline, 1 + sign * estimate)
 
     def remainder(ratio: Floats) -> Mean:
-        def at(coefficients: Floats) -> Floats:
+        def at(coefficients: Floats) -> Any:
             return np.maximum(np.polynomial.polynomial.polyval(step, coefficients, False), 0.0)
 
         step, factor = ratio - estimate, -1 - sign * ratio
         return totals.assemble(index, baseline, factor, -step * size, at(squares), at(fourths))
 
-    def covers(ratio: Floats) -> Floats:
+    def covers(ratio: Floats) -> Array:
         mean = remainder(ratio)
-        covered: Floats = np.abs(mean.estimate) <= mean.half_width(confidence_level)
+        covered: Array = np.abs(mean.estimate) <= mean.half_width(confidence_level)
         return covered
 
     side = np.array([[-1.0], [1.0]])

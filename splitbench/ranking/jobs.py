@@ -124,7 +124,7 @@ def plan(
                 settings=settings,
                 lineup=lineup,
                 catalog=catalog,
-                plugin_files=tuple(map(os.fspath, files)),
+                plugin_files=tuple(map(str, files)),
                 registry=league,
             )
         )

@@ -42,7 +42,7 @@ def cross_fit(
     probe = Probe.of(tests, splitter, alpha)
     examine(plain, probe)
     fold = folds_of(tests) if learners else np.zeros(1, dtype=int)
-    first, *later = np.flatnonzero(np.bincount(fold, minlength=FOLDS))
+    first, *later = np.flatnonzero(np.bincount(fold, minlength=FOLDS)).tolist()
     if not later:
         trial.skipped |= {p.label: "has too few other experiments to learn from" for p in learners}
         return [Fold(None, plain)], {}

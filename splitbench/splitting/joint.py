@@ -34,7 +34,7 @@ class Joint(Normal):
 
     def blocks(self, tests: Tests, values: int | None = None) -> Iterator[Array]:
         contests = cast(Contests, tests)
-        for arms in np.flatnonzero(np.bincount(contests.arms)):
+        for arms in np.flatnonzero(np.bincount(contests.arms)).tolist():
             dimensions = arms * len(contests.metrics)
             each = dimensions * max(self.replicates, 4 * dimensions)
             step = arms * max((values or 2 * BLOCK_VALUES) // each, 1)

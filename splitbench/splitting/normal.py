@@ -108,7 +108,8 @@ class Normal(Splitter):
         return points[:, None], weights
 
     def _true_error(self, tests: Tests, noise: float) -> Floats:
-        return np.sqrt(tests.variance * (noise * self.error_factor**2))
+        error: Floats = np.sqrt(tests.variance * (noise * self.error_factor**2))
+        return error
 
     def _training(self, tests: Tests, shift: Floats, share: float) -> Split:
         count = len(shift)

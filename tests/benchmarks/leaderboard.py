@@ -76,10 +76,8 @@ def plug_in():
     setup = (
         "from tests.benchmarks.leaderboard import *; sb.leaderboard(corpus_of({}), [*ESTIMATORS])"
     )
-    print(
-        f"peak memory, 1,000,000 tests: {peak_megabytes(setup.format(10**6)):.0f} MB [target ≤ 1,000]"
-    )
-    print(f"peak memory, 10,000,000 tests: {peak_megabytes(setup.format(10**7)):.0f} MB")
+    for tests, target in ((10**6, " [target ≤ 1,000]"), (10**7, "")):
+        print(f"peak memory, {tests:,} tests: {peak_megabytes(setup.format(tests)):.0f} MB{target}")
 
 
 def many_methodologies():

@@ -124,7 +124,8 @@ def test_a_missing_column_skips_and_an_unlisted_one_cannot_be_read(tests_frame):
 def test_printing_and_failing_leave_the_output_whole(folder, run):
     (folder / "noisy.py").write_text(
         "import os, splitbench as sb\nprint('loading')\n"
-        "@sb.estimator\ndef noisy(split):\n    print('hi'); os.write(1, b'raw'); return split.estimate\n"
+        "@sb.estimator\ndef noisy(split):\n"
+        "    print('hi'); os.write(1, b'raw'); return split.estimate\n"
         "@sb.estimator\ndef broken(split):\n    raise ValueError('boom')\n"
     )
     status, out, err = run(

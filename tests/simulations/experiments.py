@@ -49,9 +49,10 @@ def coverage(corpora, experiments=280):
     for (name, alpha), figures in found.items():
         estimate, low, high, naive = np.array(figures).T
         true = truth[name, alpha]
+        covered = np.mean((low <= true) & (true <= high))
         print(
             f"{name:<44} α={alpha:<4} truth {true:.4f}  mean {estimate.mean():.4f} "
-            f"±{estimate.std() / np.sqrt(corpora):.4f}  covers {np.mean((low <= true) & (true <= high)):.1%}"
+            f"±{estimate.std() / np.sqrt(corpora):.4f}  covers {covered:.1%}"
             + (f"  naive {naive.mean() / experiments:.4f}" if alpha == 1 else "")
         )
 
@@ -86,7 +87,8 @@ def held_out_half(rounds=5):
     for name, values in figures.items():
         ours, low, high, paid, naive = 100 * np.mean(values, axis=0)
         print(
-            f"{name:<44} board {ours:.3f} ({low:.3f} to {high:.3f})  held out {paid:.3f}  naive {naive:.3f}"
+            f"{name:<44} board {ours:.3f} ({low:.3f} to {high:.3f})  "
+            f"held out {paid:.3f}  naive {naive:.3f}"
         )
 
 

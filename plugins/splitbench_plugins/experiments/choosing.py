@@ -48,7 +48,7 @@ def best_significant_arm(
     return best_of(experiments.estimate, experiments.estimate > critical * experiments.std_error)
 
 
-def dunnett(experiments: sb.Experiments, z: float) -> sb.Floats:
+def dunnett(experiments: sb.Experiments, z: float) -> Any:
     """Each experiment's one-sided critical value, at the mean correlation between its arms."""
     arms, inverse = experiments.arms, 1 / experiments.std_error
     total = np.einsum("ea,eab,eb->e", inverse, experiments.covariance, inverse)
@@ -56,7 +56,7 @@ def dunnett(experiments: sb.Experiments, z: float) -> sb.Floats:
 
 
 @functools.lru_cache(maxsize=256)
-def _critical_values(arms: int, z: float) -> sb.Floats:
+def _critical_values(arms: int, z: float) -> Any:
     """Solve P(all of ``arms`` equally correlated z-scores < c) = Φ(z) for each correlation."""
     shared = np.linspace(-8, 8, 161)
     weights = np.exp(-(shared**2) / 2)
