@@ -1,27 +1,24 @@
 """Adjustment for covariates that were measured before the test."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import splitbench as sb
-
-Floats = NDArray[Any]
 
 
 class _Arm(NamedTuple):
     """An arm's moments, for the chosen covariates."""
 
-    n: Floats
-    variance: Floats
-    x: Floats
-    xx: Floats
-    xy: Floats
+    n: sb.Floats
+    variance: sb.Floats
+    x: sb.Floats
+    xx: sb.Floats
+    xy: sb.Floats
 
-    def residual_variance(self, slope: Floats) -> Floats:
-        left: Floats = self.variance - 2 * _dot(slope, self.xy) + _quadratic(slope, self.xx)
+    def residual_variance(self, slope: sb.Floats) -> sb.Floats:
+        left: sb.Floats = self.variance - 2 * _dot(slope, self.xy) + _quadratic(slope, self.xx)
         return np.maximum(left, 0.0)
 
 
@@ -97,7 +94,7 @@ def _arms(moments: sb.Moments, wanted: Sequence[str] | None) -> tuple[_Arm, _Arm
     return control, treatment
 
 
-def _regress(xx: Floats, xy: Floats) -> tuple[Floats, Floats]:
+def _regress(xx: sb.Floats, xy: sb.Floats) -> tuple[sb.Floats, sb.Floats]:
     """Return least-squares slopes and the rank. Constant and repeated covariates add nothing."""
     spread = np.sqrt(np.einsum("pii->pi", xx))
     scale = np.divide(1.0, spread, out=np.zeros_like(spread), where=spread > 0)
@@ -107,11 +104,11 @@ def _regress(xx: Floats, xy: Floats) -> tuple[Floats, Floats]:
     return np.einsum("pij,pj->pi", vectors, along) * scale, kept.sum(axis=1)
 
 
-def _dot(first: Floats, second: Floats) -> Floats:
-    product: Floats = np.einsum("pi,pi->p", first, second)
+def _dot(first: sb.Floats, second: sb.Floats) -> sb.Floats:
+    product: sb.Floats = np.einsum("pi,pi->p", first, second)
     return product
 
 
-def _quadratic(vector: Floats, matrix: Floats) -> Floats:
-    product: Floats = np.einsum("pi,pij,pj->p", vector, matrix, vector)
+def _quadratic(vector: sb.Floats, matrix: sb.Floats) -> sb.Floats:
+    product: sb.Floats = np.einsum("pi,pij,pj->p", vector, matrix, vector)
     return product

@@ -5,14 +5,10 @@ as revenue, is not flattened to nothing.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import splitbench as sb
-
-Floats = NDArray[Any]
 
 #: The median absolute deviation of a standard normal variable.
 _NORMAL_MAD = 0.6744897501960817
@@ -107,7 +103,7 @@ def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
     return _difference(units, locate)
 
 
-def _huber_location(values: Floats) -> tuple[float, float]:
+def _huber_location(values: sb.Floats) -> tuple[float, float]:
     """Find where the pulls, clipped at ±1, cancel: by Newton's steps within a shrinking bracket."""
     count, pulls = len(values), np.empty(len(values))
     low, centre, high = -1.0, 0.0, 1.0
@@ -128,18 +124,18 @@ def _difference(units: sb.Units, locate: Callable[[sb.Arm], tuple[float, float]]
     return sb.Estimate(treatment[0] - control[0], treatment[1] + control[1])
 
 
-def _own_ratios(arm: sb.Arm) -> Floats:
+def _own_ratios(arm: sb.Arm) -> sb.Floats:
     if not arm.is_ratio:
         return arm.outcome
     return np.divide(arm.outcome, arm.denominator, out=np.zeros(arm.n), where=arm.denominator != 0)
 
 
-def _without_zeros(values: Floats) -> Floats:
+def _without_zeros(values: sb.Floats) -> sb.Floats:
     present = values != 0
     return values if present.all() else values.take(np.flatnonzero(present))
 
 
-def _quantile(scratch: Floats, share: float) -> float:
+def _quantile(scratch: sb.Floats, share: float) -> float:
     """NumPy's default quantile, several times faster by one selection. It reorders ``scratch``."""
     index, fraction = divmod(share * (len(scratch) - 1), 1)
     scratch.partition(int(index))

@@ -1,13 +1,9 @@
 """Post-stratification."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 import splitbench as sb
-
-Floats = NDArray[Any]
 
 
 @sb.estimator(level="moments", needs="stratum")
@@ -37,7 +33,7 @@ def post_stratified(moments: sb.Moments) -> sb.Estimate:
 
 def _cells(
     arm: sb.ArmMoments, strata: sb.ArmMoments, merged: NDArray[np.bool_]
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[sb.Floats, sb.Floats, sb.Floats]:
     """Return each stratum's size, its mean less the arm's, and that mean's variance."""
     gradient = np.ones((len(arm.n), 1))
     if arm.is_ratio:

@@ -1,0 +1,78 @@
+"""Scores from partitions of units, against true effects and on real units."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import splitbench as sb
+from splitbench.cli.main import main
+from tests.simulations.units import scored
+from tests.units.helpers import corpus, rows
+
+
+@pytest.fixture(scope="module")
+def normal():
+    return corpus(600, 300, outcome="normal", correlation=0.7).drop(columns="unit")
+
+
+@pytest.mark.parametrize("outcome", ["normal", "lognormal"])
+def test_every_score_is_unbiased_for_its_ideal(outcome):
+    frame = corpus(500, 120, outcome=outcome, seed=1).drop(columns="unit")
+    for board in scored(frame, [0.9]):
+        error = board.scores - board.ideals
+        z = error.mean(axis=1) / (error.std(axis=1) / np.sqrt(error.shape[1]))
+        assert np.abs(z).max() < 3.5, (board.name, z)
+
+
+def test_cuped_saves_the_squared_correlation(normal):
+    row = rows(sb.leaderboard(normal, ["cuped"], full_sample=True))["cuped"]
+    for figures in (row, row["full_sample"]):
+        assert figures["relative"]["low"] < -0.49 < figures["relative"]["high"]
+    assert row["relative"]["high"] - row["relative"]["low"] < 0.1
+
+
+def test_on_normal_outcomes_partitions_agree_with_proposition_1(normal):
+    read = sb.read_corpus(normal)
+    by_units, by_formula = (
+        sb.leaderboard(source, ["shrinkage", "positive"]) for source in (read, read.summarise())
+    )
+    for board in (0, 1):
+        for name, row in rows(by_units, board).items():
+            ours, theirs = row["performance"], rows(by_formula, board)[name]["performance"]
+            assert ours["estimate"] == approx(theirs["estimate"], abs=3 * ours["std_error"])
+    assert rows(by_units)["unbiased"]["performance"]["estimate"] == approx(2 / 270, rel=0.1)
+
+
+@pytest.mark.parametrize(("sigma", "heavy"), [(1, False), (2, True)])
+@pytest.mark.parametrize("units", [200, 5000])
+def test_heavy_tails_withhold_absolute_intervals_and_keep_relative_ones(sigma, heavy, units):
+    row = rows(sb.leaderboard(corpus(40, units, sigma=sigma), ["cuped"]))["cuped"]
+    assert (row["difference"]["low"] is None) == heavy
+    assert row["relative"]["estimate"] is not None
+
+
+def test_star_leaves_out_and_counts_its_small_classes(real_data):
+    columns = {"experiment": "sch", "arm": "cltype", "outcome": "math"}
+    reading = {"columns": columns, "control": "reg", "where": "gr = 'K'"}
+    [board] = sb.leaderboard(real_data("star.csv"), ["shrinkage"], **reading).boards
+    assert board.tests == 85 and "71 tests with an arm of fewer than 20" in " ".join(board.notes)
+    [board] = sb.leaderboard(real_data("star.csv"), ["shrinkage"], alpha=0.75, **reading).boards
+    assert board.tests == 85 + 71
+
+
+def test_microcredit_is_too_little_for_a_verdict(real_data):
+    columns = {"experiment": "group", "arm": "treatment", "outcome": "profit"}
+    [board] = sb.leaderboard(real_data("microcredit.csv"), ["winsorized"], columns=columns).boards
+    assert board["winsorized"].verdict == "unclear"
+    said = " ".join(board.notes)
+    assert "4,964 rows" in said and "only 7 experiments" in said and "heavy-tailed" in said
+
+
+def test_hillstrom_is_one_experiment_and_says_so(real_data, capsys):
+    roles = ["arm=segment", "outcome=spend", "covariate=history", "stratum=zip_code"]
+    words = [word for role in roles for word in ("--column", role)]
+    command = ["leaderboard", str(real_data("hillstrom.csv")), "--control", "No E-Mail", *words]
+    assert main([*command, "--no-full-sample"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "One experiment gives no interval and no verdict" in printed
+    assert "post-stratified" in printed.replace("- ", "-")
