@@ -120,5 +120,5 @@ def _copies(tests: Tests, estimates: Array) -> Tests:
     )
     if isinstance(copies, Contests):
         contest = copies.contest + copy * (int(copies.contest.max()) + 1)
-        return attrs.evolve(copies, estimates=estimates, contest=contest)
+        return attrs.evolve(copies, estimates=estimates, contest=contest, few_events=False)
     return copies

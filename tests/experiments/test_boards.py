@@ -48,6 +48,21 @@ def test_a_proxy_with_no_signal_is_worth_nothing_though_its_noise_is_the_rewards
     assert (verdict(0.6), verdict(0.0)) == ("unclear", "better")
 
 
+def test_an_arms_variance_does_not_betray_its_held_out_events():
+    """With no effects, no rule has any value, not even one that seeks the noisiest arm."""
+
+    @sb.decision_rule(level="experiment")
+    def noisiest(experiments):
+        return np.broadcast_to(experiments.variance.argmax(axis=-1), experiments.estimate.shape[:2])
+
+    experiment, arm = np.indices((3000, 4)).reshape(2, -1)
+    successes = np.random.default_rng(0).binomial(2000, 0.015, len(arm))
+    corpus = pd.DataFrame({"experiment": experiment, "arm": arm, "n": 2000, "successes": successes})
+    board = sb.leaderboard(corpus, [noisiest], baseline="never-launch", nodes=32).boards[0]
+    found = board["noisiest"].performance
+    assert abs(found.estimate) < 3 * found.std_error < board["noisiest"].returns.naive / 3000 / 4
+
+
 @pytest.mark.parametrize("options", [{}, {"draws": 9}])
 def test_two_arms_and_one_metric_give_the_plug_in_numbers(options):
     corpus = sb.simulate(experiments=150)
@@ -134,7 +149,7 @@ def test_the_prior_is_recovered_and_the_posterior_is_the_textbook_one():
     truth = 0.49 * np.array([[1.0, 1.0], [1.0, 4.0]])
     for part in (fitted.prior.shared, fitted.prior.own):
         np.testing.assert_allclose(part, truth, atol=0.15)
-    view = world.view(*world.draw(rng, 1, 4)[1:])
+    view = world.view(world.draw(rng, 1, 4)[1], np.full((1, 4), 1.3))
     prior = np.kron(np.ones((3, 3)), fitted.prior.shared) + np.kron(np.eye(3), fitted.prior.own)
     precisions = np.linalg.inv(prior), np.linalg.inv(view.joint_covariance.reshape(6, 6))
     covariance = np.linalg.inv(sum(precisions))

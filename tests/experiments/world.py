@@ -51,6 +51,7 @@ def view(mean, variance):
         metrics=METRICS,
         estimates=(mean[:, 1:] - mean[:, :1])[None],
         joint_covariance=np.einsum("eab,ij->eaibj", between, _NOISE),
+        sizes=dict.fromkeys(("n_control", "n_treatment"), np.ones(variance[:, 1:].shape)),
     )
 
 

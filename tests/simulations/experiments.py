@@ -57,7 +57,7 @@ def coverage(corpora, experiments=280):
         )
 
 
-def held_out_half(rounds=5):
+def held_out_half(rounds=20):
     """Run the board on half of each arm, and pay each rule's choices on the other half."""
     arms = pd.read_csv(SHARED_DATA / "upworthy.csv").query("not 201325 <= test_week <= 201401")
     position = arms.groupby("clickability_test_id").cumcount().to_numpy()

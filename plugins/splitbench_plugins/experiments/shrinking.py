@@ -81,6 +81,23 @@ class Prior:
         return sb.Estimate(mean, np.maximum(variance, 0.0))
 
 
+def pooled(experiments: sb.Experiments) -> sb.Experiments:
+    """Give all arms of an experiment one variance a unit, where their sizes are known.
+
+    With skewed outcomes a lucky arm also looks noisier, and would be shrunk more for its luck.
+    """
+    if experiments.arms == 1 or not {"n_control", "n_treatment"} <= set(experiments.sizes):
+        return experiments
+    joint = experiments.joint_covariance
+    control = joint[:, :1, :, 1, :]
+    parts = np.concatenate([control, np.einsum("ekikj->ekij", joint) - control], axis=1)
+    sizes = np.column_stack([experiments.n_control[:, 0], experiments.n_treatment])
+    per_unit = np.einsum("eaij,ea->eij", parts, sizes**2 / sizes.sum(axis=1, keepdims=True))
+    between = 1 / sizes[:, :1, None] + np.eye(experiments.arms) / sizes[:, 1:, None]
+    covariance = between[:, :, None, :, None] * per_unit[:, None, :, None, :]
+    return attrs.evolve(experiments, joint_covariance=covariance)
+
+
 def _nearest_covariance(matrix: sb.Floats, unit: sb.Floats) -> sb.Floats:
     """Drop negative eigenvalues, in units of each metric's noise so that scale cannot matter."""
     scale = np.outer(unit, unit)
@@ -96,10 +113,10 @@ class JointShrinkage:
     def fit(self, history: Sequence[sb.Experiments]) -> None:
         for reason in history[0].hidden.values():
             raise sb.NotApplicable(reason)
-        self.prior = Prior.fit(history)
+        self.prior = Prior.fit([pooled(past) for past in history])
 
     def __call__(self, experiments: sb.Experiments) -> sb.Estimate:
-        return self.prior.posterior(experiments)
+        return self.prior.posterior(pooled(experiments))
 
 
 @sb.decision_rule(level="experiment")
@@ -110,8 +127,8 @@ class BestPosteriorArm:
         self.cost = cost
 
     def fit(self, history: Sequence[sb.Experiments]) -> None:
-        self.prior = Prior.fit([past.select(past.metrics[0]) for past in history])
+        self.prior = Prior.fit([pooled(past.select(past.metrics[0])) for past in history])
 
     def __call__(self, experiments: sb.Experiments) -> Any:
-        mean = self.prior.posterior(experiments.select(experiments.metrics[0])).value
+        mean = self.prior.posterior(pooled(experiments.select(experiments.metrics[0]))).value
         return best_of(mean, mean > self.cost)
