@@ -105,6 +105,7 @@ class Subject(abc.ABC, Generic[Inputs]):
     contract: str
     #: What usually goes wrong on extreme inputs.
     extreme_fix: ClassVar[str]
+    pickle_fix = "Hold no open file, lock, connection or generator: create it inside the call"
     random_fix: ClassVar[str] = (
         "Keep nothing from one call to the next, and seed any generator inside the call: "
         "np.random.default_rng(0)"
@@ -224,10 +225,9 @@ class Subject(abc.ABC, Generic[Inputs]):
         """It can travel to a worker process, and answers the same there."""
         import cloudpickle
 
-        fix = "Hold no open file, lock, connection or generator: create it inside the call"
         inputs = self.ordinary()
         built = self.build(inputs)
-        with blaming(fix, "when pickled"):
+        with blaming(self.pickle_fix, "when pickled"):
             copied = self.answer(cloudpickle.loads(cloudpickle.dumps(built)), inputs)
         if not agree(self.answer(built, inputs), copied):
             raise Fault("answers differently once pickled", "Keep all its state in __getstate__")

@@ -1,5 +1,6 @@
 """Checks of methodologies that read summaries: single tests, or whole experiments."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -96,9 +97,9 @@ class SummarySubject(Subject[Sample]):
     def extremes(self) -> Iterator[tuple[str, Sample]]:
         for scale in SCALES:
             yield f"effects and standard errors near {scale:g}", self._sample(World(scale=scale))
+        yield "estimates that are exactly zero", self._sample(World(effects=0, noise=0), _USUAL)
         worlds = {
             "estimates 1,000 standard errors from zero": World(effects=1000),
-            "estimates that are exactly zero": World(effects=0, noise=0),
             "standard errors that differ a millionfold": World(spread=3.5),
             "arms of two units": World(units=2),
             "arms of a billion units": World(units=1e9),
@@ -151,11 +152,8 @@ class SummarySubject(Subject[Sample]):
                 found.append(ready.view_after(len(ready.functions), sample.pieces[0]))
         check_variance_unit(*((view.estimate, view.variance) for view in found), factor=factor)
         for words, sample in self.extremes() if self.outcome("finite").status == "passed" else ():
-            try:
-                with blaming(VARIANCE_FIX, f"on {words}"):
-                    self.build(sample).view_after(len(self.guess.steps), sample.pieces[-1])
-            except NotApplicable:
-                continue
+            with contextlib.suppress(NotApplicable), blaming(VARIANCE_FIX, f"on {words}"):
+                self.build(sample).view_after(len(self.guess.steps), sample.pieces[-1])
 
     def check_fit(self) -> None:
         """What one copy learns stays in that copy."""
@@ -232,9 +230,8 @@ def check_variance_unit(
     usual: tuple[Floats, Floats], scaled: tuple[Floats, Floats], *, factor: float
 ) -> None:
     """Catch a standard error in a variance's place, from answers on data ``factor`` times as big."""
-    if usual[1].any() and agree(usual[0] * factor, scaled[0]):
-        if agree(usual[1] * factor, scaled[1]):
-            raise Fault("passes on a standard error where a variance belongs", VARIANCE_FIX)
+    if usual[1].any() and all(agree(a * factor, b) for a, b in zip(usual, scaled, strict=True)):
+        raise Fault("passes on a standard error where a variance belongs", VARIANCE_FIX)
 
 
 def _state(ready: Ready) -> Any:

@@ -1,6 +1,5 @@
 """Checks of methodologies that read units, or their moments."""
 
-import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -10,10 +9,11 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.units import Arm, ArmMoments, Moments, Units
-from splitbench.contract.views import Estimate, Split
-from splitbench.scoring.pipeline import Pipeline, Ready
-from splitbench.splitting.splitter import Piece
-from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree, blaming
+from splitbench.reduction.fingerprints import fingerprint
+from splitbench.reduction.jobs import Unsendable
+from splitbench.reduction.pools import pickled
+from splitbench.reduction.reducers import _checked
+from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
 from splitbench.testing.summaries import VARIANCE_FIX, as_column, check_variance_unit
 
 #: One test's views: a ``Units`` for each partition, or one ``Moments`` for all.
@@ -79,7 +79,18 @@ class UnitSubject(Subject[Sample]):
             yield words, self._sample(world)
 
     def answer(self, built: Any, inputs: Sample) -> Floats:
-        return self._estimates(built, inputs)[0]
+        """Partitions × (value, variance). The variance is NaN where none is given."""
+        shape = inputs[0].control.n.shape if self._moments else ()
+        return np.vstack([_checked(built(view), shape, self.guess.steps[0]).T for view in inputs])
+
+    def check_picklable(self) -> None:
+        """It can travel to a worker with the code and the globals that it uses."""
+        super().check_picklable()
+        step = self.guess.steps[0]
+        try:
+            pickled({"it": step}, {"it": fingerprint(step)})
+        except Unsendable as problem:
+            raise Fault(str(problem), self.pickle_fix) from problem
 
     def check_element_wise(self) -> None:
         """A partition's answer depends on no other partition, and on no earlier call."""
@@ -94,21 +105,14 @@ class UnitSubject(Subject[Sample]):
                 )
 
     def check_variance(self) -> None:
-        """A variance that it passes on is valid, and near the variance that its estimates show."""
-        built, factor = self.plugin.build(), 4.0
-
-        def estimates(sample: Sample, when: str = "") -> tuple[Floats, Floats]:
-            with blaming(VARIANCE_FIX, when):
-                return self._estimates(built, sample, with_variance=True)
-
-        usual = estimates(self.ordinary())
-        scaled = estimates(self._sample(World(outcome=lambda y: y * factor)))
-        check_variance_unit(usual, scaled, factor=factor)
-        for words, sample in self.extremes() if self.outcome("finite").status == "passed" else ():
-            with contextlib.suppress(NotApplicable):
-                estimates(sample, f"on {words}")
+        """A variance that it passes on is near the variance that its estimates show."""
+        usual, factor = self.run(self.ordinary()).T, 4.0
+        if np.isnan(usual[1]).all():
+            raise NotApplicable("returns no variance")
+        scaled = self.run(self._sample(World(outcome=lambda y: y * factor))).T
+        check_variance_unit((usual[0], usual[1]), (scaled[0], scaled[1]), factor=factor)
         world = World(partitions=_NULL_TESTS)
-        values, variances = estimates(self._sample(world))
+        values, variances = self.run(self._sample(world)).T
         # A posterior variance may well exceed the estimate's own, but hardly the plain one's.
         claimed, seen, plain = variances.mean(), values.var(ddof=1), 2 / world.units
         if claimed * _TOO_SMALL < seen - 1e-12 or claimed > _TOO_LARGE * max(seen, plain):
@@ -117,21 +121,6 @@ class UnitSubject(Subject[Sample]):
                 f"{_NULL_TESTS} tests with no effect",
                 f"{VARIANCE_FIX}. For a difference of means, add each arm's variance over its n",
             )
-
-    def _estimates(
-        self, built: Any, sample: Sample, with_variance: bool = False
-    ) -> tuple[Floats, Floats]:
-        """Pass each answer through the checks that a plug-in step's output faces."""
-        pipeline = Pipeline(self.label, (attrs.evolve(self.guess.steps[0], level="summary"),))
-        values, variances = [], []
-        for view in sample:
-            answer, blank = built(view), np.ones(len(view.control.n) if self._moments else 1)
-            ready, piece = Ready(pipeline, (lambda _: answer,)), Piece(Split(blank, blank), [])  # noqa: B023
-            values.append(ready(piece))
-            if with_variance and (not isinstance(answer, Estimate) or answer.variance is None):
-                raise NotApplicable("returns no variance")
-            variances.append(ready.view_after(1, piece).variance if with_variance else blank)
-        return np.concatenate(values), np.concatenate(variances)
 
     def _sample(self, world: World, part: slice = slice(None)) -> Sample:
         rng, setup = self.rng(), self.guess.setup

@@ -37,13 +37,21 @@ faulty("output", "returned None", sb.estimator, no_return=lambda s: None)
 faulty("output", "returned nan", sb.estimator, root=lambda s: np.sqrt(s.estimate))
 faulty("output", "needs=", sb.estimator, undeclared=lambda s: s.context["team"])
 faulty("output", "probability", sb.decision_rule, z_score=lambda s: s.estimate / s.std_error)
-faulty("output", "NO_LAUNCH", at("experiment", sb.decision_rule), yes=lambda e: e.estimate[..., 0] > 0)
+faulty(
+    "output", "NO_LAUNCH", at("experiment", sb.decision_rule), yes=lambda e: e.estimate[..., 0] > 0
+)
 faulty("output", "one arm", at("experiment", sb.decision_rule), every=lambda e: e.estimate > 0)
 faulty("inputs-untouched", "copy", sb.estimator, in_place=lambda s: s.estimate.__imul__(0.5))
 faulty("deterministic", "seed", sb.decision_rule, coin=lambda s: _UNSEEDED.random(len(s.estimate)))
-faulty("element-wise", "fit(history)", sb.estimator, centred=lambda s: s.estimate - s.estimate.mean())
-faulty("element-wise", "splits", at("experiment"), pooled=lambda e: 0 * e.estimate + e.estimate.mean(0))
-faulty("variance", "standard error", sb.estimator, error=lambda s: sb.Estimate(s.estimate, s.std_error))
+faulty(
+    "element-wise", "fit(history)", sb.estimator, centred=lambda s: s.estimate - s.estimate.mean()
+)
+faulty(
+    "element-wise", "splits", at("experiment"), pooled=lambda e: 0 * e.estimate + e.estimate.mean(0)
+)
+faulty(
+    "variance", "standard error", sb.estimator, error=lambda s: sb.Estimate(s.estimate, s.std_error)
+)
 faulty("variance", "negative", sb.estimator, minus=lambda s: sb.Estimate(s.estimate, -s.variance))
 
 
@@ -122,14 +130,31 @@ faulty("output", "finite number", at("units"), each_unit=lambda u: u.treatment.o
 faulty("inputs-untouched", "copy", at("units"), sorts=lambda u: u.control.outcome.sort())
 faulty("deterministic", "seed", at("units"), draws=lambda u: _UNSEEDED.choice(u.control.outcome))
 faulty("finite", "zero", at("units"), lift=lambda u: u.treatment.mean / u.control.mean - 1)
-faulty("element-wise", "first axis", at("moments"), mixed=lambda m: m.control.mean - m.control.mean.mean())
+faulty(
+    "element-wise",
+    "first axis",
+    at("moments"),
+    mixed=lambda m: m.control.mean - m.control.mean.mean(),
+)
 faulty(
     "variance",
     "over its n",
     at("moments"),
     of_a_unit=lambda m: sb.Estimate(m.difference().value, m.control.variance),
-    of_one_arm_twice_over=lambda m: sb.Estimate(m.difference().value, m.difference().variance / m.control.n),
+    of_one_arm_twice_over=lambda m: sb.Estimate(
+        m.difference().value, m.difference().variance / m.control.n
+    ),
 )
+
+
+_LOCK = threading.Lock()
+
+
+@caught_by("picklable", "cannot be sent to a worker")
+@sb.estimator(level="units")
+def uses_a_global_lock(units):
+    with _LOCK:
+        return units.difference()
 
 
 @caught_by("finite", "constant covariate")
@@ -147,7 +172,9 @@ def divides_by_the_covariate(moments):
 def judge(check, words, name, ideal, score=None, kind="estimator", better="lower"):
     score = score or (lambda output, proxy: ideal(output, proxy.estimate))
     methods = {"ideal": staticmethod(ideal), "score": staticmethod(score)}
-    caught_by(check, words)(sb.performance_function(kind=kind, better=better)(type(name, (), methods)))
+    caught_by(check, words)(
+        sb.performance_function(kind=kind, better=better)(type(name, (), methods))
+    )
 
 
 def _square(output, effect):
@@ -156,14 +183,22 @@ def _square(output, effect):
 
 judge("output", "shaped like", "Averages", lambda o, e: np.mean(o - e))
 judge("finite", "zero", "Relative", lambda o, e: e / o - 1, better="zero")
-judge("element-wise", "averaging", "Shares", lambda o, e: o * e / len(o), kind="rule", better="higher")
+judge(
+    "element-wise", "averaging", "Shares", lambda o, e: o * e / len(o), kind="rule", better="higher"
+)
 judge("unbiased", "subtract proxy.variance", "Uncorrected", _square)
-judge("unbiased", "biased", "Nearly", _square, lambda o, p: _square(o, p.estimate) - 0.98 * p.variance)
-judge("unbiased", "biased", "WrongPower", _square, lambda o, p: _square(o, p.estimate) - p.std_error)
+judge(
+    "unbiased", "biased", "Nearly", _square, lambda o, p: _square(o, p.estimate) - 0.98 * p.variance
+)
+judge(
+    "unbiased", "biased", "WrongPower", _square, lambda o, p: _square(o, p.estimate) - p.std_error
+)
 judge("unbiased", "absolute error", "Absolute", lambda o, e: np.abs(o - e))
 judge("unbiased", "step", "HitRate", lambda o, e: o * (e > 0), kind="rule", better="higher")
 judge("direction", 'better="higher"', "Backwards", lambda o, e: o * e, kind="rule")
-judge("probabilities", "0.3", "Truthy", lambda o, e: np.where(o, e, 0), kind="rule", better="higher")
+judge(
+    "probabilities", "0.3", "Truthy", lambda o, e: np.where(o, e, 0), kind="rule", better="higher"
+)
 
 
 # Protocols
@@ -199,8 +234,15 @@ def _by_size(self, geos, days, history, rng):
 protocol("output", "one owner", "Fractions", draw=lambda *args: 0.5 * _draw(*args))
 protocol("deterministic", "rng", "OwnCoin", draw=lambda *args: _draw(*args[:-1], _UNSEEDED))
 protocol("finite", "missing days", "NeedsEveryDay", draw=_by_size)
-protocol("one-owner", "7 geos", "DropsTheOddGeo", draw=lambda s, g, *a: _draw(s, g[: len(g) // 2 * 2], *a))
-protocol("placebo", "equal competitors", "FavoursB", estimate=lambda *a: 1.005 * (1 + _estimate(*a)) - 1)
+protocol(
+    "one-owner",
+    "7 geos",
+    "DropsTheOddGeo",
+    draw=lambda s, g, *a: _draw(s, g[: len(g) // 2 * 2], *a),
+)
+protocol(
+    "placebo", "equal competitors", "FavoursB", estimate=lambda *a: 1.005 * (1 + _estimate(*a)) - 1
+)
 protocol("uplift", "-9.1%", "Reversed", estimate=lambda *a: 1 / (1 + _estimate(*a)) - 1)
 protocol("uplift", "+0.0%", "AlwaysZero", estimate=lambda *a: 0.0)
 protocol("coverage", "solve_uplift", "Overconfident", estimate=_narrow)

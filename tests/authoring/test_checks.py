@@ -45,7 +45,9 @@ def test_a_plugin_that_never_applies_does_not_pass():
     def shy(split):
         raise sb.NotApplicable("wants other data")
 
-    assert "cannot be checked on made-up data: wants other data" in sb.verify(shy).failures[0].problem
+    assert (
+        "cannot be checked on made-up data: wants other data" in sb.verify(shy).failures[0].problem
+    )
 
 
 def test_a_plugin_that_hangs_fails():
@@ -64,7 +66,9 @@ def by_team(split):
 
 @sb.decision_rule(needs=("team", "n_control"))
 def by_initial(split):
-    return np.array([team.startswith("a") for team in split.context["team"]]) & (split.n_control > 9)
+    return np.array([team.startswith("a") for team in split.context["team"]]) & (
+        split.n_control > 9
+    )
 
 
 @sb.estimator(needs="start")
