@@ -22,7 +22,7 @@ def new(
     Parameters
     ----------
     name
-        The plugin's name, such as ``"soft-shrink"``. Its distribution is ``splitbench-soft-shrink``.
+        The plugin's name, such as ``"soft-shrink"``. ``splitbench-`` before it names the package.
     kind
         ``"estimator"``, ``"rule"``, ``"unit-level"``, ``"experiment-level"``,
         ``"performance-function"`` or ``"protocol"``.

@@ -17,6 +17,8 @@ from splitbench.results import plain
 
 Inputs = TypeVar("Inputs")
 Status: TypeAlias = Literal["passed", "failed", "skipped"]
+#: A status, with the problem and its fix.
+_Found: TypeAlias = tuple[Status, str, str]
 
 #: Seconds that one check may take.
 DEFAULT_TIMEOUT = 60.0
@@ -159,12 +161,14 @@ class Subject(abc.ABC, Generic[Inputs]):
         if check not in self._outcomes:
             earlier = self.checks[: min(self.checks.index(check), 3)]
             broken = [name for name in earlier if self.outcome(name).status == "failed"]
-            found = ("skipped", f"mend {broken[0]} first", "") if broken else self._attempt(check)
+            found: _Found = (
+                ("skipped", f"mend {broken[0]} first", "") if broken else self._attempt(check)
+            )
             origin = self.plugin.origin.distribution
             self._outcomes[check] = Outcome(self.label, self.kind, origin, check, *found)
         return self._outcomes[check]
 
-    def _attempt(self, check: str) -> tuple[Status, str, str]:
+    def _attempt(self, check: str) -> _Found:
         method: Callable[[], None] = getattr(self, f"check_{check.replace('-', '_')}")
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(), guard.prints_to_stderr():

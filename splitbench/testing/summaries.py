@@ -229,7 +229,7 @@ def as_column(values: Sequence[Any]) -> Any:
 def check_variance_unit(
     usual: tuple[Floats, Floats], scaled: tuple[Floats, Floats], *, factor: float
 ) -> None:
-    """Catch a standard error in a variance's place, from answers on data ``factor`` times as big."""
+    """Catch a standard error in a variance's place, by answers on data scaled by ``factor``."""
     if usual[1].any() and all(agree(a * factor, b) for a, b in zip(usual, scaled, strict=True)):
         raise Fault("passes on a standard error where a variance belongs", VARIANCE_FIX)
 

@@ -144,7 +144,7 @@ class UnitSubject(Subject[Sample]):
         """Each column as partitions × units. Partitions share no unit, and there is no effect."""
         shape = (world.partitions, world.units)
         before, noise = rng.standard_normal((*shape, len(_COVARIATES))), rng.standard_normal(shape)
-        columns = {
+        columns: dict[str, Array] = {
             "outcome": world.outcome(10 + 0.6 * before[..., 0] + 0.8 * noise),
             "covariates": world.covariates(10 + before),
             "stratum": rng.integers(_STRATA, size=shape),

@@ -58,10 +58,9 @@ def test_every_registry_runs_by_its_readme(projects, kind, monkeypatch, capsys):
     monkeypatch.syspath_prepend(projects / "site")
     monkeypatch.chdir(projects / kind)
     smaller = {"simulate": ["--experiments", "12"], "h2h": ["--replays", "10"]}
-    for command in re.findall(
-        r"^splitbench ([a-z0-9]+ ?[^,]*?)$", Path("README.md").read_text(), re.M
-    ):
-        words = command.split()
+    for command in KINDS[kind].trial:
+        assert command in Path("README.md").read_text()
+        words = command.split()[1:]
         output = [] if words[0] == "simulate" else ["--format", "json"]
         assert main([*words, *smaller.get(words[0], []), *output]) == 0
     assert f'"{kind}-xxx' in capsys.readouterr().out
