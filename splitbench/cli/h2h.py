@@ -112,6 +112,13 @@ def _compare_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
             metavar="NAME",
             help="repeats (default: every installed protocol)",
         ),
+        add("--registry", metavar="FILE", help="rank the [[protocols]] of this registry.toml"),
+        add(
+            "--timeout",
+            type=float,
+            metavar="SECONDS",
+            help="for one call of a protocol (default: 300)",
+        ),
         add("--baseline", metavar="NAME", help="default: paired-swaps"),
         add("--replays", type=int, metavar="N", help="default: 500, or fewer for many geos"),
         add("--seed", type=int, help="default: 0"),

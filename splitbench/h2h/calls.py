@@ -31,8 +31,16 @@ def check_test(days: int, washout: int, confidence_level: float, seed: int) -> N
         raise InputError(f"--confidence-level must be from 0.5 to 0.999, not {confidence_level}.")
 
 
-def draw(protocol: Protocol, days: Days, history: Panel, rng: np.random.Generator) -> Schedule:
-    drawn = guard.call(lambda: protocol.build().draw(history.geos, days, history, rng))
+def draw(
+    protocol: Protocol,
+    days: Days,
+    history: Panel,
+    rng: np.random.Generator,
+    timeout: float = guard.DEFAULT_TIMEOUT,
+) -> Schedule:
+    drawn = guard.call(
+        lambda: protocol.build().draw(history.geos, days, history, rng), timeout=timeout
+    )
     schedule: Schedule = drawn if isinstance(drawn, Schedule) else guard.call(Schedule, drawn)
     check_schedule(schedule, len(history.geos), len(days))
     return schedule
@@ -64,11 +72,16 @@ def as_stored(schedule: Schedule) -> Schedule:
     return attrs.evolve(schedule, frozen=json.loads(text))
 
 
-def estimate(protocol: Protocol, schedule: Schedule, outcomes: Outcomes) -> Uplift:
+def estimate(
+    protocol: Protocol,
+    schedule: Schedule,
+    outcomes: Outcomes,
+    timeout: float = guard.DEFAULT_TIMEOUT,
+) -> Uplift:
     for side in (schedule.to_b, ~schedule.to_b):
         if not (side & outcomes.counted).any():
             raise NotApplicable("one competitor has no day that counts")
-    found = guard.call(lambda: protocol.build().estimate(schedule, outcomes))
+    found = guard.call(lambda: protocol.build().estimate(schedule, outcomes), timeout=timeout)
     uplift = Uplift(float(found)) if isinstance(found, numbers.Real) else found
     if not isinstance(uplift, Uplift) or not math.isfinite(uplift.estimate):
         raise PluginError(f"estimate must give a finite number or an Uplift, and gave {found!r}")

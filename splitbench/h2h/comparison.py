@@ -1,5 +1,6 @@
 """The leaderboard of protocols, from replays of the user's own history."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -9,10 +10,10 @@ import pandas as pd
 
 from splitbench import guard
 from splitbench.contract.errors import InputError, NotApplicable, PluginError, unknown_name
-from splitbench.contract.protocol import Protocol
-from splitbench.discovery import Catalog, PluginFiles, discover
+from splitbench.discovery import PluginFiles, discover
 from splitbench.h2h import calls
 from splitbench.h2h.history import GeoHistory, as_history
+from splitbench.h2h.lineup import Unranked, choose_protocols
 from splitbench.h2h.rates import Figure, Summariser, scores_of
 from splitbench.h2h.replays import Replays, Scenario, Shape, Windows, run_replays
 from splitbench.inference.relative import Relative
@@ -29,8 +30,6 @@ _FIGURES = (
     "power",
     "wrong_winner",
 )
-#: Ranked beside every installed protocol's defaults, since it is the choice that matters most.
-_DAILY_DEFAULT = f"{calls.DEFAULT_PROTOCOL}:period=1"
 
 
 @attrs.frozen(kw_only=True)
@@ -89,14 +88,6 @@ class ProtocolBoard:
         if protocol not in rows:
             raise unknown_name("protocol on this board:", protocol, rows)
         return rows[protocol]
-
-
-@attrs.frozen
-class Unranked:
-    """A protocol that is on no board, and why."""
-
-    protocol: str
-    reason: str
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -163,6 +154,8 @@ def compare(
     confidence_level: float = 0.95,
     seed: int = 0,
     plugins: PluginFiles = (),
+    registry: str | os.PathLike[str] | None = None,
+    timeout: float = guard.DEFAULT_TIMEOUT,
     **reading: Any,
 ) -> ProtocolComparison:
     """Rank protocols by replaying a history, with no uplift and with injected ones.
@@ -180,8 +173,10 @@ def compare(
         What is injected: see :class:`Scenario`.
     replays
         By default 500, and fewer for hundreds of geos.
-    plugins
-        Files that define protocols.
+    plugins, registry
+        Files that define protocols, and a registry whose ``[[protocols]]`` are ranked.
+    timeout
+        The seconds that one call of a protocol may take.
     **reading
         The options of :func:`read_history`.
     """
@@ -189,7 +184,7 @@ def compare(
     injected = [Scenario(u, shape, carry_over, carry_days) for u in dict.fromkeys(uplifts) if u]
     scenarios = [Scenario(), *injected]
     catalog = discover(plugins)
-    chosen, skipped = _choose(catalog, protocols, baseline)
+    chosen, skipped, wanted = choose_protocols(catalog, protocols, baseline, registry)
     past = as_history(history, **reading)
     panel = past.panel
     count = int(np.clip(40_000 // len(panel.geos), 60, 500)) if replays is None else replays
@@ -199,7 +194,9 @@ def compare(
     with guard.prints_to_stderr():
         for name, protocol in sorted(chosen.items()):
             try:
-                runs[name] = run_replays(protocol, panel, windows, scenarios, **options)
+                runs[name] = run_replays(
+                    protocol, panel, windows, scenarios, timeout=timeout, **options
+                )
             except NotApplicable as reason:
                 skipped.append(Unranked(name, str(reason)))
             except (PluginError, InputError) as error:
@@ -208,7 +205,6 @@ def compare(
                 failed.append(Unranked(name, str(error)))
 
     notes = list(past.notes)
-    wanted = _label(catalog, baseline or calls.DEFAULT_PROTOCOL)
     reference = wanted if wanted in runs else next((name for name in chosen if name in runs), None)
     if reference not in (wanted, None) and wanted in chosen:
         notes.insert(0, f"{wanted} is not ranked, so the baseline is {reference}.")
@@ -239,30 +235,6 @@ def compare(
         problems=catalog.problems,
         notes=tuple(notes),
     )
-
-
-def _label(catalog: Catalog, choice: Any) -> str:
-    return choice if isinstance(choice, str) else catalog.resolve(Protocol, choice).label
-
-
-def _choose(
-    catalog: Catalog, protocols: Iterable[Any] | None, baseline: Any
-) -> tuple[dict[str, Protocol], list[Unranked]]:
-    if protocols is None:
-        protocols = [*catalog.protocols, _DAILY_DEFAULT]
-    elif not isinstance(protocols, Iterable) or isinstance(protocols, str):
-        protocols = [protocols]
-    chosen: dict[str, Protocol] = {}
-    for choice in [*protocols, *([] if baseline is None else [baseline])]:
-        name, protocol = _label(catalog, choice), catalog.resolve(Protocol, choice)
-        if chosen.setdefault(name, protocol).target is not protocol.target:
-            raise InputError(f"Two protocols are called {name}. Rename one.")
-    skipped = [
-        Unranked(name, f"needs a value for {', '.join(protocol.missing)}")
-        for name, protocol in chosen.items()
-        if protocol.missing
-    ]
-    return {name: protocol for name, protocol in chosen.items() if not protocol.missing}, skipped
 
 
 def _at_least_none(relative: Relative | None) -> Figure | None:

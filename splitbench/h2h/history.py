@@ -1,5 +1,6 @@
 """The advertiser's past days, ready for a protocol: gaps settled, geos excluded and tied."""
 
+import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,11 +8,15 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
-from splitbench.contract.errors import InputError, unknown_name
+from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
 from splitbench.h2h.gaps import Absent, fill_absent, low_volume, reported_days
 from splitbench.h2h.market import DEMO, Market, simulate_market
 from splitbench.h2h.reading import calendar, name_key, read_records
+from splitbench.tables.names import listing
+
+#: Reports list these among their locations, and none can be targeted.
+_NOT_PLACES = {"total", "totals", "grand total", "all", "(not set)", "unknown", "unspecified"}
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -97,7 +102,11 @@ def read_history(
         panel = panel.between(0, int(np.searchsorted(panel.dates, before)))
         notes.append(f"The history's days from {before} on were not used.")
 
-    left_out = np.zeros(len(panel.geos), dtype=bool)
+    left_out = np.array([name_key(geo) in _NOT_PLACES for geo in panel.geos]) & (
+        len(panel.geos) > 1
+    )
+    if left_out.any():
+        notes.append(f"Not a place, and so excluded: {listing(panel.geos[left_out])}.")
     left_out[_find(_listed(exclude), panel.geos, "--exclude")] = True
     excluded = tuple(panel.geos[left_out])
     panel = panel.transformed(lambda values: values[~left_out], geos=panel.geos[~left_out])
@@ -157,7 +166,9 @@ def _find(names: Iterable[object], geos: Array, flag: str) -> list[int]:
     index = {name_key(geo): number for number, geo in enumerate(geos)}
     for name in names:
         if name_key(str(name)) not in index:
-            raise unknown_name(f"geo in {flag}:", str(name), geos)
+            close = difflib.get_close_matches(str(name), geos, n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else f"It has: {listing(geos)}."
+            raise InputError(f"{flag} names {name!r}, which the history lacks. {advice}")
     return [index[name_key(str(name))] for name in names]
 
 

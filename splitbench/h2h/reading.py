@@ -1,6 +1,7 @@
 """From a table with a row for each geo's day to arrays of geos × days."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,8 +32,9 @@ _OUTCOMES = "sales", "revenue", "conversions", "conv. value", "transactions", "o
 
 
 def name_key(name: str) -> str:
-    """What two spellings of a name share. Our CSV files put an apostrophe before a formula."""
-    return " ".join(re.sub(r"^'+(?=[-=+@])", "", name).casefold().split())
+    """What two spellings of a name share, also once it has been through our CSV files."""
+    unescaped = re.sub(r"^'+(?=[-=+@])|\\[nrt]", " ", unicodedata.normalize("NFKC", name))
+    return " ".join(unescaped.casefold().split())
 
 
 @attrs.frozen(eq=False)

@@ -155,6 +155,7 @@ def run_replays(
     washout: int = 0,
     confidence_level: float = 0.95,
     sale: Array | None = None,
+    timeout: float = guard.DEFAULT_TIMEOUT,
 ) -> list[Replays]:
     """Draw a schedule for each window from the days before it, and estimate in each scenario."""
     figures = np.empty((len(scenarios), 5, len(windows.starts)))
@@ -162,7 +163,9 @@ def run_replays(
         past, window = history.between(0, start), history.between(start, start + windows.days)
         days = Days(window.dates) if sale is None else Days(window.dates, sale)
         try:
-            schedule = calls.draw(protocol, days, past, np.random.default_rng([seed, number]))
+            schedule = calls.draw(
+                protocol, days, past, np.random.default_rng([seed, number]), timeout
+            )
             if number == 0:
                 schedule = calls.as_stored(schedule)
             settled = calls.settled_days(schedule, washout)
@@ -174,7 +177,7 @@ def run_replays(
                     factor = 1 + lift[:, None] * scenario.exposure(schedule.to_b)
                     outcomes = attrs.evolve(placebo, outcome=placebo.outcome * factor)
                     truth = float(lift @ volume / (volume.sum() or 1.0))
-                found = calls.estimate(protocol, schedule, outcomes)
+                found = calls.estimate(protocol, schedule, outcomes, timeout)
                 row[:, number] = truth, found.estimate, found.low, found.high, settled.mean()
         except (NotApplicable, PluginError) as error:
             if not number:

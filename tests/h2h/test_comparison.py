@@ -1,4 +1,5 @@
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -91,3 +92,18 @@ def test_a_failing_protocol_takes_nothing_else_down(history, capsys, method, fau
     assert [row.protocol for row in found.boards[0].rows] == ["time-only"]
     assert reason in found.failed[0].reason and not found.ok
     assert not capsys.readouterr().out
+
+
+def test_a_protocol_that_hangs_is_given_up(history):
+    slow = sb.protocol(type("Slow", (TimeOnly,), {"draw": lambda *_: time.sleep(60)}))
+    found = sb.h2h.compare(history, protocols=[slow, "time-only"], replays=4, timeout=0.5)
+    assert "no answer" in found.failed[0].reason and found.baseline == "time-only"
+
+
+def test_a_registry_lists_the_protocols(history, tmp_path):
+    (tmp_path / "registry.toml").write_text(
+        'format = 1\n[[protocols]]\nprotocol = "time-only"\ngrid = {period = [1, 7]}\n'
+    )
+    found = sb.h2h.compare(history, registry=tmp_path / "registry.toml", replays=4)
+    names = {row.protocol for row in found.boards[0].rows}
+    assert names == {"time-only:period=1", "time-only:period=7"}

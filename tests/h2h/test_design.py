@@ -177,6 +177,11 @@ def test_the_columns_of_geolift_and_google_are_known(names):
     assert found.columns["outcome"] == names[2] and found.panel.denominator is None
 
 
+def test_a_total_is_not_a_geo():
+    found = sb.h2h.read_history(short(names=["Total", "north", "south"]))
+    assert list(found.panel.geos) == ["north", "south"] and "Total" in found.notes[0]
+
+
 def test_absent_days_are_zero_only_in_small_geos_and_always_reported():
     frame = short()
     absent = (frame["geo"] == "g09") & (frame.index % 3 == 1) | (frame.index == 5)

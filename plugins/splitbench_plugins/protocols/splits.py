@@ -142,7 +142,7 @@ class RandomSplit:
         """Each side's chance goes with the root of its outcome's mean square."""
         ratio = 1 + _by_geo("expected_uplift", self.expected_uplift, geos, 0.0, (-1, np.inf))
         if self.rate is None:
-            return np.reciprocal(1 + ratio)
+            return np.asarray(1 / (1 + ratio))
         rate = _by_geo("rate", self.rate, geos, np.nan, (0, 1))
         root_a = np.sqrt(1 - rate + expected)
         root_b = np.sqrt(ratio * np.maximum(1 - rate * ratio, 0) + ratio**2 * expected)

@@ -1,0 +1,66 @@
+"""Which protocols a comparison replays, and what it calls them."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+
+from splitbench.contract.errors import InputError
+from splitbench.contract.protocol import Protocol
+from splitbench.discovery import Catalog
+from splitbench.h2h.calls import DEFAULT_PROTOCOL
+from splitbench.ranking.lineup import check_requirements
+from splitbench.registry import Entry, read_registry
+
+
+@attrs.frozen
+class Unranked:
+    """A protocol that is on no board, and why."""
+
+    protocol: str
+    reason: str
+
+
+def choose_protocols(
+    catalog: Catalog,
+    protocols: Iterable[Any] | None,
+    baseline: Any,
+    registry: str | os.PathLike[str] | None,
+) -> tuple[dict[str, Protocol], list[Unranked], str]:
+    """Return the protocols by name, those that lack a parameter, and the baseline's name."""
+    ours = DEFAULT_PROTOCOL in catalog.protocols  # unless a plugin has taken the name too
+    default = DEFAULT_PROTOCOL if ours else f"splitbench/{DEFAULT_PROTOCOL}"
+    entries = list(read_registry(registry).protocols) if registry else []
+    if registry and not entries:
+        raise InputError(f"{registry} lists no [[protocols]].")
+    if protocols is None:
+        # How often the default should swap is the choice that matters most.
+        protocols = [] if registry else [*catalog.protocols, f"{default}:period=1"]
+    elif not isinstance(protocols, Iterable) or isinstance(protocols, str):
+        protocols = [protocols]
+    entries += map(Entry, protocols)
+
+    chosen: dict[str, Protocol] = {}
+
+    def add(entry: Entry) -> str:
+        check_requirements(entry)
+        protocol = catalog.resolve(Protocol, entry.methodology).with_parameters(entry.parameters)
+        typed = isinstance(entry.methodology, str) and not entry.parameters
+        name = entry.name or (str(entry.methodology) if typed else protocol.label)
+        first = chosen.setdefault(name, protocol)
+        if (first.target, first.parameters) != (protocol.target, protocol.parameters):
+            raise InputError(f"Two protocols are called {name}. Rename one.")
+        return name
+
+    for entry in entries:
+        add(entry)
+    if baseline is not None and not (isinstance(baseline, str) and baseline in chosen):
+        baseline = add(Entry(baseline))
+    skipped = [
+        Unranked(name, f"needs a value for {', '.join(protocol.missing)}")
+        for name, protocol in chosen.items()
+        if protocol.missing
+    ]
+    ready = {name: protocol for name, protocol in chosen.items() if not protocol.missing}
+    return ready, skipped, baseline or default
