@@ -109,7 +109,9 @@ def settled_days(schedule: Schedule, washout: int) -> Array:
     index = np.arange(changes.shape[1])
     settled: Array = index - np.maximum.accumulate(changes * index, axis=1) >= washout
     if not settled.any():
-        raise NotApplicable(f"a washout of {washout} after each swap leaves no day to count")
+        raise NotApplicable(
+            f"a lag of {washout} leaves no day to count between swaps, so the period must be longer"
+        )
     return settled
 
 

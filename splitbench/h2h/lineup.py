@@ -39,7 +39,7 @@ def choose_protocols(
         protocols = [] if registry else [*catalog.protocols, f"{default}:period=1"]
     elif not isinstance(protocols, Iterable) or isinstance(protocols, str):
         protocols = [protocols]
-    entries += map(Entry, protocols)
+    entries += [Entry(methodology=choice) for choice in protocols]
 
     chosen: dict[str, Protocol] = {}
 
@@ -56,7 +56,7 @@ def choose_protocols(
     for entry in entries:
         add(entry)
     if baseline is not None and not (isinstance(baseline, str) and baseline in chosen):
-        baseline = add(Entry(baseline))
+        baseline = add(Entry(methodology=baseline))
     skipped = [
         Unranked(name, f"needs a value for {', '.join(protocol.missing)}")
         for name, protocol in chosen.items()

@@ -74,6 +74,8 @@ def design(
     first = None if start is None else _day(start, "--start")
     past = as_history(history, before=first, **reading)
     panel = past.panel
+    if not panel.size.sum() > 0:
+        raise InputError("The history's last eight weeks, which size the geos, have no volume.")
     dates = (_next_monday(panel) if first is None else first) + np.arange(days)
     test = Days(dates, _sale_mask(sale_days, dates))
     catalog = discover(plugins)
@@ -102,7 +104,7 @@ def design(
     if geo_targets is not None:
         targets, about_targets = find_targets(list(geos), geo_targets, country, target_type)
     sizes = np.abs(past.members.size)
-    shares = sizes / sizes.sum() if sizes.any() else np.full(len(geos), 1 / len(geos))
+    shares = sizes / sizes.sum()
     about_geos = geos, past.row.tolist(), shares.tolist(), past.low_volume.tolist(), targets
     return Plan(
         protocol=chosen.label,

@@ -199,8 +199,6 @@ class Plan(Result):
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write the plan, the schedule, each competitor's changes and the report to a folder."""
-        from splitbench.report.formats import csv_text
-
         place = Path(folder)
         slugs = [re.sub(r"\W+", "-", name).strip("-")[:60] for name in self.competitors]
         if slugs[0].casefold() == slugs[1].casefold() or not all(slugs):
@@ -210,7 +208,7 @@ class Plan(Result):
             f"changes-{s}.csv": self.changes(c)
             for s, c in zip(slugs, self.competitors, strict=True)
         }
-        texts = {name: csv_text(frame) for name, frame in tables.items()}
+        texts = {name: _Sheet(frame).render("csv") for name, frame in tables.items()}
         # Without the mark, Excel reads other alphabets in a legacy encoding.
         texts = {name: "\ufeff" * (not text.isascii()) + text for name, text in texts.items()}
         texts |= {"plan.html": self.render("html"), PLAN_FILE: self.render("json")}
@@ -240,6 +238,16 @@ class Plan(Result):
                 f"{path} holds something other than this plan, and a test cannot be analysed "
                 "without its plan. Choose another name, or replace it with --overwrite."
             )
+
+
+@attrs.frozen(eq=False)
+class _Sheet(Result):
+    """A bare table, to be written with the care that every result's CSV gets."""
+
+    frame: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.frame
 
 
 def _stored(schedule: Schedule) -> dict[str, Any]:

@@ -101,7 +101,7 @@ def _facts(plan: "Plan") -> Iterator[tuple[str, str]]:
         sale = np.isin(plan.dates.astype(str), plan.sale_days)
         yield count(len(plan.sale_days), "sale day"), _division(plan, sale)
     if plan.lag:
-        yield "Washout", f"the first {count(plan.lag, 'day')} after each swap will not count"
+        yield "Washout", f"{count(plan.lag, 'day')} after each swap will not count"
     if plan.excluded:
         yield "Excluded", listing(plan.excluded, 8)
     tied = np.flatnonzero(np.bincount(plan.rows) > 1)
