@@ -79,6 +79,10 @@ class ProtocolSubject(Subject[Sample]):
 
     def answer(self, built: Protocol, inputs: Sample) -> Floats:
         schedule = calls.as_stored(calls.draw(built, inputs.days, inputs.history, self.rng(2)))
+        if schedule.to_b.all() or not schedule.to_b.any():
+            raise Fault(
+                "gives one competitor everything", "Give both competitors some geos or days"
+            )
         uplift = calls.estimate(built, schedule, inputs.outcomes)
         return np.append(attrs.astuple(uplift), schedule.to_b)
 

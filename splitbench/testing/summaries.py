@@ -10,6 +10,7 @@ import numpy as np
 from splitbench import keys
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import NotApplicable, PluginError
+from splitbench.contract.methodology import Methodology
 from splitbench.corpus.contests import contests_of
 from splitbench.corpus.tests import Tests
 from splitbench.results import plain
@@ -65,6 +66,8 @@ class Sample:
 
 
 _USUAL = World()
+#: A last step that shows the checks of an estimate the variance instead.
+_ITS_VARIANCE = Methodology(name="variance", kind="estimator", target=lambda split: split.variance)
 
 
 class SummarySubject(Subject[Sample]):
@@ -129,16 +132,8 @@ class SummarySubject(Subject[Sample]):
 
     def check_element_wise(self) -> None:
         """An answer depends on its own split of its own test, and on nothing else in the call."""
-        fix = "Take no mean, maximum, rank or length over the tests or the splits of one call"
         sample = self.ordinary()
-        ready = self.build(sample)
-        with blaming(fix):
-            Probe.of(sample.tests, self._splitter, _ALPHA).check_elementwise(ready)
-            # The splits of one test average to its full estimate, which holds the held-out part.
-            first_split = self._pieces(sample.tests, attrs.evolve(self._splitter, draws=1))
-            for piece, alone in zip(sample.pieces, map(ready, first_split), strict=True):
-                if not agree(ready(piece)[: len(alone)], alone):
-                    raise PluginError("pools the splits of a test, which leaks the held-out part")
+        self._require_apart(self.build(sample), sample)
 
     def check_variance(self) -> None:
         """A variance that it passes on is valid, and in the square of the estimate's unit."""
@@ -151,6 +146,10 @@ class SummarySubject(Subject[Sample]):
             with blaming(VARIANCE_FIX):
                 found.append(ready.view_after(len(ready.functions), sample.pieces[0]))
         check_variance_unit(*((view.estimate, view.variance) for view in found), factor=factor)
+        if self.outcome("element-wise").status == "passed":
+            chain = Pipeline(self.label, (*self.guess.steps, _ITS_VARIANCE))
+            revealed = Ready(chain, (*ready.functions, _ITS_VARIANCE.build()))
+            self._require_apart(revealed, sample, "in its variance")
         for words, sample in self.extremes() if self.outcome("finite").status == "passed" else ():
             with contextlib.suppress(NotApplicable), blaming(VARIANCE_FIX, f"on {words}"):
                 self.build(sample).view_after(len(self.guess.steps), sample.pieces[-1])
@@ -178,6 +177,16 @@ class SummarySubject(Subject[Sample]):
                 "is the same whatever history it is fitted on, as if it kept its first fit",
                 f"{fix}. If it has nothing to learn, remove fit",
             )
+
+    def _require_apart(self, ready: Ready, sample: Sample, when: str = "") -> None:
+        fix = "Take no mean, maximum, rank or length over the tests or the splits of one call"
+        with blaming(fix, when):
+            Probe.of(sample.tests, self._splitter, _ALPHA).check_elementwise(ready)
+            # The splits of one test average to its full estimate, which holds the held-out part.
+            first_split = self._pieces(sample.tests, attrs.evolve(self._splitter, draws=1))
+            for piece, alone in zip(sample.pieces, map(ready, first_split), strict=True):
+                if not agree(ready(piece)[: len(alone)], alone):
+                    raise PluginError("pools the splits of a test, which leaks the held-out part")
 
     def _sample(self, world: World, past: World | None = None) -> Sample:
         tests = self._tests(attrs.evolve(world, experiments=_SCORED), self.rng(0))

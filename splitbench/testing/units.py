@@ -40,8 +40,9 @@ class World:
 
 class UnitSubject(Subject[Sample]):
     extreme_fix = (
-        "A training split can hold two units an arm, one value throughout, or a constant "
-        "covariate. Guard divisions, and fall back on the view's difference()"
+        "A training split can hold two units an arm, zeros, negatives or a constant covariate. "
+        "Guard divisions and logarithms: fall back on the view's difference(), or raise "
+        "NotApplicable to be skipped on such a corpus"
     )
 
     def __init__(self, label: str, guesses: Sequence[Guess]) -> None:

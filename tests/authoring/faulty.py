@@ -55,6 +55,12 @@ faulty(
 faulty("variance", "negative", sb.estimator, minus=lambda s: sb.Estimate(s.estimate, -s.variance))
 
 
+@caught_by("variance", "in its variance, is not element-wise")
+@sb.estimator
+def pools_variances(split):
+    return sb.Estimate(split.estimate, split.variance.mean())
+
+
 @caught_by("finite", "expit")
 @sb.decision_rule
 def overflows(split):
@@ -232,6 +238,7 @@ def _by_size(self, geos, days, history, rng):
 
 
 protocol("output", "one owner", "Fractions", draw=lambda *args: 0.5 * _draw(*args))
+protocol("output", "both competitors", "Greedy", draw=lambda *args: _draw(*args) | True)
 protocol("deterministic", "rng", "OwnCoin", draw=lambda *args: _draw(*args[:-1], _UNSEEDED))
 protocol("finite", "missing days", "NeedsEveryDay", draw=_by_size)
 protocol(
