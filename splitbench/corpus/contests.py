@@ -13,8 +13,6 @@ from splitbench.corpus.tests import Tests, run_starts
 
 #: The most treatment arms × metrics in one experiment.
 MOST_DIMENSIONS = 256
-#: With this many events, noise moves an arm's variance by only 2%.
-_MANY_EVENTS = 2500
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
@@ -32,8 +30,6 @@ class Contests(Tests):
         T × M and T × M × M, with the reward first.
     hidden
         Pairs of a metric that is not among ``metrics``, and why.
-    few_events
-        Whether the one metric is a count of events so few that an arm's variance moves with them.
     """
 
     contest: Integers
@@ -43,7 +39,6 @@ class Contests(Tests):
     covariances: Floats
     control_covariances: Floats
     hidden: tuple[tuple[str, str], ...] = ()
-    few_events: bool = False
 
     @cached_property
     def decision_starts(self) -> Integers:
@@ -113,17 +108,9 @@ def contests_of(reward: Tests, others: Sequence[Tests]) -> Contests:
         covariances=covariances,
         control_covariances=shared,
         hidden=tuple(hidden),
-        few_events=len(names) == 1 and _has_few_events(reward),
     )
     contests = contests if keep.all() else contests.take(keep)
     return attrs.evolve(contests, position=np.arange(len(contests)))
-
-
-def _has_few_events(tests: Tests) -> bool:
-    if tests.successes_control is None or tests.n_control is None:
-        return False
-    events = np.minimum(tests.successes_control, tests.n_control - tests.successes_control)
-    return bool(np.median(events) < _MANY_EVENTS)
 
 
 def _sorted_within(contest: Array, key: Array) -> Integers:

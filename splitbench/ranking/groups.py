@@ -5,16 +5,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
-from splitbench.contract.errors import InputError, unknown_name
-from splitbench.corpus.contests import contests_of
+from splitbench.contract.errors import unknown_name
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
 from splitbench.ranking.lineup import needs_parameters
 from splitbench.ranking.settings import Settings
+from splitbench.ranking.splitters import choose_splitter
 from splitbench.scoring.pipeline import Pipeline
-from splitbench.splitting.bandwidth import ladder_for
-from splitbench.splitting.joint import Joint
-from splitbench.splitting.normal import Normal, nodes_for
 from splitbench.splitting.splitter import Splitter
 
 if TYPE_CHECKING:
@@ -74,17 +71,17 @@ def groups_of(
     if select is not None:
         own = {(tests.metric, tests.segment): splitter for tests, splitter in groups}
         groups = [(t, own[t.metric, t.segment]) for t in select([tests for tests, _ in groups])]
+    everything = [tests for tests, _ in groups]
     if settings.per_experiment:
-        groups = [(tests, None) for tests in _contests([t for t, _ in groups], settings.reward)]
+        groups = [(tests, None) for tests in _rewards(everything, settings.reward)]
 
     def paired(tests: Tests) -> tuple[Tests, Splitter]:
         earlier = (splittings or {}).get((tests.metric, tests.segment), {})
-        return _with_splitter(tests, settings, alphas, earlier)
+        others = [t for t in everything if t is not tests and t.segment == tests.segment]
+        return choose_splitter(tests, others, settings, alphas, earlier)
 
     return Groups(
-        groups=tuple(
-            (tests, splitter) if splitter else paired(tests) for tests, splitter in groups
-        ),
+        groups=tuple((tests, found) if found else paired(tests) for tests, found in groups),
         pipelines=tuple(p for p in pipelines if p.label not in skipped and p.label not in failed),
         skipped=skipped,
         failed=failed,
@@ -116,40 +113,10 @@ def _unmet(pipeline: Pipeline, corpus: "Corpus | UnitCorpus", settings: Settings
     return None
 
 
-def _contests(groups: Sequence[Tests], reward: str | None) -> list[Tests]:
-    """One group for each segment if a reward is named, and else for each metric too."""
+def _rewards(groups: Sequence[Tests], reward: str | None) -> list[Tests]:
+    """The reward's group in each segment. With no reward named, each metric takes a turn."""
     metrics = {str(tests.metric) for tests in groups if tests.metric is not None}
     if reward is not None and reward not in metrics:
         advice = "" if metrics else "The corpus has one metric, so --per-experiment is enough."
         raise unknown_name("reward metric", reward, metrics, advice)
-    return [
-        contests_of(tests, [t for t in groups if t is not tests and t.segment == tests.segment])
-        for tests in groups
-        if reward in (None, tests.metric)
-    ]
-
-
-def _with_splitter(
-    tests: Tests, settings: Settings, alphas: Sequence[float], earlier: Mapping[str, Any]
-) -> tuple[Tests, Splitter]:
-    counted = tests.successes_control is not None and not settings.per_experiment
-    if settings.split == "exact" and not counted:
-        raise InputError(
-            "--split exact needs a table of successes, and boards that score each test on its own."
-        )
-    if counted and settings.split != "normal":
-        from splitbench.splitting.counts import Counts, needs_exact_split
-
-        if earlier:
-            exact = earlier["method"] not in ("nodes", "draws")
-        else:
-            exact = settings.split == "exact" or needs_exact_split(tests, settings.alpha)
-        if exact:
-            counts = Counts(draws=earlier.get("draws", settings.draws), seed=settings.seed)
-            return counts.usable(tests, alphas), counts
-    return tests, (Joint if settings.per_experiment else Normal)(
-        nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
-        rungs=earlier.get("ladder") or ladder_for(len(tests.starts)),
-        draws=settings.draws,
-        seed=settings.seed,
-    )
+    return [tests for tests in groups if reward in (None, tests.metric)]

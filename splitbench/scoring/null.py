@@ -83,7 +83,7 @@ def null_blocks(tests: Tests, splitter: Splitter) -> Iterator[NullBlock]:
     stands_for = np.maximum(threshold / noise[chosen], 1.0)
     stands_for *= noise.sum() / (stands_for @ noise[chosen])
     sample = tests.take(run_members(starts, len(tests), chosen))
-    if not isinstance(splitter, Joint):
+    if not isinstance(tests, Contests):
         yield _on_grid(sample, Normal(rungs=splitter.ladder), stands_for)
         return
     coarse = Joint(rungs=splitter.ladder)
@@ -120,5 +120,5 @@ def _copies(tests: Tests, estimates: Array) -> Tests:
     )
     if isinstance(copies, Contests):
         contest = copies.contest + copy * (int(copies.contest.max()) + 1)
-        return attrs.evolve(copies, estimates=estimates, contest=contest, few_events=False)
+        return attrs.evolve(copies, estimates=estimates, contest=contest)
     return copies

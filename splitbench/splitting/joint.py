@@ -5,7 +5,7 @@ proxy = δ̂ − Lz/√λ are independent.
 """
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import cast
 
 import attrs
 import numpy as np
@@ -25,12 +25,8 @@ from splitbench.splitting.splitter import BLOCK_VALUES, Piece, Splitter
 _JITTER = 1e-11
 
 
-@attrs.frozen(kw_only=True)
-class Joint(Normal):
-    """Splits ``Contests``, in blocks that have one number of arms."""
-
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"joint": True}
+class ByContest(Splitter):
+    """A splitter of ``Contests``, whose blocks have one number of arms."""
 
     def blocks(self, tests: Tests, values: int | None = None) -> Iterator[Array]:
         contests = cast(Contests, tests)
@@ -46,6 +42,11 @@ class Joint(Normal):
         view = _view(contests, _estimates(contests)[None], covariance_of(contests))
         return attrs.evolve(super().whole(tests), experiments=view)
 
+
+@attrs.frozen(kw_only=True)
+class Joint(ByContest, Normal):
+    """Splits contests by the normal approximation."""
+
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         contests = cast(Contests, tests)
         if is_scalar(contests):
@@ -55,14 +56,10 @@ class Joint(Normal):
         covariance = covariance_of(contests)
         z, weights = self._vectors(contests, noise)
         shift = correlate(covariance * (noise * self.error_factor**2), z)
-        view = _view(contests, _estimates(contests) + shift, covariance)
+        view = _view(contests, _estimates(contests) + shift, covariance).with_more_data(alpha)
         reward_shift = shift[..., 0].reshape(len(weights), -1)
         proxy = self._proxy(tests, reward_shift, alpha)
         training = self._training(tests, reward_shift, alpha)
-        if contests.few_events:
-            view = _recounted(view, contests, shift[..., 0])
-            training = attrs.evolve(training, variance=view.variance.ravel() / alpha)
-        view = view.with_more_data(alpha)
         yield Piece(training, [(proxy, weights)], experiments=view)
 
     def split_full(self, tests: Tests) -> Iterator[Piece]:
@@ -129,42 +126,6 @@ def correlate(covariance: Floats, z: Floats) -> Floats:
     points = np.empty((z.shape[2], count, arms * metrics))
     np.matmul(z.transpose(0, 2, 1), factor.transpose(0, 2, 1), out=points.transpose(1, 0, 2))
     return points.reshape(-1, count, arms, metrics)
-
-
-def _recounted(view: Experiments, contests: Contests, shift: Floats) -> Experiments:
-    """Give each split the reward's variances that its own rates imply.
-
-    A rate's variance follows the rate, so the full sample's would betray which arm the held-out
-    part favours. As the covariance now differs by split, each split counts as an experiment.
-    """
-    splits, count, arms = shift.shape
-
-    def with_control(control: Any, treatments: Any) -> Floats:
-        return np.column_stack([control[::arms], treatments.reshape(count, arms)])
-
-    sizes = with_control(contests.n_control, contests.n_treatment)
-    rates = with_control(contests.successes_control, contests.successes_treatment) / sizes
-    factor = np.ones(len(contests)) if contests.per_success is None else contests.per_success
-    factor = factor[::arms, None]
-    # Only differences were shifted, so the pooled rate stays as it is.
-    moves = np.concatenate([np.zeros((splits, count, 1)), shift / factor], axis=-1)
-    moves -= np.einsum("sea,ea->se", moves, sizes / sizes.sum(axis=1, keepdims=True))[..., None]
-    moved = np.clip(rates + moves, 0.5 / sizes, 1 - 0.5 / sizes)
-    parts = (moved * (1 - moved) * (factor**2 / sizes)).reshape(splits * count, -1)
-
-    def each_split(values: Array) -> Array:
-        return np.tile(values, (splits, *[1] * (values.ndim - 1)))
-
-    covariance = each_split(view.joint_covariance)
-    covariance[:, :, 0, :, 0] = parts[:, :1, None] + parts[:, 1:, None] * np.eye(arms)
-    return attrs.evolve(
-        view,
-        estimates=view.estimates.reshape(1, splits * count, arms, -1),
-        joint_covariance=covariance,
-        context=Columns(view.context, each_split),
-        sizes=Columns(view.sizes, each_split),
-        weight=each_split(view.weight),
-    )
 
 
 def _estimates(contests: Contests) -> Floats:

@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,21 +144,24 @@ def test_dunnetts_critical_value_agrees_with_scipy():
         assert 1 - covered == pytest.approx(0.025, abs=3e-4)
 
 
-def test_the_prior_is_recovered_and_the_posterior_is_the_textbook_one():
-    rng = np.random.default_rng(4)
-    fitted = world.built("joint-shrinkage", world.table(rng, 6000, 4))
-    truth = 0.49 * np.array([[1.0, 1.0], [1.0, 4.0]])
+@pytest.mark.parametrize("metrics", [1, 2])
+def test_the_prior_is_recovered_and_the_posterior_is_the_textbook_one(metrics):
+    rng, names = np.random.default_rng(4), world.METRICS[:metrics]
+    fitted = world.built("joint-shrinkage", world.table(rng, 6000, 4).query("metric in @names"))
+    truth = 0.49 * np.array([[1.0, 1.0], [1.0, 4.0]])[:metrics, :metrics]
     for part in (fitted.prior.shared, fitted.prior.own):
         np.testing.assert_allclose(part, truth, atol=0.15)
-    view = world.view(world.draw(rng, 1, 4)[1], np.full((1, 4), 1.3))
+    view = attrs.evolve(world.view(*world.draw(rng, 1, 4)[1:]).select(*names), sizes={})
     prior = np.kron(np.ones((3, 3)), fitted.prior.shared) + np.kron(np.eye(3), fitted.prior.own)
-    precisions = np.linalg.inv(prior), np.linalg.inv(view.joint_covariance.reshape(6, 6))
+    precisions = np.linalg.inv(prior), np.linalg.inv(view.joint_covariance.reshape(prior.shape))
     covariance = np.linalg.inv(sum(precisions))
     mean = covariance @ (
         precisions[0] @ np.tile(fitted.prior.mean, 3) + precisions[1] @ view.estimates.ravel()
     )
-    np.testing.assert_allclose(fitted(view).value.ravel(), mean[::2], rtol=1e-6)
-    np.testing.assert_allclose(fitted(view).variance.ravel(), np.diag(covariance)[::2], rtol=1e-6)
+    np.testing.assert_allclose(fitted(view).value.ravel(), mean[::metrics], rtol=1e-6)
+    np.testing.assert_allclose(
+        fitted(view).variance.ravel(), np.diag(covariance)[::metrics], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

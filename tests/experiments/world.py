@@ -63,4 +63,5 @@ def true_value(rule, rng, count, arms, share):
 
 
 def built(name, corpus):
-    return sb.fit(corpus, name, reward="reward", correlation=NOISE_CORRELATION).steps[0]
+    correlation = NOISE_CORRELATION if corpus.metric.nunique() > 1 else None
+    return sb.fit(corpus, name, reward="reward", correlation=correlation).steps[0]

@@ -70,6 +70,8 @@ class Prior:
     def posterior(self, experiments: sb.Experiments) -> sb.Estimate:
         """The mean and variance of each arm's effect on the first metric."""
         splits, count, arms, metrics = experiments.estimates.shape
+        if metrics == 1:
+            return self._posterior_of_one_metric(experiments)
         prior = np.kron(np.ones((arms, arms)), self.shared) + np.kron(np.eye(arms), self.own)
         total = experiments.joint_covariance.reshape(count, arms * metrics, -1) + prior
         total *= 1 + 1e-12 * np.eye(arms * metrics)
@@ -79,6 +81,20 @@ class Prior:
         mean = self.mean[0] + (centred.transpose(1, 0, 2) @ gain).transpose(1, 0, 2)
         variance = prior[0, 0] - np.einsum("edk,dk->ek", gain, with_reward)
         return sb.Estimate(mean, np.maximum(variance, 0.0))
+
+    def _posterior_of_one_metric(self, experiments: sb.Experiments) -> sb.Estimate:
+        """The same without a matrix to solve, as the covariance is a diagonal plus a constant."""
+        shared, own = self.shared.item(), self.own.item()
+        control = experiments.covariance[:, :1, 1] if experiments.arms > 1 else 0.0
+        precision = 1 / (own + np.maximum(experiments.variance - control, 1e-9 * control))
+        total = np.einsum("ek->e", precision)[:, None]
+        common = (shared + control) / (1 + (shared + control) * total)
+        weighted = (experiments.estimate - self.mean) * precision
+        weighted -= precision * common * np.einsum("sek->se", weighted)[..., None]
+        mean = own * weighted + (self.mean + shared * np.einsum("sek->se", weighted)[..., None])
+        reach = shared * total + own * precision
+        explained = shared * reach + (shared + own) * own * precision - common * reach**2
+        return sb.Estimate(mean, np.maximum(shared + own - explained, 0.0))
 
 
 def pooled(experiments: sb.Experiments) -> sb.Experiments:

@@ -1,0 +1,54 @@
+"""Choose how a group of summaries is split."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from splitbench.contract.errors import InputError
+from splitbench.corpus.contests import contests_of
+from splitbench.corpus.tests import Tests
+from splitbench.ranking.settings import Settings
+from splitbench.splitting.bandwidth import ladder_for
+from splitbench.splitting.counts import Counts, needs_exact_split
+from splitbench.splitting.joint import Joint
+from splitbench.splitting.joint_counts import JointCounts, arms_need_exact_split, draws_for
+from splitbench.splitting.normal import Normal, nodes_for
+from splitbench.splitting.splitter import Splitter
+
+
+def choose_splitter(
+    tests: Tests,
+    other_metrics: Sequence[Tests],
+    settings: Settings,
+    alphas: Sequence[float],
+    earlier: Mapping[str, Any],
+) -> tuple[Tests, Splitter]:
+    """Return the tests as they are scored, and their splitter: the ``earlier`` one if given."""
+    contests = contests_of(tests, other_metrics) if settings.per_experiment else None
+    counted = tests.successes_control is not None and not (contests and contests.metrics[1:])
+    if settings.split == "exact" and not counted:
+        raise InputError(
+            "--split exact needs a table of successes, and splits one metric at a time."
+        )
+    if earlier:
+        exact = earlier["method"] not in ("nodes", "draws")
+    elif settings.split == "auto" and counted:
+        exact = needs_exact_split(tests, settings.alpha)
+        exact |= contests is not None and arms_need_exact_split(contests)
+    else:
+        exact = settings.split == "exact"
+
+    if exact and counted:
+        draws = earlier.get("draws", settings.draws)
+        counts = Counts(draws=draws, seed=settings.seed)
+        usable = counts.usable(tests, alphas)
+        if contests is None:
+            return usable, counts
+        contests = contests if usable is tests else contests_of(usable, other_metrics)
+        return contests, JointCounts(draws=draws or draws_for(contests), seed=settings.seed)
+    tests = contests or tests
+    return tests, (Normal if contests is None else Joint)(
+        nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
+        rungs=earlier.get("ladder") or ladder_for(len(tests.starts)),
+        draws=settings.draws,
+        seed=settings.seed,
+    )

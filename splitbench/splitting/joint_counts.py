@@ -1,0 +1,85 @@
+"""Split the counts of a whole experiment exactly, with one draw of the control for all its arms."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, cast
+
+import attrs
+import numpy as np
+
+from splitbench import keys
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.experiments import Experiments
+from splitbench.contract.views import Columns
+from splitbench.corpus.contests import Contests
+from splitbench.corpus.tests import Tests
+from splitbench.splitting.counts import Counts, _split_arm
+from splitbench.splitting.joint import ByContest
+from splitbench.splitting.splitter import Piece
+
+#: With this many events in an arm, noise moves its variance by only 2%.
+_MANY_EVENTS = 2500
+_LARGE_CORPUS, _FEWER_DRAWS = 5000, 23
+
+
+def arms_need_exact_split(contests: Contests) -> bool:
+    """Whether an arm's variance moves so much with its events that it would betray the proxy."""
+    assert contests.successes_control is not None and contests.n_control is not None
+    events = np.minimum(contests.successes_control, contests.n_control - contests.successes_control)
+    return bool(contests.arms.max() > 1 and np.median(events) < _MANY_EVENTS)
+
+
+def draws_for(contests: Contests) -> int | None:
+    return _FEWER_DRAWS if contests.arms.max() > 1 and len(contests) > _LARGE_CORPUS else None
+
+
+@attrs.frozen
+class JointCounts(ByContest, Counts):
+    """Each split has variances of its own, so a view shows it as an experiment of its own."""
+
+    def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
+        contests = cast(Contests, tests)
+        arms = int(contests.arms[0])
+        for piece in super().split(tests, alpha):
+            training = piece.training
+            variance = training.variance.reshape(-1, arms)
+            covariance = np.empty((len(variance), arms, arms))
+            covariance[:] = self._control_variance(contests, alpha).reshape(-1, 1, 1)
+            np.einsum("eaa->ea", covariance)[:] = variance
+            view = Experiments(
+                metrics=contests.metrics,
+                estimates=training.estimate.reshape(1, -1, arms, 1),
+                joint_covariance=covariance[:, :, None, :, None],
+                context=Columns(training.context, lambda values: values.reshape(-1, arms)),
+                sizes=Columns(training.sizes, lambda values: values.reshape(-1, arms)),
+                hidden=dict(contests.hidden),
+            )
+            yield attrs.evolve(piece, experiments=view)
+
+    def _control_variance(self, contests: Contests, alpha: float) -> Floats:
+        first: Any = contests.take(contests.decision_starts)
+        chances = next(super()._chances(first))
+        n, successes = _split_arm(first.n_control, first.successes_control, alpha, chances)[0]
+        factor = 1.0 if first.per_success is None else first.per_success
+        variance: Floats = successes * (n - successes) * (factor / n) ** 2 / np.maximum(n - 1, 1)
+        return variance
+
+    def _chances(self, tests: Tests) -> Iterator[Floats]:
+        contests, count = cast(Contests, tests), self.replicates
+        arms = int(contests.arms[0])
+        control, treatment = super()._chances(tests)
+        yield np.repeat(control[:, ::arms], arms, axis=1)
+        # The first arm keeps its lattice. Each of the others takes its points in another order.
+        by_arm = treatment.reshape(count, -1, arms)
+        for arm, stride in enumerate(_strides(count, arms)[1:], 1):
+            by_arm[:, :, arm] = by_arm[np.arange(count) * stride % count, :, arm]
+        yield treatment
+
+
+@functools.lru_cache(maxsize=64)
+def _strides(count: int, arms: int) -> Array:
+    """Multipliers that reorder a lattice, as unlike each other as there are to be had."""
+    coprime = np.array([k for k in range(1, count // 2 + 2) if math.gcd(k, count) == 1])
+    order = np.argsort(keys.mix(coprime.astype(np.uint64))[1:])
+    return np.resize(np.concatenate([coprime[:1], coprime[1:][order]]), arms)
