@@ -114,7 +114,8 @@ def combine(*codes: Array | None) -> Integers:
     index, first = np.arange(count), np.full(span, count)
     np.minimum.at(first, combined, index)
     first = first[combined]
-    return (np.cumsum(first == index) - 1)[first]
+    numbers: Integers = (np.cumsum(first == index) - 1)[first]
+    return numbers
 
 
 def first_of_each(codes: Integers) -> Integers:

@@ -44,9 +44,9 @@ def correlate(
 def _spreads(tests: Tests) -> Floats:
     """The standard errors of the control and the treatment, or else of their difference."""
     shared = tests.control_variance
-    if shared is None:
-        return np.sqrt(tests.variance)[None]
-    return np.sqrt(np.stack([shared, np.maximum(tests.variance - shared, 0)]))
+    parts = [tests.variance] if shared is None else [shared, tests.variance - shared]
+    spreads: Floats = np.sqrt(np.maximum(parts, 0))
+    return spreads
 
 
 def _stated(

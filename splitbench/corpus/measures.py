@@ -34,6 +34,7 @@ def arm_measures(rows: Rows, roles: Roles, suffix: str = "") -> Measures:
             "variance": mean * (1 - mean) / (n - 1),
             "successes": successes,
         }
+    variance: Floats
     if f"sd{suffix}" in roles:
         variance = _at_least_zero(rows, roles, f"sd{suffix}") ** 2 / n
     elif f"variance{suffix}" in roles:
@@ -118,7 +119,8 @@ def _from_bounds(
     )
     one_sided = np.isinf(low) | np.isinf(high)
     two_sided = (high - low) / 2 / ndtri(0.5 + level / 2)
-    return np.where(one_sided, np.minimum(below, above) / ndtri(level), two_sided)
+    std_error: Floats = np.where(one_sided, np.minimum(below, above) / ndtri(level), two_sided)
+    return std_error
 
 
 def _last_digit(values: Floats) -> Floats:

@@ -104,7 +104,7 @@ def _by_experiment(tests: Tests) -> pd.DataFrame:
     )
 
 
-def _chi_squared(of: Array, size: Floats, plan: Floats) -> Floats:
+def _chi_squared(of: Array, size: Floats, plan: Floats) -> Array:
     expected = plan * (np.bincount(of, size) / np.bincount(of, plan))[of]
     return np.bincount(of, (size - expected) ** 2 / expected)
 

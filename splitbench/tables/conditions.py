@@ -1,6 +1,7 @@
 """``--where``: one SQL condition on a row's own cells, in a DuckDB that can reach nothing else."""
 
 import functools
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,7 @@ from splitbench.tables.labels import as_text, is_text
 from splitbench.tables.rows import Rows
 
 MAX_LENGTH = 100_000
+MAX_DEPTH = 40
 
 _SEALED: dict[str, Any] = {
     "enable_external_access": False,
@@ -46,8 +48,11 @@ class Condition:
 
     @classmethod
     def parse(cls, sql: str) -> Self:
-        if len(sql) > MAX_LENGTH:
-            raise InputError(f"--where is longer than the limit of {MAX_LENGTH:,} characters.")
+        depths = itertools.accumulate((c in "([") - (c in ")]") for c in sql)
+        if len(sql) > MAX_LENGTH or max(depths) > MAX_DEPTH:
+            raise InputError(
+                f"--where may have {MAX_LENGTH:,} characters, and brackets {MAX_DEPTH} deep."
+            )
         query = "SELECT json_serialize_sql(?::VARCHAR)"
         try:
             with _database().cursor() as cursor:

@@ -1,10 +1,14 @@
 """CSV and its relatives. Every cell is read as text, since a guess at types ruins ids."""
 
+import codecs
+import contextlib
 import csv
 import io
 import itertools
 import math
 import re
+import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -37,13 +41,25 @@ class Delimited(Source):
     first: int
 
     def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
-        with reading(self.name), pa.input_stream(self.path) as raw:
-            stream = pa.transcoding_input_stream(raw, self.encoding, "utf-8")
+        with reading(self.name), self._in_utf8() as path:
+            stream = pa.input_stream(path)
             stream.read(self.offset)
             for cells, row in self.parse(stream):
                 for start in range(0, len(row), size):
                     part = slice(start, start + size)
                     yield [cells[position][part] for position in columns], row[part]
+
+    @contextlib.contextmanager
+    def _in_utf8(self) -> Iterator[Path | None]:
+        if codecs.lookup(self.encoding).name == "utf-8":
+            yield self.path
+            return
+        # Arrow can transcode as it reads, but in a thread that hangs Python if it is left midway.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            copy = Path(folder, "utf-8.csv")
+            with pa.input_stream(self.path) as raw, copy.open("wb") as file:
+                shutil.copyfileobj(pa.transcoding_input_stream(raw, self.encoding, "utf-8"), file)
+            yield copy
 
     def parse(self, stream: pa.NativeFile, block: int = 4 << 20) -> Iterator[Batch]:
         """Yield every column of the rows that are not empty."""
@@ -86,6 +102,8 @@ class Delimited(Source):
                     batch, row = batch.filter(filled), row[filled]
                 yield batch.columns, row
         except pa.ArrowInvalid as error:
+            if "UTF8" in str(error):
+                raise InputError(f"{self.name} is only partly UTF-8. Save it as UTF-8.") from error
             if not ragged:
                 raise
             line = ragged[0]
@@ -139,7 +157,7 @@ def open_delimited(path: Path, hold: bool = True) -> Source:
         notation=sheets.notation_of(body, point_by_default=separator != ";"),
         path=path.absolute(),
         separator=separator,
-        encoding="utf-8" if decoded.encoding == "ascii" else decoded.encoding,
+        encoding=decoded.encoding,
         offset=start + 3 * (decoded.bom and decoded.encoding == "utf_8"),
         first=top + 2,
     )

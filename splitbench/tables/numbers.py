@@ -62,7 +62,7 @@ class Notation:
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """Return the decimal marks that some cell can only be read with."""
-    shown = set()
+    shown: set[str] = set()
     for cell in cells:
         if "." in cell or "," in cell:
             digits = re.sub(_DECORATION, "", " ".join(cell.lower().replace("−", "-").split()))
@@ -111,10 +111,11 @@ def _parse(text: pa.Array, notation: Notation, whole: bool) -> Floats:
     encoded = text.dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy()
     try:
-        values: Floats = np.append(_parse_distinct(encoded.dictionary, notation, whole), np.nan)
+        values = np.append(_parse_distinct(encoded.dictionary, notation, whole), np.nan)
     except BadCell as bad:
         raise BadCell(int(np.argmax(codes == bad.index)), bad.problem) from None
-    return values[codes]
+    each: Floats = values[codes]
+    return each
 
 
 def _parse_distinct(text: pa.Array, notation: Notation, whole: bool) -> Floats:

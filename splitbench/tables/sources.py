@@ -78,6 +78,8 @@ class Parquet(Source):
     """Row groups of a Parquet file, each as its index, its first row's number and its length."""
 
     groups: tuple[tuple[int, int, int], ...]
+    #: Text columns with few distinct values, which are quicker left encoded.
+    repetitive: tuple[str, ...]
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -86,9 +88,23 @@ class Parquet(Source):
         with reading(str(path)), pq.ParquetFile(path) as file:
             sizes = [file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)]
             header = tuple(file.schema_arrow.names)
+            stored = range(file.metadata.num_columns if sizes else 0)
+            repetitive = tuple(
+                column.path_in_schema
+                for column in (file.metadata.row_group(0).column(i) for i in stored)
+                if column.physical_type == "BYTE_ARRAY"
+                and column.path_in_schema in header
+                and column.total_uncompressed_size < 2 * column.num_values
+            )
         firsts = np.cumsum([1, *sizes]).tolist()
         groups = tuple((g, firsts[g], size) for g, size in enumerate(sizes))
-        return cls(name=str(path), header=header, path=path.absolute(), groups=groups)
+        return cls(
+            name=str(path),
+            header=header,
+            path=path.absolute(),
+            groups=groups,
+            repetitive=repetitive,
+        )
 
     def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
         import pyarrow.parquet as pq
@@ -100,7 +116,10 @@ class Parquet(Source):
         size = max(min(size, self.count()), 1)
         # Without these two options Arrow holds on to every row group that it has read.
         options = {"pre_buffer": False, "buffer_size": 1 << 20}
-        with reading(self.name), pq.ParquetFile(self.path, **options) as file:
+        with (
+            reading(self.name),
+            pq.ParquetFile(self.path, read_dictionary=self.repetitive, **options) as file,
+        ):
             for batch in file.iter_batches(size, groups, list(dict.fromkeys(names))):
                 row = np.arange(first, first + len(batch))
                 yield [contiguous(batch[name]) for name in names], row
@@ -140,6 +159,13 @@ def from_object(data: Any) -> Memory:
 
 def from_series(cells: pd.Series) -> pa.Array:
     """Convert a column to Arrow, as text if its cells are of several types."""
+    # Arrow's own conversion looks at each cell for a gap, and holds the GIL meanwhile.
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        if (codes := cells.cat.codes.to_numpy()).min(initial=0) >= 0:
+            names = contiguous(from_series(cells.cat.categories.to_series()))
+            return pa.DictionaryArray.from_arrays(codes, names, safe=False)
+    elif cells.dtype == np.float64 and not np.isnan(cells.to_numpy().min(initial=0)):
+        return pa.array(cells.to_numpy())
     try:
         column = pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -166,6 +192,6 @@ def reading(name: str) -> Iterator[None]:
     """Turn what a library raises about a file into a message that names it."""
     try:
         yield
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, UnicodeError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"Cannot read {name}: {cause.rstrip('.')}.") from error

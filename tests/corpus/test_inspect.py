@@ -104,3 +104,11 @@ def test_command_passes_every_reading_flag(tmp_path, capsys):
 def test_formats(format, capsys):
     assert main(["inspect", "demo", "--lower-is-better", "--format", format]) == 0
     assert "4000" in capsys.readouterr().out.replace(",0", "0")
+
+
+def test_units_are_inspected_as_their_tests():
+    arm = np.tile(["control", "control", "new", "new"], 10)
+    table = {"experiment": np.repeat([1, 2], 20), "arm": arm, "outcome": np.arange(40.0) % 7}
+    result = sb.inspect(table)
+    assert (result.shape, result.rows, result.groups[0].tests) == ("units", 40, 2)
+    assert result.sample_ratios.mismatched == 0

@@ -3,6 +3,8 @@
 import datetime
 import gzip
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -87,6 +89,14 @@ def test_other_sources(tmp_path):
         polars.cast({"id": pl.Categorical}),
     ):
         assert_clean(source)
+
+
+def test_repetitive_parquet_text_keeps_its_gaps(tmp_path):
+    cells = ["a", None, " b", "7.0"] * 500
+    pq.write_table(pa.table({"x": cells, "y": ["1,5"] * 2000}), tmp_path / "t.parquet")
+    rows = open_table(tmp_path / "t.parquet").where("x is null or x <> 'a'").read(["x", "y"])
+    assert rows.labels("x").text().tolist() == [None, "b", "7"] * 500
+    assert set(rows.numbers("y")) == {1.5}
 
 
 def test_several_files_may_differ_in_format_and_spelling(tmp_path):
@@ -221,3 +231,13 @@ def test_roles_match_whatever_the_case_and_spacing():
     }
     with pytest.raises(InputError, match="Did you mean 'sales'"):
         table.match(roles, {"outcome": "sale"})
+
+
+def test_python_can_exit_in_the_middle_of_a_large_file(tmp_path):
+    path = saved(tmp_path, "é,b\n" + "1234567,1234567\n" * 2_500_000, "cp1252")
+    code = (
+        "import sys; from splitbench.tables import open_table;"
+        "batches = open_table(sys.argv[1]).batches(['b']); print(len(next(batches)) > 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout.strip()) == (0, b"True")
