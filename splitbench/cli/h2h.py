@@ -205,6 +205,8 @@ def _reading_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
 
 
 def run(args: argparse.Namespace) -> int:
+    import attrs
+
     from splitbench import h2h
 
     output.check_output(args)
@@ -215,15 +217,19 @@ def run(args: argparse.Namespace) -> int:
     if "columns" in options:
         options["columns"] = _pairs(options["columns"], "--column takes ROLE=NAME")
     if args.job == "analyze":
-        output.emit(h2h.analyze(args.plan, _results(args.results), **options), args)
+        analysis = h2h.analyze(args.plan, _results(args.results), **options)
+        output.emit(attrs.evolve(analysis, command=tuple(args.words)), args)
         return 0
     history = args.history[0] if len(args.history) == 1 else args.history
     if args.job == "compare":
         comparison = h2h.compare(history, **options)
-        output.emit(comparison, args)
+        output.emit(attrs.evolve(comparison, command=tuple(args.words)), args)
         return 0 if comparison.ok else 3
 
     plan = h2h.design(history, **options)
+    drawn = {"start": plan.start, "seed": str(plan.seed)}
+    pins = [word for name in drawn if name not in options for word in (f"--{name}", drawn[name])]
+    plan = attrs.evolve(plan, command=(*args.words, *pins))
     is_plan = output.output_format(args) == "json"
     if is_plan and args.output and not args.overwrite:
         plan.check_replaceable(args.output)

@@ -80,6 +80,7 @@ class Analysis(Result):
     notes: tuple[str, ...]
     plan: Plan = attrs.field(repr=False)
     counted: Array = attrs.field(repr=False)
+    command: tuple[str, ...] = attrs.field(default=(), repr=False)
 
     def to_frame(self) -> pd.DataFrame:
         """One line: the uplift, its interval and the verdict."""

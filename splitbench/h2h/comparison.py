@@ -120,6 +120,7 @@ class ProtocolComparison(Result):
     failed: tuple[Unranked, ...]
     problems: tuple[str, ...]
     notes: tuple[str, ...]
+    command: tuple[str, ...] = attrs.field(default=(), repr=False)
 
     @property
     def ok(self) -> bool:

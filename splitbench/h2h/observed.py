@@ -16,6 +16,7 @@ from splitbench.tables.names import listing, plain_name
 
 #: A name that the plan does not know is A or B if this much of its outcome is on that side's days.
 _CLEAR_SIDE = 0.75
+_MOST_NAMES = 10
 
 
 @attrs.frozen(eq=False)
@@ -112,6 +113,11 @@ def _parts(
     geo, dates = place[records.geo], plan.dates
     inside = (geo >= 0) & (records.date >= dates[0]) & (records.date <= dates[-1])
     owners = [name] if name or not len(records.competitors) else list(records.competitors)
+    if len(owners) > _MOST_NAMES:
+        raise InputError(
+            f"The column {records.columns['competitor']!r} has {len(owners):,} names, and a test "
+            "has two competitors. Name the right one with --column competitor=NAME."
+        )
     # A schedule that is being filled in has rows for days that are yet to come.
     filled = ~np.isnan(records.values["outcome"])
     parts = []

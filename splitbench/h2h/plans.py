@@ -113,6 +113,7 @@ class Plan(Result):
     geos: tuple[Geo, ...]
     drawn: Schedule = attrs.field(repr=False)
     contract: Protocol | None = attrs.field(default=None, repr=False)
+    command: tuple[str, ...] = attrs.field(default=(), repr=False)
 
     @property
     def dates(self) -> Array:

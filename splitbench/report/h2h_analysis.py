@@ -9,7 +9,7 @@ import attrs
 from splitbench.report import numbers
 from splitbench.report.charts import Axis, Entry, Forest, Mark, Tone
 from splitbench.report.document import Column, Document, Facts, HtmlOnly, Notes, Section, Table
-from splitbench.report.h2h_plan import calendar
+from splitbench.report.h2h_plan import calendar, rerun
 from splitbench.report.numbers import count, level, number, percent
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def document(result: "Analysis") -> Document:
             _totals(result),
             Notes(result.notes, "Notes"),
             HtmlOnly([Section("The days that counted", [held])]),
+            rerun(result.command),
         ],
         subtitle=f"{result.start} to {result.end}, on {result.metric}",
         finding=list(_finding(result)),

@@ -15,6 +15,7 @@ from splitbench.report.document import (
     Section,
     Table,
 )
+from splitbench.report.h2h_plan import rerun
 from splitbench.report.numbers import count, level, percent
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def document(result: "ProtocolComparison") -> Document:
             Notes([f"{each.protocol}: {each.reason}" for each in result.skipped], "Skipped"),
             Notes([*failed, *result.problems], "Failed", "bad"),
             Notes(result.notes, "Notes"),
+            rerun(result.command),
         ],
         subtitle=(
             f"{count(result.replays, 'replay')} of {count(result.days, 'day')} in "
@@ -184,6 +186,7 @@ def _legend(result: "ProtocolComparison") -> Iterator[tuple[str, str]]:
     )
     yield "Power", "how often it names the true winner"
     yield "Wrong winner", "how often it names a false one; with no interval, by the estimate's sign"
+    yield "Verdict", "holds for all protocols at once, so it is more cautious than one interval"
     basis = "the luck of the replays, and not for other months"
     if result.stretches:
         basis = (

@@ -1,6 +1,8 @@
 """The report of a head-to-head plan."""
 
+import shlex
 from collections.abc import Iterator
+from importlib import metadata
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +14,7 @@ from splitbench.report.charts import Axis, Bar, Bars, Calendar
 from splitbench.report.document import (
     Block,
     Cell,
+    Code,
     Column,
     Document,
     Facts,
@@ -40,6 +43,7 @@ def document(plan: "Plan") -> Document:
             Section("How often to swap", [_periods(plan), HtmlOnly([_weekdays(plan)])]),
             Notes(plan.notes, "Notes"),
             HtmlOnly(lambda: [_changes(plan, name) for name in plan.competitors]),
+            rerun(plan.command),
         ],
         subtitle=f"{plan.start} to {plan.end}, {count(len(plan.geos), 'geo')}",
         finding=list(_finding(plan)),
@@ -59,6 +63,17 @@ def calendar(plan: "Plan", counted: Array | None = None) -> Calendar:
         legend=plan.competitors,
         caption=(some or "Largest geos first.") + blank,
     )
+
+
+def rerun(command: tuple[str, ...]) -> HtmlOnly:
+    """The version that made a page, and the command if it came from one."""
+
+    def section() -> list[Section]:
+        line = Code(shlex.join(["splitbench", *command])) if command else None
+        made = Paragraph(f"Made with splitbench {metadata.version('splitbench')}.")
+        return [Section("To run this again", [line, made], folded=True)]
+
+    return HtmlOnly(section)
 
 
 def _finding(plan: "Plan") -> Iterator[str]:

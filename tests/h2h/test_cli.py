@@ -52,6 +52,14 @@ def test_an_unsaved_plan_says_how_to_keep_it(capsys):
     assert "--seed 7 --save" in capsys.readouterr().err
 
 
+def test_the_page_has_the_command_that_draws_the_same_plan(tmp_path):
+    assert h2h("design history.csv --save test") == 0
+    plan = sb.h2h.read_plan("test")
+    pinned = f"history.csv --save test --start {plan.start} --seed {plan.seed}"
+    assert pinned in (tmp_path / "test/plan.html").read_text()
+    assert h2h(f"design {pinned}") == 0
+
+
 def test_compare_prints_the_rest_when_a_plugin_fails(tmp_path, capsys):
     (tmp_path / "bad.py").write_text(
         "import splitbench as sb\n"
