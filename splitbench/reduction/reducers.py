@@ -106,7 +106,7 @@ class Caller:
 
     def _ask(self, reducer: Methodology, view: object, shape: tuple[int, ...]) -> Floats:
         def call() -> Floats:
-            return _checked(reducer.build()(view), shape, reducer)
+            return checked_output(reducer.build()(view), shape, reducer)
 
         if not self.timeout or threading.current_thread() is threading.main_thread():
             with _last_resort(self.timeout if self.expendable else None):
@@ -150,7 +150,7 @@ def _in_own_thread(function: Callable[[], T], timeout: float) -> T:
         raise guard.Overdue(f"gave no answer in {timeout:g} seconds (see --timeout)") from None
 
 
-def _checked(answer: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:
+def checked_output(answer: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:
     given = isinstance(answer, Estimate)
     if not shape and reducer.kind == "estimator":  # the usual answers, checked without arrays
         value, variance = (answer.value, answer.variance) if given else (answer, 0.0)

@@ -12,7 +12,7 @@ from splitbench.contract.units import Arm, ArmMoments, Moments, Units
 from splitbench.reduction.fingerprints import fingerprint
 from splitbench.reduction.jobs import Unsendable
 from splitbench.reduction.pools import pickled
-from splitbench.reduction.reducers import _checked
+from splitbench.reduction.reducers import checked_output
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
 from splitbench.testing.summaries import VARIANCE_FIX, as_column, check_variance_unit
 
@@ -82,7 +82,7 @@ class UnitSubject(Subject[Sample]):
     def answer(self, built: Any, inputs: Sample) -> Floats:
         """Partitions × (value, variance). The variance is NaN where none is given."""
         shape = inputs[0].control.n.shape if self._moments else ()
-        return np.vstack([_checked(built(view), shape, self.guess.steps[0]).T for view in inputs])
+        return np.vstack([checked_output(built(view), shape, self.guess.steps[0]).T for view in inputs])
 
     def check_picklable(self) -> None:
         """It can travel to a worker with the code and the globals that it uses."""

@@ -1,8 +1,9 @@
 """Scores from partitions of units and from exact splits of counts, against true effects.
 
 Each scenario scores one large pool of simulated experiments. Bias is the gap between its scores and
-the same outputs judged by the true effects. Coverage is over corpora drawn from the pool, of the
-pool's true performance.
+the same outputs judged by the true effects. Coverage is over corpora resampled from the pool. Its
+target is the closed form for the squared errors of ``unbiased`` and ``shrinkage``, and else the
+pool's mean score, which is less noisy than the mean of its ideals.
 
     python -m tests.simulations.units [--pool 8000] [--only NAME ...]
 """
@@ -112,14 +113,23 @@ def joined(parts):
     return first._replace(found=found, ideals=np.hstack([part.ideals for part in parts]))
 
 
-def coverage(pool, size, corpora, rng):
+def closed_forms(outcome, units, alpha, sigma=1):
+    """The true squared errors of ``unbiased`` and ``shrinkage``, for effects of one error."""
+    spread = sigma**2 if outcome == "normal" else np.exp(sigma**2) * np.expm1(sigma**2)
+    lift = 0 if outcome == "normal" else np.expm1(sigma**2) * 2 / units
+    variance, effects = spread * (2 + lift) / (alpha * units), spread * 2 / units
+    return {"unbiased": variance, "shrinkage": (variance + effects) / 4}
+
+
+def coverage(pool, known, size, corpora, rng):
     """Return how often each kind of interval covers, by methodology, and the false verdicts."""
     names, null, count = pool.found.names, pool.found.null_factor, pool.scores.shape[1]
-    truth = dict(zip(names, pool.ideals.mean(axis=1), strict=True))
-    base, sign = truth[pool.baseline], 1 if pool.function.better == "higher" else -1
+    means = dict(zip(names, pool.scores.mean(axis=1), strict=True))
+    withheld = pool.heavy and pool.function.kind == "estimator"
+    sign = 1 if pool.function.better == "higher" else -1
     hits, false = {}, 0
     for _ in range(corpora):
-        drawn = rng.choice(count, size, replace=False)
+        drawn = rng.choice(count, size)
         scores = attrs.evolve(
             pool.found,
             values=pool.scores[:, drawn],
@@ -128,47 +138,51 @@ def coverage(pool, size, corpora, rng):
             weight=np.ones(size),
             null_factor=None if null is None else null * np.sqrt(count / size),
         )
-        board = Inference(scores, better=pool.function.better, baseline=pool.baseline).standings()
+        settings = {"better": pool.function.better, "absolute_intervals": not withheld}
+        board = Inference(scores, baseline=pool.baseline, **settings).standings()
         wrong = False
         for name, row in board.items():
-            gap = truth[name] - base
-            figures = {"performance": truth[name], "difference": gap, "relative": gap / abs(base)}
-            for kind in ["performance"] if name == pool.baseline else figures:
-                interval = getattr(row, kind)
-                covered = interval.low <= figures[kind] <= interval.high
+            truth = known if name in known else means
+            gap = truth[name] - truth[pool.baseline]
+            figures = {} if withheld else {"performance": truth[name]}
+            if name != pool.baseline:
+                figures |= {} if withheld else {"difference": gap}
+                figures["relative"] = gap / abs(truth[pool.baseline])
+            for kind, figure in figures.items():
+                covered = getattr(row, kind).low <= figure <= getattr(row, kind).high
                 hits.setdefault(kind, {}).setdefault(name, []).append(covered)
             wrong |= row.verdict == ("worse" if sign * gap > 0 else "better")
         false += wrong
     return {k: {n: np.mean(v) for n, v in own.items()} for k, own in hits.items()}, false / corpora
 
 
-def report(name, parameters, experiments, alphas, corpora):
-    parameters = {"units": 1000, "correlation": CORRELATION, **parameters}
-    step = min(experiments, 2_000_000 // parameters["units"])
-    players = PLAYERS if alphas == [0.9] else [p for p in PLAYERS if p != "winsorized"]
-    frames = (simulate_units(seed, step, **parameters) for seed in range(experiments // step))
-    pools = [
-        joined(parts) for parts in zip(*(scored(f, alphas, players) for f in frames), strict=True)
-    ]
-    print(f"\n{name}, {experiments:,} experiments; heavy tails found: {pools[0].heavy}")
+def report(name, parameters, args):
+    parameters = {"units": 1000, **parameters}
+    step = min(args.pool, 2_000_000 // parameters["units"])
+    players = [p for p in PLAYERS if p != "winsorized" or args.alpha != 1]
+    frames = (
+        simulate_units(seed, step, correlation=CORRELATION, **parameters)
+        for seed in range(args.pool // step)
+    )
+    parts = [scored(frame, [args.alpha], players) for frame in frames]
+    pools = [joined(boards) for boards in zip(*parts, strict=True)]
+    print(f"\n{name} at α = {args.alpha:g}; heavy tails found: {pools[0].heavy}")
+    closed = "sessions" not in parameters and parameters["outcome"] != "revenue"
+    known = closed_forms(alpha=args.alpha, **parameters) if closed else {}
     for pool in pools:
         error = pool.scores - pool.ideals
         z = error.mean(axis=1) / (error.std(axis=1) / np.sqrt(error.shape[1]))
-        print(
-            f"  α = {pool.alpha:g} {pool.name}: largest bias {np.abs(z).max():.1f} s.e. [target < 3]"
-        )
-        if pool.name == "squared-error":
+        print(f"  {pool.name}: largest bias {np.abs(z).max():.1f} standard errors [target < 3]")
+        if pool.name == "squared-error" and not pool.heavy:
             means = dict(zip(pool.found.names, pool.scores.mean(axis=1), strict=True))
             relative = means["cuped"] / means["unbiased"] - 1
             print(f"    cuped, relative: {relative:+.3f} [target −ρ² = {-(CORRELATION**2):+.3f}]")
         if pool.name in ("squared-error", "launch-only-value"):
-            covered, false = coverage(pool, 200, corpora, np.random.default_rng(0))
+            rng, target = np.random.default_rng(0), "≥ 93%" if pool.heavy else "93–97%"
+            covered, false = coverage(pool, known, args.experiments, args.corpora, rng)
             for kind, own in covered.items():
-                withheld = pool.heavy and pool.name == "squared-error" and kind != "relative"
-                target = (
-                    "withheld" if withheld else "target ≥ 93%" if pool.heavy else "target 93–97%"
-                )
-                print(f"    {kind}: {', '.join(f'{k} {v:.1%}' for k, v in own.items())} [{target}]")
+                figures = ", ".join(f"{k} {v:.1%}" for k, v in sorted(own.items()))
+                print(f"    {kind}: {figures} [target {target}]")
             print(f"    corpora with a false verdict: {false:.1%} [target ≤ 5%]", flush=True)
 
 
@@ -197,13 +211,14 @@ def counts_errors(events, control_share, experiments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pool", type=int, default=8000)
+    parser.add_argument("--experiments", type=int, default=500, help="in each corpus")
     parser.add_argument("--corpora", type=int, default=1000)
     parser.add_argument("--alpha", type=float, default=0.9)
     parser.add_argument("--only", nargs="+", choices=[*SCENARIOS, *OTHERS, "counts"])
     args = parser.parse_args()
     for name in args.only or [*SCENARIOS, "counts"]:
         if name != "counts":
-            report(name, (SCENARIOS | OTHERS)[name], args.pool, [args.alpha], args.corpora)
+            report(name, (SCENARIOS | OTHERS)[name], args)
             continue
         print("\ncounts: error in the launch value of significant [target: default within 10%]")
         for share, events in [(1, 2), (1, 5), (1, 10), (1, 20), (1, 40), (4, 40), (4, 700)]:

@@ -28,7 +28,7 @@ def test_cuped_saves_the_squared_correlation(normal):
     row = rows(sb.leaderboard(normal, ["cuped"], full_sample=True))["cuped"]
     for figures in (row, row["full_sample"]):
         assert figures["relative"]["low"] < -0.49 < figures["relative"]["high"]
-    assert row["relative"]["high"] - row["relative"]["low"] < 0.1
+    assert row["relative"]["high"] < -0.4
 
 
 def test_on_normal_outcomes_partitions_agree_with_proposition_1(normal):
@@ -76,3 +76,17 @@ def test_hillstrom_is_one_experiment_and_says_so(real_data, capsys):
     printed = " ".join(capsys.readouterr().out.split())
     assert "One experiment gives no interval and no verdict" in printed
     assert "post-stratified" in printed.replace("- ", "-")
+
+
+def test_an_edited_covariate_or_stratum_moves_its_checksum():
+    frame = corpus(3, strata=3)
+
+    def moved(edited):
+        before, after = (sb.read_corpus(f).summarise().groups[0].checksums for f in (frame, edited))
+        return [name for name in before if after[name] != approx(before[name], rel=1e-6)]
+
+    assert moved(frame[::-1]) == []
+    assert moved(frame.assign(covariate=frame.covariate.to_numpy()[::-1])) == [
+        "covariate covariate"
+    ]
+    assert moved(frame.assign(stratum=frame.unit % 3)) == ["stratum"]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -199,7 +199,7 @@ class _Reader:
         total = sum(arm.n for arm in usable.values()) or 1.0
         level = sum(arm.n * arm.mean for arm in usable.values()) / total
         spread = sum(arm.n**2 * arm.noise for arm in usable.values()) / total
-        shares = {name: arm.sample.sums.concentration(arm.whole) for name, arm in usable.items()}
+        tails = {name: arm.sample.sums.tails(arm.whole) for name, arm in usable.items()}
         turns = max(len(usable), 1) if len(controls) > 1 else 1
         for base, name in ((c, name) for c in chosen for name in arms if name != c):
             if base not in usable or name not in usable:
@@ -230,7 +230,9 @@ class _Reader:
                 weight=weight,
                 level=level,
                 pooled_variance=spread * (1 / control.n + 1 / treatment.n),
-                concentration=(shares[base] + shares[name]) / 2,
+                concentration=(tails[base][0] + tails[name][0]) / 2,
+                kurtosis=(tails[base][1] + tails[name][1]) / 2,
+                checksums=_checksums(control, treatment, self.schema),
                 context={key: self._context(key, treatment) for key in self.context},
                 covariance={
                     str(other): [shared + covariance[name, metric, other], shared]
@@ -270,3 +272,18 @@ class _Reader:
 
 def _salt(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
+
+
+def _checksums(control: Measured, treatment: Measured, schema: Schema) -> dict[str, float]:
+    found: dict[str, float] = defaultdict(float)
+    for factor, arm in enumerate((control, treatment), 1):
+        whole, variance = arm.whole, arm.noise * arm.n or 1.0
+        for k, name in enumerate(schema.covariates):
+            mean, spread = whole.covariate_mean[0, k], whole.covariate_covariance[0, k, k]
+            tie = whole.cross_covariance[0, k] * math.sqrt(spread / variance)
+            found[f"covariate {name}"] += factor * float(mean**2 + 2 * spread + tie)
+        if schema.stratum:
+            strata = arm.sample.sums.moments(np.ones((1, arm.sample.sums.buckets)), by_stratum=True)
+            within = strata.covariance[0, :, 0, 0] / (whole.covariance[0, 0, 0] or 1.0)
+            found["stratum"] += factor * float(strata.n[0] @ (strata.n[0] + arm.n * within))
+    return dict(found)

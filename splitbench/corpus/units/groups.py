@@ -19,11 +19,6 @@ from splitbench.corpus.units.records import Record, Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables.names import counted
 
-#: Outcomes are heavy-tailed where the median test's variance is this concentrated in single
-#: units, or that many times as concentrated as with normal outcomes.
-_CONCENTRATED = 0.02
-_KURTOSIS = 100
-
 Board = tuple[str | None, str | None]
 
 
@@ -183,9 +178,8 @@ def _group(
         control_covariance={other: both[1] for other, both in covariances.items()},
         metric=metric,
         segment=segment,
-        heavy_tails=_heavy_tails(
-            column("concentration"), column("n_control"), column("n_treatment")
-        ),
+        heavy_tails=_heavy_tails(column("concentration"), column("kurtosis")),
+        checksums={k: np.array([r.checksums[k] for r in records]) for k in records[0].checksums},
         notes=(*notes, *(turned if schema.options.sign(metric) < 0 else ())),
     )
     return Group(tests, origins, factor)
@@ -201,9 +195,14 @@ def context_values(cells: Sequence[Sequence[Any]]) -> Array:
     return np.array([text for text, _ in cells], dtype=object)
 
 
-def _heavy_tails(concentration: Floats, n_control: Floats, n_treatment: Floats) -> bool:
-    kurtosis = concentration * 2 / (1 / n_control + 1 / n_treatment)
-    return bool(np.median(concentration) > _CONCENTRATED and np.median(kurtosis) > _KURTOSIS)
+def _heavy_tails(concentrations: Floats, kurtoses: Floats) -> bool:
+    """Whether a typical test's variance hangs on outliers that a whole corpus may still miss.
+
+    The limits are calibrated on lognormal outcomes. They pass σ = 1, where intervals of squared
+    errors hold, and catch σ = 2, where they fail, from 30 units an arm to 100,000.
+    """
+    concentration, kurtosis = np.median(concentrations), np.median(kurtoses)
+    return bool(concentration * kurtosis**0.5 > 0.7 or (concentration > 0.03 and kurtosis > 250))
 
 
 def _notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Iterator[str]:

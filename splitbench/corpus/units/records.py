@@ -15,8 +15,10 @@ class Record:
         The fewer of its two arms' buckets.
     level, pooled_variance
         The mean over all of the experiment's arms, and the variance if they shared one spread.
-    concentration
-        How far the variance rests on single units, from 0 to 1.
+    concentration, kurtosis
+        The two measures of ``Sums.tails``, averaged over its arms.
+    checksums
+        A number for each covariate and for the strata, which moves if they are edited.
     context
         Each column's text, then its value: a number, or a date in ISO form, or None for text.
     covariance
@@ -37,6 +39,8 @@ class Record:
     level: float
     pooled_variance: float
     concentration: float
+    kurtosis: float
+    checksums: dict[str, float]
     context: dict[str, list[Any]]
     covariance: dict[str, list[float]]
 

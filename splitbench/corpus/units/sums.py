@@ -1,6 +1,7 @@
 """An arm's sums by bucket, from which the moments of any set of buckets follow."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -86,8 +87,14 @@ class Sums:
         centred /= np.maximum(n - 1, 1)[..., None, None]
         return ArmMoments(n, means + self.origin * (n > 0)[..., None], centred, self.is_ratio)
 
-    def concentration(self, whole: ArmMoments) -> float:
-        """About the chance that two random parts of the outcome's variance come from one unit."""
+    def tails(self, whole: ArmMoments) -> tuple[float, float]:
+        """Return how far the variance rests on single units, and the kurtosis less 1.
+
+        Both follow from how unevenly the squares fall among buckets. The kurtosis is of the units
+        that are not zero, as zeros make a sample smaller and not its tail longer.
+        """
+        if whole.variance[0] == 0:
+            return 0.0, 0.0
         n, size = self._pooled[:, 0], 1 + self.is_ratio
         gradient = np.array([1.0, -whole.mean[0]])[:size]
         centre = (whole.means[0] - self.origin)[:size] @ gradient
@@ -95,7 +102,12 @@ class Sums:
         sums = self._pooled[:, 1 : 1 + size] @ gradient
         spread = squares @ gradient @ gradient - 2 * centre * sums + n * centre**2
         excess = spread / spread.sum() - n / n.sum()
-        return float(excess @ excess) if whole.variance[0] > 0 else 0.0
+        concentration, active = float(excess @ excess), float(whole.n[0])
+        if idle := int(np.count_nonzero(squares[:, 0, 0] == 0)):
+            share = idle / self.buckets
+            alone = active == self.buckets
+            active = active - idle if alone else min(active, -self.buckets * math.log(share))
+        return concentration, concentration * active
 
     @property
     def _pooled(self) -> Floats:
