@@ -1,13 +1,14 @@
 """How far from α = 1 the full-sample extrapolation starts."""
 
-import numpy as np
+_WIDEST_STEP = 0.4
 
 
-def ladder_for(experiments: int) -> tuple[float, ...]:
+def ladder_for(tests: int) -> tuple[float, ...]:
     """Return the α at λ = h, 2h, 3h.
 
-    A wide step h keeps the variance low and a narrow one the bias, so h shrinks as the corpus
-    grows and its intervals narrow.
+    A wide step h keeps the variance low and a narrow one the bias. This is the widest that keeps
+    the bias near a third of a standard error in the hardest ordinary case, a hard threshold on
+    null effects. More rungs would allow a wider step, but leave the variance about the same.
     """
-    step = 0.2 * min((20_000 / experiments) ** (np.log(2) / np.log(50)), 1.0)
-    return tuple(float(1 / (1 + round(step, 3) * rung)) for rung in (1, 2, 3))
+    step = round(min(0.27 * (5000 / tests) ** 0.19, _WIDEST_STEP), 3)
+    return tuple(1 / (1 + step * rung) for rung in (1, 2, 3))
