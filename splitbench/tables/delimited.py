@@ -121,7 +121,8 @@ def open_delimited(path: Path, hold: bool = True) -> Source:
     """Find a file's header. If it is small and ``hold`` allows, read its rows as well."""
     name = str(path)
     with reading(name), pa.input_stream(path) if path.is_file() else path.open("rb") as file:
-        most = -1 if not path.is_file() else SMALL if hold else _HEAD_BYTES
+        small = hold and path.stat().st_size < SMALL
+        most = -1 if not path.is_file() else SMALL if small else min(SMALL, _HEAD_BYTES)
         data = file.read(most)
     complete = len(data) != most
     if not complete:  # cut at a line end, and at a whole UTF-16 character
