@@ -62,7 +62,7 @@ def _blocks(board: PowerBoard) -> Iterator[Block]:
             plan.methodology,
             numbers.point(plan.relative if percent else plan.difference, as_percent=percent),
             _detectable(plan, percent),
-            _count(plan.needed and plan.needed.estimate),
+            _count(plan.needed.estimate if plan.needed else None),
             _range(plan.needed),
             _count(plan.needed_on_board),
         ]

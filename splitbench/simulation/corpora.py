@@ -43,7 +43,7 @@ def simulate(
         successes of about ``units`` units an arm at ``rate``. ``"metrics"``: a ``reward`` and a
         ``proxy``, tied by ``effect_correlation`` and ``noise_correlation``. ``"units"``: one unit
         a row, with ``units``, ``arms``, ``outcome``, ``sigma``, ``zeros``, a covariate's
-        ``correlation``, ``strata`` and ``sessions``. ``"demo"``: the built-in corpus, which is fixed.
+        ``correlation``, ``strata`` and ``sessions``. ``"demo"``: the fixed, built-in corpus.
     experiments
         How many independent experiments: 5,000 by default, or 200 of units.
     seed

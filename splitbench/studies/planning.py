@@ -23,7 +23,7 @@ _ROUGH = 10
 
 @attrs.frozen
 class Needed:
-    """A number of experiments, and the range that the pilot's own noise leaves. Never is ``inf``."""
+    """A number of experiments, and the range that the pilot's noise leaves. Never is ``inf``."""
 
     estimate: float
     low: float

@@ -38,7 +38,7 @@ FULL = Condition(1.0)
 
 
 def errors_on_benchmark(count, alphas=ALPHAS):
-    """Root mean squared errors for the full-sample figures: one row for each way to estimate."""
+    """Root mean squared errors for the full-sample figures: a column for each way to estimate."""
     rank, truths = Ranker(peers.COMPARISONS), Population.of().truths()
     rng, lines = np.random.default_rng(1), []
     for corpus in corpora(count):
@@ -46,17 +46,19 @@ def errors_on_benchmark(count, alphas=ALPHAS):
         found = {alpha: peers.means(peers.algorithm_1(corpus, alpha, z)) for alpha in alphas}
         found["assure"] = peers.means(peers.assure(corpus))
         scores = [board.judged.scores[FULL] for board in rank.scored(corpus, [1.0])]
-        found["ours"] = {n: v.mean() for s in scores for n, v in zip(s.names, s.values, strict=True)}
+        found["ours"] = {
+            n: v.mean() for s in scores for n, v in zip(s.names, s.values, strict=True)
+        }
         for way, estimates in found.items():
             for name in peers.COMPARISONS.keys() & estimates:
                 both = [true_figures(t, name, peers.COMPARISONS[name]) for t in (estimates, truths)]
                 lines += [(way, name, f, (both[0][f] - both[1][f]) ** 2) for f in FIGURES]
     table = pd.DataFrame(lines, columns=["way", "name", "figure", "square"])
-    return table.groupby(["name", "figure", "way"], sort=False).square.mean() ** 0.5
+    return table.groupby(["name", "figure", "way"], sort=False).square.mean().unstack() ** 0.5
 
 
 def accuracy(count=1000):
-    errors = errors_on_benchmark(count).unstack()
+    errors = errors_on_benchmark(count)
     print(f"\nRoot mean squared error on the paper's benchmark, {count:,} corpora")
     for key in [(BAYES, "relative"), *(("positive", figure) for figure in FIGURES)]:
         ours, by_alpha = errors.loc[key, "ours"], errors.loc[key][list(ALPHAS)]
@@ -83,7 +85,9 @@ def coverage():
     for process in PROCESSES:
         for experiments, count in ((500, 1000), (5000, 600), (50_000, 150), (1_000_000, 12)):
             least = 0 if process == "fat-tails" else 0.92
-            tally_fixed(count, process, experiments).show(f"{process}, {experiments:,} tests", least)
+            tally_fixed(count, process, experiments).show(
+                f"{process}, {experiments:,} tests", least
+            )
 
 
 def tally_fitted(count, process, experiments):

@@ -61,7 +61,11 @@ class Population:
         offset = np.arange(len(self.share))[:, None] * 0.618 % 1
         z = (np.arange(count) + offset) * (16 / count) - 8
         mass = self.share[:, None] * stats.norm.pdf(z) * (16 / count)
-        variance, mean, spread = self.noise[:, None] / alpha, self.mean[:, None], self.spread[:, None]
+        variance, mean, spread = (
+            self.noise[:, None] / alpha,
+            self.mean[:, None],
+            self.spread[:, None],
+        )
         gap, kept = z * np.sqrt(spread + variance), spread / (spread + variance)
         parts = mean + gap, variance, mass, mean + kept * gap, kept * variance
         return [part.ravel() for part in np.broadcast_arrays(*parts)]

@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import splitbench as sb
-from splitbench_plugins.fitted.sample import Floats, Sample
+from splitbench import Floats
+from splitbench_plugins.fitted.sample import Sample
 
 _CHUNK = 32_768  # values of working arrays, which then stay in cache
 

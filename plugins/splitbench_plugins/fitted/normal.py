@@ -3,7 +3,8 @@
 import numpy as np
 
 import splitbench as sb
-from splitbench_plugins.fitted.sample import Floats, Sample
+from splitbench import Floats
+from splitbench_plugins.fitted.sample import Sample
 
 
 @sb.estimator

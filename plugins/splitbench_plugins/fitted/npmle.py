@@ -3,8 +3,9 @@
 import numpy as np
 
 import splitbench as sb
+from splitbench import Floats
 from splitbench_plugins.fitted.mixture import Mixture, Posterior, relative_density
-from splitbench_plugins.fitted.sample import Floats, Sample
+from splitbench_plugins.fitted.sample import Sample
 
 _GRID = 80
 _FINAL_GAP = 1e-14
@@ -87,7 +88,8 @@ def most_likely_shares(density: Floats, weight: Floats) -> Floats:
         shares = shares + _room(shares, move) * move
         slack = slack + _room(slack, slack_move) * slack_move
     shares[shares < slack] = 0
-    return shares / shares.sum()
+    shares /= shares.sum()
+    return shares
 
 
 def _room(values: Floats, move: Floats) -> float:

@@ -1,14 +1,12 @@
 """A history in units of its own, and pooled into cells so that a fit's cost stops growing."""
 
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 import splitbench as sb
-
-Floats: TypeAlias = NDArray[np.floating[Any]]
+from splitbench import Floats
 
 _ERROR_STEP = 0.15  # a cell's height, in log standard error
 _Z_STEP = 0.2  # a cell's width in standard errors, which grows in proportion beyond _Z_EVEN
@@ -66,7 +64,7 @@ class Sample:
         z = self.estimate * np.exp(-_ERROR_STEP * row)
         column = np.floor(np.arcsinh(z / _Z_EVEN) * (_Z_EVEN / _Z_STEP) + _EDGE)
         cell = ((row - row.min()) * (np.ptp(column) + 1) + column - column.min()).astype(np.intp)
-        weight = np.bincount(cell, self.weight)
+        weight = np.bincount(cell, self.weight).astype(float)
         filled = weight > 0
 
         def average(values: Floats) -> Floats:

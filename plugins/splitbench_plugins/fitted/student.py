@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 import splitbench as sb
+from splitbench import Floats
 from splitbench_plugins.fitted.mixture import Mixture, Posterior, relative_density
-from splitbench_plugins.fitted.sample import Floats, Sample
+from splitbench_plugins.fitted.sample import Sample
 
 _LEAST_DF, _MOST_DF = 1.0, 30.0
 
@@ -71,7 +72,8 @@ class _Likelihood:
     def shares(self, log_square: float, df: float) -> Floats:
         exponent = -df / 2 * (self._logs + np.exp(log_square - self._logs))
         shares: Floats = np.exp(np.maximum(exponent - exponent.max(), -300))
-        return shares / shares.sum()
+        shares /= shares.sum()
+        return shares
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         location, log_square, tails = point
@@ -114,7 +116,7 @@ def _maximise(objective: Callable[[Floats], tuple[float, Floats]], point: Floats
         step = axes @ (axes.T @ gradient / np.maximum(np.abs(bends), 1e-12))
         length = np.abs(step).max()
         if length < 1e-8:
-            return point + step
+            return np.asarray(point + step)
         step /= max(length / 2, 1)
         for _ in range(30):
             reached, gradient = objective(point + step)

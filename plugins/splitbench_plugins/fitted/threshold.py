@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 import splitbench as sb
-from splitbench_plugins.fitted.sample import Floats, counted
+from splitbench import Floats
+from splitbench_plugins.fitted.sample import counted
 
 _STEP = 0.02
 _LAST_CUT = 400  # in steps: cut-offs run from −8 to 8
@@ -60,4 +61,5 @@ def _binned(place: Floats, values: Floats) -> Floats:
     below = np.minimum(place.astype(np.intp), 2 * _LAST_Z - 1)
     upper = values * (place - below)
     size = 2 * _LAST_Z + 1
-    return np.bincount(below, values - upper, size) + np.bincount(below + 1, upper, size)
+    sums = np.bincount(below, values - upper, size) + np.bincount(below + 1, upper, size)
+    return sums.astype(float)
