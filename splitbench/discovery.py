@@ -111,9 +111,7 @@ class Catalog:
 def discover(plugin_files: PluginFiles = ()) -> Catalog:
     """Load every entry point of the group ``splitbench``, and then ``plugin_files``."""
     sources: list[tuple[str, Origin, Callable[[], object]]] = []
-    for point in _entry_points(_path_state()):
-        origin = Origin(point.dist.name, point.dist.version) if point.dist else Origin()
-        sources.append((f"{point.name!r} of {origin}", origin, point.load))
+    sources += _installed(_path_state())
     files = [plugin_files] if isinstance(plugin_files, str | os.PathLike) else plugin_files
     for path in {Path(file).resolve(): Path(file) for file in files}.values():
         if not path.is_file():
@@ -192,9 +190,12 @@ def _path_state() -> tuple[tuple[str, int], ...]:
 
 
 @functools.lru_cache(maxsize=1)
-def _entry_points(_state: object) -> list[metadata.EntryPoint]:
+def _installed(_state: object) -> list[tuple[str, Origin, Callable[[], object]]]:
+    # A distribution parses its metadata anew for each question, so ask each once.
+    origin_of = functools.cache(lambda dist: Origin(dist.name, dist.version) if dist else Origin())
     points = metadata.entry_points(group=hookspecs.GROUP)
-    return sorted(points, key=lambda point: (point.dist.name if point.dist else "", point.name))
+    found = [(f"{p.name!r} of {origin_of(p.dist)}", origin_of(p.dist), p.load) for p in points]
+    return sorted(found, key=lambda source: source[0])
 
 
 def _clash(group: list[P]) -> str:

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from splitbench.contract.errors import InputError
 
+#: The files that this process has read as input, which no command may write its report over.
+INPUTS: set[Path] = set()
+
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.files import INPUTS
 from splitbench.results import FORMAT
 
 FILE_NAME = "registry.toml"
@@ -92,6 +93,7 @@ class Registry:
 def read_registry(path: str | os.PathLike[str] = FILE_NAME) -> Registry:
     """Read and check a registry. Its paths are relative to its own folder."""
     path = Path(path)
+    INPUTS.add(path.resolve())
     try:
         return _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
     except OSError as error:

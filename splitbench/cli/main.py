@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from splitbench.contract.errors import InputError, PluginError
+from splitbench.files import INPUTS
 from splitbench.report.escaping import printable
 from splitbench.supervisor import supervise
 
@@ -70,6 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = build_parser(words[:1]).parse_args(words or ["--help"])
     args.words = words
+    INPUTS.clear()
     try:
         status: int = args.run(args)
         sys.stdout.flush()

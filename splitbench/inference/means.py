@@ -15,6 +15,8 @@ from splitbench.scoring.scores import ROUNDING, Scores
 _FEW_EVENTS = 30
 #: How many times Σd² the noise of a fit adds to the variance. Calibrated by simulation.
 _REFIT_FACTOR = 2.0
+#: Under very heavy tails a corpus has usually missed its largest scores, so ν is at most this.
+_HEAVY_TAILED = 2
 _CHUNK_VALUES = 32_768
 
 
@@ -47,13 +49,15 @@ class Mean:
     null_variance: Any
     experiments: int
     unit: float
+    heavy_tails: bool = False
 
     @property
     def effective_experiments(self) -> Any:
         """ν = min(G − 1, (Σe²)²/Σe⁴): small when a few experiments dominate."""
         with np.errstate(divide="ignore", invalid="ignore"):
             spread = np.where(self.fourths > 0, np.square(self.squares) / self.fourths, np.inf)
-        return np.minimum(np.maximum(spread, 1), self.experiments - 1)
+        most = min(self.experiments - 1, _HEAVY_TAILED if self.heavy_tails else np.inf)
+        return np.minimum(np.maximum(spread, 1), most)
 
     @property
     def std_error(self) -> Any:
@@ -110,9 +114,10 @@ class Totals:
     refit_covariance: Floats
     null_covariance: Floats
     unit: float
+    heavy_tails: bool
 
     @classmethod
-    def of(cls, scores: Scores) -> Self:
+    def of(cls, scores: Scores, heavy_tails: bool = False) -> Self:
         weight = scores.weight / scores.weight.sum()
         count = len(scores.names)
         refit = np.zeros((count, count))
@@ -129,6 +134,7 @@ class Totals:
             refit_covariance=refit,
             null_covariance=np.zeros((count, count)) if null is None else null,
             unit=float(scale.max()) or 1.0,
+            heavy_tails=heavy_tails,
         )
 
     @cached_property
@@ -216,7 +222,7 @@ class Totals:
             return np.where(joint > 1e-12 * apart, joint, 0.0)
 
         refit, null = variance(self.refit_covariance), variance(self.null_covariance)
-        return Mean(estimate, squares, fourths, refit, null, len(self.share), self.unit)
+        return Mean(estimate, squares, fourths, refit, null, len(self.share), self.unit, self.heavy_tails)
 
     def mean_without(self, experiment: int, first: int, second: int, factor: float) -> Mean:
         """The mean of ``first + factor × second`` once one experiment is taken out."""

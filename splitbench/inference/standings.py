@@ -81,7 +81,8 @@ class Inference:
     label
         Names the experiment of the test at an index.
     absolute_intervals
-        False withholds the intervals of ``performance`` and ``difference``.
+        False, for very heavy tails, withholds the intervals of ``performance`` and ``difference``
+        and widens the rest.
     """
 
     def __init__(
@@ -95,7 +96,7 @@ class Inference:
         absolute_intervals: bool = True,
     ) -> None:
         self.scores = scores
-        self.totals = Totals.of(scores)
+        self.totals = Totals.of(scores, heavy_tails=not absolute_intervals)
         self._better: Direction = better
         self._baseline = self._index(baseline)
         self._level = confidence_level

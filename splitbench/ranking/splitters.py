@@ -48,7 +48,7 @@ def choose_splitter(
     tests = contests or tests
     return tests, (Normal if contests is None else Joint)(
         nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
-        rungs=earlier.get("ladder") or ladder_for(len(tests.starts)),
+        rungs=earlier.get("ladder") or ladder_for(len(tests)),
         draws=settings.draws,
         seed=settings.seed,
     )

@@ -7,11 +7,16 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import PluginError
+from splitbench.contract.views import Columns, Split
 from splitbench.corpus.tests import Tests, run_members
 from splitbench.scoring.pipeline import Ready
 from splitbench.splitting.splitter import Piece, Splitter
 
 _DECISIONS = 16
+_POOLS = (
+    "is not element-wise: a test's output changes with the other values in the call, which leaks "
+    "the held-out split. To learn from other experiments, write a class with fit(history)"
+)
 
 
 @attrs.frozen(eq=False)
@@ -57,13 +62,12 @@ class Probe:
                 "gives another answer each time for the same input. A methodology must be "
                 "deterministic; a rule may return a probability of launching"
             )
+        # The splits of a test average to its full estimate, which holds the held-out part.
+        if not self._agree(together[:1], ready(_first_split(self.together, self.tests))[None], ready):
+            raise PluginError(_POOLS)
         for part, piece in self.apart:
             if not self._agree(together[:, part], ready(piece).reshape(-1, len(part)), ready, part):
-                raise PluginError(
-                    "is not element-wise: a test's output changes with the other values in the "
-                    "call, which leaks the held-out split. To learn from other experiments, write "
-                    "a class with fit(history)"
-                )
+                raise PluginError(_POOLS)
 
     def check_unchanged(self, ready: Ready, before: Floats) -> None:
         """Raise unless ``ready`` still gives the ``fingerprint`` that it gave before."""
@@ -77,6 +81,25 @@ class Probe:
         error = np.sqrt(self.tests.variance if part is None else self.tests.variance[part])
         scale = 1.0 if ready.pipeline.kind == "rule" else error + np.abs(a)
         return bool(np.all(np.abs(a - b) <= 1e-6 * scale))
+
+
+def _first_split(piece: Piece, tests: Tests) -> Piece:
+    def first(view: Split) -> Split:
+        context, sizes = (Columns(c, lambda v: v[: len(tests)]) for c in (view.context, view.sizes))
+        return Split(view.estimate[: len(tests)], view.variance[: len(tests)], context=context, sizes=sizes)
+
+    whole = piece.experiments
+    if whole is not None:
+        count = len(tests) // whole.arms
+        whole = attrs.evolve(
+            whole,
+            estimates=whole.estimates[:1, :count],
+            joint_covariance=whole.joint_covariance[:count],
+            context=Columns(whole.context, lambda values: values[:count]),
+            sizes=Columns(whole.sizes, lambda values: values[:count]),
+            weight=whole.weight[:count],
+        )
+    return Piece(first(piece.training), [], {k: first(v) for k, v in piece.reduced.items()}, whole)
 
 
 def locate(tests: Tests, attempt: Callable[[Tests], object], error: PluginError) -> str:

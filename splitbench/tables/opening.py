@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import attrs
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.files import INPUTS
 from splitbench.tables.dates import DATE_ORDERS
 from splitbench.tables.delimited import SMALL, open_delimited
 from splitbench.tables.numbers import Notation
@@ -54,6 +55,7 @@ def open_table(
         raise InputError("There is no table to read: the list of files is empty.")
     named = [item for item in given if isinstance(item, str | os.PathLike)]
     files = {file.resolve(): (file, keys) for item in named for file, keys in _files(item)}
+    INPUTS.update(files)
     with reading("the files"):
         hold = sum(file.stat().st_size for file, _ in files.values()) <= 4 * SMALL
     sources = [

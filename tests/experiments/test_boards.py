@@ -118,6 +118,7 @@ def test_an_experiment_that_lacks_a_metric_is_left_out_and_counted(small):
         (lambda e: (e.estimate > 0).any(-1), "index of the arm"),
         (lambda e: e.estimate > -np.inf, "more than one arm"),
         (lambda e: np.where(e.estimate[..., 0] > e.estimate.mean(), 0, -1), "element-wise"),
+        (lambda e: (0 * e.estimate + e.estimate.mean(0) - 1e-3 * e.estimate).argmax(-1), "element"),
     ],
 )
 def test_a_faulty_rule_fails(small, answer, cause):

@@ -49,6 +49,15 @@ def test_with_no_corpus_the_league_runs(folder, run, tests_frame):
     assert rows["ours"]["owner"] == "Platform"
 
 
+@pytest.mark.parametrize("name", ["tests.csv", "registry.toml"])
+def test_a_report_is_never_written_over_what_the_registry_names(folder, run, name):
+    write(folder)
+    before = (folder / name).read_bytes()
+    status, _, err = run("leaderboard", "--format", "csv", "-o", name)
+    assert (status, (folder / name).read_bytes()) == (2, before)
+    assert "is an input" in err
+
+
 def test_flags_override_it(folder):
     write(folder)
     (board,) = sb.leaderboard(
