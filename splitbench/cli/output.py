@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from splitbench.contract.errors import InputError
-from splitbench.files import write_text
+from splitbench.files import INPUTS, write_text
 from splitbench.report import formats
 from splitbench.report.escaping import printable
 
@@ -76,6 +76,8 @@ def _same_file(output: str, given: object) -> bool:
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a path where no file can be written."""
     target = Path(os.path.realpath(path))
+    if target in INPUTS and target.is_file():
+        raise InputError(f"{path} is an input of this command. Write to another name.")
     if os.path.isdir(target):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         raise InputError(f"Cannot write {path}: it is a folder.")
     if os.path.exists(path):  # noqa: PTH110

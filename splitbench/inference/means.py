@@ -222,7 +222,9 @@ class Totals:
             return np.where(joint > 1e-12 * apart, joint, 0.0)
 
         refit, null = variance(self.refit_covariance), variance(self.null_covariance)
-        return Mean(estimate, squares, fourths, refit, null, len(self.share), self.unit, self.heavy_tails)
+        return Mean(
+            estimate, squares, fourths, refit, null, len(self.share), self.unit, self.heavy_tails
+        )
 
     def mean_without(self, experiment: int, first: int, second: int, factor: float) -> Mean:
         """The mean of ``first + factor × second`` once one experiment is taken out."""

@@ -63,7 +63,9 @@ class Probe:
                 "deterministic; a rule may return a probability of launching"
             )
         # The splits of a test average to its full estimate, which holds the held-out part.
-        if not self._agree(together[:1], ready(_first_split(self.together, self.tests))[None], ready):
+        if not self._agree(
+            together[:1], ready(_first_split(self.together, self.tests))[None], ready
+        ):
             raise PluginError(_POOLS)
         for part, piece in self.apart:
             if not self._agree(together[:, part], ready(piece).reshape(-1, len(part)), ready, part):
@@ -86,7 +88,9 @@ class Probe:
 def _first_split(piece: Piece, tests: Tests) -> Piece:
     def first(view: Split) -> Split:
         context, sizes = (Columns(c, lambda v: v[: len(tests)]) for c in (view.context, view.sizes))
-        return Split(view.estimate[: len(tests)], view.variance[: len(tests)], context=context, sizes=sizes)
+        return Split(
+            view.estimate[: len(tests)], view.variance[: len(tests)], context=context, sizes=sizes
+        )
 
     whole = piece.experiments
     if whole is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from splitbench import keys
 from splitbench.contract.arrays import Floats
-from splitbench.contract.errors import NotApplicable, PluginError
+from splitbench.contract.errors import NotApplicable
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus.contests import contests_of
 from splitbench.corpus.tests import Tests
@@ -182,11 +182,6 @@ class SummarySubject(Subject[Sample]):
         fix = "Take no mean, maximum, rank or length over the tests or the splits of one call"
         with blaming(fix, when):
             Probe.of(sample.tests, self._splitter, _ALPHA).check_elementwise(ready)
-            # The splits of one test average to its full estimate, which holds the held-out part.
-            first_split = self._pieces(sample.tests, attrs.evolve(self._splitter, draws=1))
-            for piece, alone in zip(sample.pieces, map(ready, first_split), strict=True):
-                if not agree(ready(piece)[: len(alone)], alone):
-                    raise PluginError("pools the splits of a test, which leaks the held-out part")
 
     def _sample(self, world: World, past: World | None = None) -> Sample:
         tests = self._tests(attrs.evolve(world, experiments=_SCORED), self.rng(0))

@@ -82,7 +82,9 @@ class UnitSubject(Subject[Sample]):
     def answer(self, built: Any, inputs: Sample) -> Floats:
         """Partitions × (value, variance). The variance is NaN where none is given."""
         shape = inputs[0].control.n.shape if self._moments else ()
-        return np.vstack([checked_output(built(view), shape, self.guess.steps[0]).T for view in inputs])
+        return np.vstack(
+            [checked_output(built(view), shape, self.guess.steps[0]).T for view in inputs]
+        )
 
     def check_picklable(self) -> None:
         """It can travel to a worker with the code and the globals that it uses."""
