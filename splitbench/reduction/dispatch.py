@@ -177,7 +177,7 @@ class Dispatcher:
         self._accept(job, results)
         if self.pool is None and not self._stay_here and self.cores > 1:
             ahead = self._seconds_here / self._rows_here * self._rows_left
-            if self._seconds_here > 2 * _JOB_SECONDS and ahead > _WORTH_PROCESSES:
+            if self._seconds_here > _JOB_SECONDS and ahead > _WORTH_PROCESSES:
                 self._start_workers()
 
     def _submit(self, job: Job) -> Promise:

@@ -36,6 +36,14 @@ def buckets_by_rank(count: int, salt: int) -> Integers:
     return hashes.astype("<u8", copy=False).view(np.uint8)[:count].astype(np.intp)
 
 
+def shuffled(bucket: Integers, ids: Keys | None, salt: int) -> Integers:
+    """Order units by bucket, and at random within each: by their ids, or else by their places."""
+    hashes = keys.mix(np.arange(len(bucket), dtype=np.uint64) if ids is None else ids, salt)
+    hashes >>= np.uint64(20)
+    # The 8 bits of a bucket and 44 of a hash fit a float exactly.
+    return _stable_order((hashes.view(np.int64) | bucket << 44).astype(np.float64))[0]
+
+
 def in_value_order(columns: Sequence[Array]) -> list[Array]:
     """Sort rows by their first column, then by the others. Any unit of measure gives one order."""
     first, *others = columns

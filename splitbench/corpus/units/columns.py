@@ -84,14 +84,20 @@ def _encode(cells: pa.Array) -> tuple[pa.Array, Array, Array | None]:
         if not cells.null_count:
             return cells.dictionary, cells.indices.to_numpy(), None
         cells = cells.dictionary_decode()
-    if (starts := _run_starts(cells)) is not None:
-        return cells.take(starts), starts, np.diff(starts, append=len(cells))
     if pa.types.is_integer(cells.type) and not cells.null_count:
         values = cells.to_numpy()
+        if np.count_nonzero(changed := values[1:] != values[:-1]) * 16 < len(values):
+            return _as_runs(cells, np.append(0, np.flatnonzero(changed) + 1))
         if values.min() >= 0 and (most := int(values.max())) < 127:
             return pa.array(np.arange(most + 1)), values, None
+    elif (starts := _run_starts(cells)) is not None:
+        return _as_runs(cells, starts)
     encoded = cells.dictionary_encode(null_encoding="encode")
     return encoded.dictionary, encoded.indices.to_numpy(), None
+
+
+def _as_runs(cells: pa.Array, starts: Integers) -> tuple[pa.Array, Array, Array]:
+    return cells.take(starts), starts, np.diff(starts, append=len(cells))
 
 
 def _run_starts(cells: pa.Array) -> Integers | None:

@@ -70,7 +70,7 @@ class Measured:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Cells:
-    """The converted columns of a batch of rows."""
+    """The converted columns of a batch of rows. ``gaps`` names those that have empty cells."""
 
     rows: Rows
     schema: Schema
@@ -93,6 +93,8 @@ class Cells:
         elif schema.denominator:
             rows.refuse(numbers[schema.denominator] < 0, schema.denominator, "is negative")
         ids = {r: columns.id_keys(rows, roles[r]) for r in ("unit", "bucket") if r in roles}
+        if "unit" in ids and (ids["unit"] == NO_ID).any():
+            gaps |= {roles["unit"]}
         if "bucket" in ids:
             rows.refuse(ids["bucket"] == NO_ID, roles["bucket"], "is not a bucket")
         return cls(
@@ -236,9 +238,7 @@ class Sampler:
         sums = Sums.of_units(measures, self._cell(bucket, stratum), self.strata, self._is_ratio)
         if not self.keep_units:
             return Sample(sums), *matching
-        ids = np.arange(len(bucket), dtype=np.uint64) if ids is None else ids
-        shuffle = keys.mix(ids, rank_salt) >> np.uint64(8)
-        order = np.argsort(bucket.astype(np.uint64) << np.uint64(56) | shuffle)
+        order = assignment.shuffled(bucket, ids, rank_salt)
         units = {"measures": np.array([values.take(order) for values in measures])}
         if stratum is not None:
             units["stratum"] = stratum.take(order).astype(np.intp)
@@ -261,7 +261,7 @@ class Sampler:
         cells = self.cells
         for name in filter(cells.gaps.__contains__, needed):
             index = self._without(index, np.isnan(cells.numbers[name][index]), name)
-        if cells.unit is not None:
+        if cells.unit is not None and cells.schema.roles["unit"] in cells.gaps:
             index = self._without(index, cells.unit[index] == NO_ID, cells.schema.roles["unit"])
         return index
 
