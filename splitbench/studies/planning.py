@@ -9,7 +9,7 @@ import attrs
 from scipy import special
 
 from splitbench.contract.errors import InputError
-from splitbench.inference.means import Interval, Mean
+from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.relative import Relative
 from splitbench.ranking.jobs import plan
 from splitbench.ranking.scored import ScoredBoard, score_job
@@ -142,7 +142,9 @@ def _board(scored: ScoredBoard, condition: Condition, goal: Power) -> PowerBoard
     inference, level = scored.inference(condition), scored.confidence_level
     baseline = scored.names.index(scored.baseline)
     base = inference.totals.mean(baseline).interval(level)
-    has_size = base.low * base.high > 0 and scored.judge.function.better != "zero"
+    directed = scored.judge.function.better != "zero"
+    has_size = directed and base.estimate != 0
+    is_clear = directed and (base.low > 0 or base.high < 0)
     rivals = len(scored.names) - 1
     # With several rivals, half of the board's error rate is shared among them.
     board_level = 1 - (1 - level) / (2 * rivals if rivals > 1 else 1)
@@ -150,19 +152,19 @@ def _board(scored: ScoredBoard, condition: Condition, goal: Power) -> PowerBoard
     for name, standing in inference.standings().items():
         if name == scored.baseline:
             continue
-        mean = inference.totals.mean(scored.names.index(name), baseline, -1.0)
-        target = mean.interval(level)
+        target = standing.difference
         if goal.difference is not None:
             target = Interval(goal.difference, 0, goal.difference, goal.difference)
         elif goal.relative is not None:
             target = base.times(abs(goal.relative) if has_size else math.nan)
-        known = not math.isnan(standing.difference.std_error) and standing.verdict != "same"
-        detectable = _detectable(mean, level, goal.power) if known else math.nan
-        needed = on_board = None
-        if known and not math.isnan(target.estimate):
-            needed = _needed_range(mean, target, level, goal.power)
-            if scored.judge.function.better != "zero":
-                on_board = _needed(mean, abs(target.estimate), board_level, goal.power)
+        detectable, needed, on_board = math.nan, None, None
+        if standing.difference.std_error > 0:
+            pilot = _Pilot.of(inference.totals, scored.names.index(name), baseline, level, goal)
+            detectable = pilot.detectable(board.experiments)
+            if not math.isnan(target.estimate):
+                needed = pilot.needed_for(target)
+                if directed:
+                    on_board = attrs.evolve(pilot, level=board_level).needed(abs(target.estimate))
         plans.append(
             Plan(
                 methodology=name,
@@ -170,17 +172,17 @@ def _board(scored: ScoredBoard, condition: Condition, goal: Power) -> PowerBoard
                 relative=standing.relative,
                 effective_experiments=standing.effective_experiments,
                 detectable=detectable,
-                detectable_relative=detectable / abs(base.estimate) if has_size else math.nan,
+                detectable_relative=detectable / abs(base.estimate) if is_clear else math.nan,
                 target=abs(target.estimate),
                 needed=needed,
                 needed_on_board=on_board,
             )
         )
     notes = list(scored.notes)
-    if goal.relative is not None and not has_size:
+    if goal.relative is not None and not is_clear:
         notes.append(
-            f"{scored.baseline}'s performance may be zero, so a share of it sets no target. "
-            "Plan for a --difference."
+            f"The performance of {scored.baseline} may be zero, so a share of it is no firm "
+            "target. Plan for a --difference."
         )
     if rough := [p.methodology for p in plans if p.needed and p.effective_experiments < _ROUGH]:
         notes.append(
@@ -190,41 +192,60 @@ def _board(scored: ScoredBoard, condition: Condition, goal: Power) -> PowerBoard
     return attrs.evolve(board, rows=tuple(plans), notes=tuple(notes))
 
 
-def _detectable(mean: Mean, level: float, power: float) -> float:
-    return float(mean.half_width(level) + special.ndtri(power) * mean.std_error)
+@attrs.frozen
+class _Pilot:
+    """A paired difference, and its mean's skewness in the direction that it is to be found in."""
 
+    mean: Mean
+    skewness: float
+    level: float
+    power: float
 
-def _resized(mean: Mean, experiments: int) -> Mean:
-    """Return the sums that so many experiments like the pilot's would have."""
-    shrink = mean.experiments / experiments
-    # However heavy the tails, a small corpus shows a few effective experiments.
-    effective = mean.effective_experiments / shrink + 2 * max(1 - 1 / shrink, 0)
-    squares = mean.squares * shrink
-    return attrs.evolve(
-        mean,
-        experiments=experiments,
-        squares=squares,
-        fourths=squares**2 / effective,
-        refit_variance=mean.refit_variance * shrink,
-        null_variance=mean.null_variance * shrink,
-    )
+    @classmethod
+    def of(cls, totals: Totals, row: int, baseline: int, level: float, goal: Power) -> "_Pilot":
+        mean = totals.mean(row, baseline, -1.0)
+        errors = totals.residuals(totals.contrast(row, baseline, -1.0))
+        skewness = float(errors**2 @ errors / mean.squares**1.5) if mean.squares else 0.0
+        if mean.p_value < 1 - level:
+            return cls(mean, skewness * math.copysign(1, mean.estimate), level, goal.power)
+        return cls(mean, -abs(skewness), level, goal.power)  # the harder direction
 
+    def detectable(self, experiments: int) -> float:
+        """The smallest true difference that so many experiments like the pilot's detect."""
+        shrink = self.mean.experiments / experiments
+        # However heavy the tails, a small corpus shows a few effective experiments.
+        effective = self.mean.effective_experiments / shrink + 2 * max(1 - 1 / shrink, 0)
+        squares = self.mean.squares * shrink
+        mean = attrs.evolve(
+            self.mean,
+            experiments=experiments,
+            squares=squares,
+            fourths=squares**2 / effective,
+            refit_variance=self.mean.refit_variance * shrink,
+            null_variance=self.mean.null_variance * shrink,
+        )
+        half, error = float(mean.half_width(self.level)), float(mean.std_error)
+        # The interval's width varies too. Outliers that oppose the difference cut the estimate and
+        # widen the interval at once, so its near end is noisier than the estimate alone.
+        skewness = math.copysign(
+            min(abs(self.skewness) * shrink**0.5, effective**-0.5), self.skewness
+        )
+        reach = half / error
+        noise = 1 - reach * skewness + reach**2 * (1 / effective - 1 / experiments) / 4
+        return half + float(special.ndtri(self.power)) * error * math.sqrt(max(noise, 0.25))
 
-def _needed(mean: Mean, size: float, level: float, power: float) -> float:
-    sizes = range(FEWEST_EXPERIMENTS, MOST_EXPERIMENTS)
-    first = bisect.bisect_left(
-        sizes, True, key=lambda count: _detectable(_resized(mean, count), level, power) <= size
-    )
-    return sizes[first] if first < len(sizes) else math.inf
+    def needed(self, size: float) -> float:
+        counts = range(FEWEST_EXPERIMENTS, MOST_EXPERIMENTS)
+        first = bisect.bisect_left(counts, True, key=lambda count: self.detectable(count) <= size)
+        return counts[first] if first < len(counts) else math.inf
 
-
-def _needed_range(mean: Mean, target: Interval, level: float, power: float) -> Needed:
-    size = abs(target.estimate)
-    if size == 0:
-        return Needed(math.inf, _needed(mean, target.high, level, power), math.inf)
-    # The target and the pilot's standard error are both uncertain; their logs' errors combine.
-    margin = (target.high - target.low) / 2 / size
-    noise = special.ndtri((1 + level) / 2) / (2 * math.sqrt(mean.effective_experiments))
-    largest = size * math.exp(math.hypot(math.log1p(margin), noise))
-    smallest = size / math.exp(math.hypot(math.log1p(-margin), noise)) if margin < 1 else 0.0
-    return Needed(*(_needed(mean, each, level, power) for each in (size, largest, smallest)))
+    def needed_for(self, target: Interval) -> Needed:
+        size = abs(target.estimate)
+        if size == 0:
+            return Needed(math.inf, self.needed(target.high), math.inf)
+        # The target and the pilot's standard error are both uncertain; their logs' errors combine.
+        margin = (target.high - target.low) / 2 / size
+        noise = special.ndtri((1 + self.level) / 2) / (2 * self.mean.effective_experiments**0.5)
+        largest = size * math.exp(math.hypot(math.log1p(margin), noise))
+        smallest = size / math.exp(math.hypot(math.log1p(-margin), noise)) if margin < 1 else 0.0
+        return Needed(*map(self.needed, (size, largest, smallest)))

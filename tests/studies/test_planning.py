@@ -19,9 +19,10 @@ def plan_for(name="always-launch", baseline="never-launch", corpus=PILOT, **opti
     ("options", "z"), [({}, 1.95996 + 0.84162), ({"power": 0.9, "confidence_level": 0.99}, 3.85738)]
 )
 def test_launching_everything_needs_what_a_test_of_the_mean_needs(options, z):
-    plan, spread = plan_for(difference=0.02, **options), PILOT.estimate.std()
+    corpus = sb.simulate(experiments=50_000)  # the textbook formula is for large samples
+    plan, spread = plan_for(corpus=corpus, difference=0.02, **options), corpus.estimate.std()
     assert plan.needed.estimate == pytest.approx((z * spread / 0.02) ** 2, rel=1e-3)
-    assert plan.detectable == pytest.approx(z * spread / np.sqrt(3000), rel=2e-3)
+    assert plan.detectable == pytest.approx(z * spread / np.sqrt(50_000), rel=1e-3)
     assert plan.needed.low < plan.needed.estimate < plan.needed.high
 
 
@@ -35,9 +36,10 @@ def test_a_relative_goal_is_a_share_of_the_baseline_in_any_unit():
     assert plans[0].needed.estimate == pytest.approx(plans[1].needed.estimate, abs=1)
 
 
-def test_a_share_of_a_baseline_that_may_be_zero_is_no_target():
+def test_a_share_of_a_baseline_that_may_be_zero_is_no_firm_target():
     board = sb.power(PILOT, ["positive"], baseline="always-launch", relative=0.1).boards[0]
-    assert board.rows[0].needed is None
+    assert board.rows[0].needed.high == np.inf
+    assert plan_for("positive", relative=0.1).needed is None
     assert "may be zero" in board.notes[-1]
 
 
