@@ -2,34 +2,40 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeVar
 
 import attrs
 import numpy as np
+from scipy import special
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.performance import Direction
-from splitbench.inference.means import Interval, Totals
+from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.relative import Relative, relatives
-from splitbench.regression.outcomes import Change, Decisions, Mover, Status
+from splitbench.regression.outcomes import FAILING, Change, Decisions, Mover, Status
 from splitbench.scoring.scores import ROUNDING, Scores
+
+Bounded = TypeVar("Bounded", Interval, Relative)
 
 #: The rows of the scores that are compared.
 THEN, NOW = 0, 1
 _MOVERS = 5
+#: However unsure the recorded performance is, its size counts as at least this share of itself.
+#: Otherwise even a change in the tenth digit could not pass where the performance may be zero.
+_LEAST_SIZE = 0.1
 
 
 @attrs.frozen(kw_only=True)
 class Criteria:
     """What one board counts as a loss, how much of one it lets pass, and how sure it must be.
 
-    The margin is the larger of ``share`` of the recorded performance's size, and ``amount``.
+    A loss may pass within ``share`` of the recorded performance's size, or within ``amount``.
     """
 
     better: Direction
     share: float = 0.01
     amount: float = 0.0
     confidence_level: float = 0.95
-    heavy_tails: bool = False
 
 
 def compare(
@@ -38,57 +44,78 @@ def compare(
     """Judge the second row of ``pair`` against the first, which is the record's."""
     then, now = pair.values
     recorded, today = (float(row @ pair.weight / pair.weight.sum()) for row in (then, now))
-    size = abs(recorded)
-    margin = max(criteria.share * size, criteria.amount)
-    same = Change(
-        methodology=name, status="unchanged", recorded=recorded, today=today, margin=margin
-    )
+    margin = max(criteria.share * abs(recorded), criteria.amount)
+    row = Change(methodology=name, status="unchanged", recorded=recorded, today=today, margin=margin)
     # Twice, since each run has already set its own scores to zero below this size.
     if (np.abs(now - then) <= 2 * ROUNDING * np.maximum(pair.scale, np.abs(then))).all():
-        return attrs.evolve(
-            same, difference=Interval(0, 0, 0, 0), relative=Relative(0, 0, 0) if size else None
-        )
+        nothing = Relative(0, 0, 0) if recorded else None
+        return attrs.evolve(row, difference=Interval(0, 0, 0, 0), relative=nothing)
 
-    totals = Totals.of(pair)
-    difference = _difference(totals, criteria)
-    ends = (difference.low, difference.high)
-    least_loss, most_loss = (-ends[1], -ends[0]) if criteria.better == "higher" else ends
-    status = _status(least_loss, most_loss, margin)
-    bounded = status in ("regressed", "inconclusive") and math.isfinite(most_loss)
-    has_size = size > totals.negligible
+    totals, level = Totals.of(pair), criteria.confidence_level
+    size = abs(recorded) if abs(recorded) > totals.negligible else 0.0
+    mean = totals.mean(NOW, THEN, -1.0)
+    difference, ratio = mean.interval(level), None
+    if criteria.better == "zero":
+        difference, worse = _of_distances(totals, difference, level), math.copysign(1, today)
+    else:
+        (ratio,) = relatives(totals, [NOW], THEN, level)
+        worse = -1.0 if criteria.better == "higher" else 1.0
+    allowance = _allowance(worse * totals.contrast(NOW, THEN, -1.0), totals, mean, level)
+    difference = _stretched(difference, allowance, criteria.better)
+    least_loss, most_loss = _losses(difference, criteria.better)
+
+    relative, most_share = None, math.inf
+    if size:
+        # The recorded size is an estimate too, and may have been lucky along with the change.
+        fixed = Relative(*np.array([difference.estimate, difference.low, difference.high]) / size)
+        unsure = _stretched(ratio, allowance / size, criteria.better) if ratio else fixed
+        relative = Relative(fixed.estimate, min(fixed.low, unsure.low), max(fixed.high, unsure.high))
+        most_share = min(_losses(relative, criteria.better)[1], most_loss / size / _LEAST_SIZE)
+
+    status: Status = "regressed" if least_loss > 0 else "inconclusive"
+    if most_loss < 0:
+        status = "improved"
+    elif most_share <= criteria.share or most_loss <= criteria.amount:
+        status = "equivalent"
+    bounded = status in FAILING and math.isfinite(most_loss)
     return attrs.evolve(
-        same,
+        row,
         status=status,
         difference=difference,
-        relative=Relative(*np.array([difference.estimate, *ends]) / size) if has_size else None,
-        near_zero=not size > totals.mean(THEN).half_width(criteria.confidence_level),
-        effective_experiments=float(totals.mean(NOW, THEN, -1.0).effective_experiments),
-        margin_needed=most_loss / size if bounded and has_size else None,
+        relative=relative,
+        near_zero=not size > totals.mean(THEN).half_width(level),
+        effective_experiments=float(mean.effective_experiments),
+        margin_needed=most_share if bounded and size else None,
         absolute_margin_needed=most_loss if bounded else None,
         movers=_movers(totals, pair.starts, criteria.better, label),
     )
 
 
-def _status(least_loss: float, most_loss: float, margin: float) -> Status:
-    if most_loss < 0:
-        return "improved"
-    if most_loss <= margin:
-        return "equivalent"
-    return "regressed" if least_loss > 0 else "inconclusive"
+def _losses(change: Interval | Relative, better: Direction) -> tuple[float, float]:
+    """The least and the most that is lost."""
+    return (-change.high, -change.low) if better == "higher" else (change.low, change.high)
 
 
-def _difference(totals: Totals, criteria: Criteria) -> Interval:
-    level = criteria.confidence_level
-    plain = totals.mean(NOW, THEN, -1.0).interval(level)
-    if criteria.better == "zero":
-        return _of_distances(totals, plain, level)
-    if not criteria.heavy_tails:
-        return plain
-    # With such tails the spread of a difference is understated, but not that of a ratio.
-    (ratio,) = relatives(totals, [NOW], THEN, level)
-    size = abs(totals.means[THEN])
-    low, high = (-np.inf, np.inf) if ratio is None else (ratio.low * size, ratio.high * size)
-    return attrs.evolve(plain, low=min(plain.low, low), high=max(plain.high, high))
+def _stretched(change: Bounded, by: float, better: Direction) -> Bounded:
+    if better == "higher":
+        return attrs.evolve(change, low=change.low - by)
+    return attrs.evolve(change, high=change.high + by)
+
+
+def _allowance(losses: Floats, totals: Totals, mean: Mean, level: float) -> float:
+    """How much further than Student's t the bound on a loss must reach.
+
+    A change often loses much on a few experiments, and a corpus that lacks its share of those shows
+    both a small loss and a small spread. So the bound takes the Cornish-Fisher term for skewness
+    towards loss, and makes room for one more experiment as extreme as any seen.
+    """
+    residuals = totals.residuals(losses)
+    squares = residuals * residuals
+    if not squares.any():
+        return 0.0
+    quantile = special.stdtrit(mean.effective_experiments, (1 + level) / 2)
+    skew = max(squares @ residuals / squares.sum(), 0.0) * (2 * quantile**2 + 1) / 6
+    return float(totals.unit * (skew + np.sqrt(squares.max())))
 
 
 def _of_distances(totals: Totals, gap: Interval, level: float) -> Interval:
