@@ -1,14 +1,12 @@
 """``splitbench check``."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from splitbench.cli.output import add_output_arguments, check_output, emit
 from splitbench.cli.run_options import add_run_arguments, exit_status, run_options
 from splitbench.contract.errors import InputError, PluginError
-
-if TYPE_CHECKING:
-    from splitbench.regression.outcomes import Check
 
 EXAMPLES = """\
 examples:
@@ -25,7 +23,6 @@ _REPORTS = {
     "junit": "JUnit XML",
     "markdown": "Markdown, for a pull request",
     "json": "JSON",
-    "csv": "CSV",
     "html": "HTML, with charts",
 }
 
@@ -35,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--against", metavar="FILE", help="the record (default: that of ./registry.toml)"
     )
     add_margin_arguments(parser)
-    add_output_arguments(parser, {"junit": (".xml", _junit)})
+    add_output_arguments(parser, {"junit": (".xml", lambda result: result.render("junit"))})
     reports = parser.add_argument_group("further reports, written whatever the outcome")
     for name, what in _REPORTS.items():
         reports.add_argument(f"--{name}", metavar="FILE", help=what)
@@ -64,6 +61,8 @@ def margin_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> int:
+    import attrs
+
     from splitbench.regression.checking import check
     from splitbench.regression.outcomes import Check
 
@@ -76,15 +75,13 @@ def run(args: argparse.Namespace) -> int:
                 emit(Check(record=args.against, error=str(error)), report)
         raise
     for report in reports:
-        emit(result, report)
+        emit(attrs.evolve(result, command=tuple(args.words)), report)
     problems = exit_status(result.problems)
     return problems if result.ok else 1
 
 
 def _reports(args: argparse.Namespace) -> list[argparse.Namespace]:
     """Return the options of each report. Files come first, so that a closed pipe loses none."""
-    from pathlib import Path
-
     from splitbench.regression.archive import is_record
 
     inputs = {name: value for name, value in vars(args).items() if name not in _REPORTS}
@@ -100,9 +97,3 @@ def _reports(args: argparse.Namespace) -> list[argparse.Namespace]:
         if path.is_file() and is_record(path):
             raise InputError(f"{path.name} is a record. Give the report another name.")
     return reports
-
-
-def _junit(result: "Check") -> str:
-    from splitbench.report.regression_junit import render
-
-    return render(result)

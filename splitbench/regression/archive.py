@@ -1,12 +1,15 @@
 """A record as a file: a ZIP archive of one JSON manifest and some Parquet tables."""
 
+import io
 import json
+import operator
 import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import attrs
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,9 +29,12 @@ from splitbench.regression.stored import (
 )
 from splitbench.results import FORMAT, plain
 
+T = TypeVar("T", bound=attrs.AttrsInstance)
+
 #: The first member, whose name therefore stands at a fixed place in the file.
 MANIFEST = "splitbench-record.json"
-_NAME_OFFSET = 30
+_START = 30 + len(MANIFEST)
+_MAKE = "Make one with splitbench record."
 #: Each of a board's mappings by methodology, with the prefix of its columns.
 _PREFIXES = {"scores": "score:", "refit": "refit:", "launches": "launch:"}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, RuntimeError)
@@ -37,9 +43,15 @@ _WRONG_FIELDS = (LookupError, TypeError, ValueError, AttributeError)
 
 def is_record(path: Path) -> bool:
     """Whether a file starts as a record does, whatever its format or state."""
-    with path.open("rb") as file:
-        start = file.read(_NAME_OFFSET + len(MANIFEST))
-    return start.startswith(b"PK") and start[_NAME_OFFSET:] == MANIFEST.encode()
+    try:
+        with path.open("rb") as file:
+            return _starts_a_record(file.read(_START))
+    except OSError:
+        return False
+
+
+def _starts_a_record(start: bytes) -> bool:
+    return start.startswith(b"PK") and start.endswith(MANIFEST.encode())
 
 
 def write_record(record: Record, path: Path) -> None:
@@ -91,32 +103,29 @@ def _parquet(columns: Mapping[str, Array]) -> memoryview:
 def read_record(path: Path) -> Record:
     """Read a whole record, or say why it cannot be."""
     try:
-        starts_right = is_record(path)
+        with path.open("rb") as file:  # once, so that it can be a pipe
+            start = file.read(_START)
+            content = start + file.read() if start.startswith(b"PK") else b""
     except FileNotFoundError:
-        raise InputError(
-            f"There is no record at {path}. Make one with splitbench record."
-        ) from None
+        raise InputError(f"There is no record at {path}. {_MAKE}") from None
     except OSError as error:
         raise InputError(f"Cannot read the record {path}: {error.strerror}.") from error
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             manifest = json.loads(archive.read(MANIFEST))
-            if (number := manifest["format"]) == FORMAT:
+            if (number := operator.index(manifest["format"])) <= FORMAT:
                 return _record(manifest, archive)
-            newer = number > FORMAT
     except (*_DAMAGE, *_WRONG_FIELDS) as error:
-        if starts_right:
-            raise InputError(
-                f"The record {path} is cut short or damaged ({error}). Restore it from version "
-                "control, or record again."
-            ) from error
-        newer = False
-    if newer:
+        if not _starts_a_record(start):
+            raise InputError(f"{path} is not a splitbench record. {_MAKE}") from None
         raise InputError(
-            f"The record {path} has format {number}, and this splitbench reads format {FORMAT}. "
-            "Upgrade splitbench."
-        )
-    raise InputError(f"{path} is not a splitbench record. Make one with splitbench record.")
+            f"The record {path} is cut short or damaged ({error}). Restore it from version "
+            "control, or record again."
+        ) from error
+    raise InputError(
+        f"The record {path} has format {number}, and this splitbench reads format {FORMAT}. "
+        "Upgrade splitbench."
+    )
 
 
 def _record(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
@@ -147,23 +156,28 @@ def _record(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
     def group(about: dict[str, Any]) -> StoredGroup:
         tests = table(about["tests"])
         boards = tuple(board(each, len(tests["key"])) for each in about["boards"])
-        return StoredGroup(**about | {"tests": tests, "boards": boards})
+        return _build(StoredGroup, about, tests=tests, boards=boards)
 
     def corpus(about: dict[str, Any]) -> StoredCorpus:
-        Settings(**about["settings"])
-        parts = {"sources": tuple(about["sources"]), "groups": tuple(map(group, about["groups"]))}
-        return StoredCorpus(**about | parts)
+        Settings(**about["settings"])  # refuses what no run could have had
+        return _build(StoredCorpus, about, groups=tuple(map(group, about["groups"])))
 
     def entry(about: dict[str, Any]) -> StoredEntry:
-        return StoredEntry(**about | {"steps": tuple(Step(**step) for step in about["steps"])})
+        return _build(StoredEntry, about, steps=[_build(Step, step) for step in about["steps"]])
 
-    parts = {
-        "plugins": tuple(manifest["plugins"]),
-        "entries": tuple(map(entry, manifest["entries"])),
-        "functions": tuple(
-            StoredFunction(**about | {"step": Step(**about["step"])})
-            for about in manifest["functions"]
-        ),
-        "corpora": tuple(map(corpus, manifest["corpora"])),
-    }
-    return Record(**{key: value for key, value in manifest.items() if key != "format"} | parts)
+    def function(about: dict[str, Any]) -> StoredFunction:
+        return _build(StoredFunction, about, step=_build(Step, about["step"]))
+
+    return _build(
+        Record,
+        manifest,
+        entries=list(map(entry, manifest["entries"])),
+        functions=list(map(function, manifest["functions"])),
+        corpora=list(map(corpus, manifest["corpora"])),
+    )
+
+
+def _build(kind: type[T], about: Mapping[str, Any], **parts: Any) -> T:
+    """Make an attrs class from its fields. Others are passed over, so that some can be added."""
+    given = {name: parts.get(name, about[name]) for name in attrs.fields_dict(kind)}
+    return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})

@@ -81,6 +81,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
     margins.refuse_unknown((g.metric, board.performance) for g in groups for board in g.boards)
 
     found: list[CheckedBoard] = []
+    runs = []
     notes, new, skipped = list(rerun.notes), 0, dict[str, str]()
     for job, stored in rerun.jobs:
         corpus = job.read()
@@ -95,6 +96,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
             for then in group.boards:
                 now = scored.get((*group.name, then.performance))
                 found.append(_board(rerun, job, corpus.name, group, then, now, margins))
+        runs.append(job.describe(corpus))
         notes += selection.notes
         new += selection.new_experiments
     seen = {row.methodology for board in found for row in board.rows}
@@ -103,13 +105,19 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
         for label, reason in sorted(skipped.items())
         if label not in seen and rerun.roster.lineup.players[label].chosen
     ]
+    made_by, version = rerun.record.versions["splitbench"], runs[0]["versions"]["splitbench"]
+    if made_by != version and any(row.movers for board in found for row in board.rows):
+        notes.append(f"The record was made by splitbench {made_by}, and this is {version}.")
     return Check(
         record=str(rerun.path),
         margin=margins.share,
+        absolute_margin=margins.amounts,
         boards=tuple(found),
         new_experiments=new,
         notes=tuple(notes),
         problems=rerun.jobs[0][0].catalog.problems,
+        runs=tuple(runs),
+        recorded_versions=rerun.record.versions,
     )
 
 

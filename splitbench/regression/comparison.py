@@ -23,6 +23,8 @@ _MOVERS = 5
 #: However unsure the recorded performance is, its size counts as at least this share of itself.
 #: Otherwise even a change in the tenth digit could not pass where the performance may be zero.
 _LEAST_SIZE = 0.1
+#: How many unseen extreme experiments the bound on a loss allows for. Calibrated by simulation.
+_UNSEEN = 2
 
 
 @attrs.frozen(kw_only=True)
@@ -45,7 +47,9 @@ def compare(
     then, now = pair.values
     recorded, today = (float(row @ pair.weight / pair.weight.sum()) for row in (then, now))
     margin = max(criteria.share * abs(recorded), criteria.amount)
-    row = Change(methodology=name, status="unchanged", recorded=recorded, today=today, margin=margin)
+    row = Change(
+        methodology=name, status="unchanged", recorded=recorded, today=today, margin=margin
+    )
     # Twice, since each run has already set its own scores to zero below this size.
     if (np.abs(now - then) <= 2 * ROUNDING * np.maximum(pair.scale, np.abs(then))).all():
         nothing = Relative(0, 0, 0) if recorded else None
@@ -69,7 +73,9 @@ def compare(
         # The recorded size is an estimate too, and may have been lucky along with the change.
         fixed = Relative(*np.array([difference.estimate, difference.low, difference.high]) / size)
         unsure = _stretched(ratio, allowance / size, criteria.better) if ratio else fixed
-        relative = Relative(fixed.estimate, min(fixed.low, unsure.low), max(fixed.high, unsure.high))
+        relative = Relative(
+            fixed.estimate, min(fixed.low, unsure.low), max(fixed.high, unsure.high)
+        )
         most_share = min(_losses(relative, criteria.better)[1], most_loss / size / _LEAST_SIZE)
 
     status: Status = "regressed" if least_loss > 0 else "inconclusive"
@@ -107,7 +113,7 @@ def _allowance(losses: Floats, totals: Totals, mean: Mean, level: float) -> floa
 
     A change often loses much on a few experiments, and a corpus that lacks its share of those shows
     both a small loss and a small spread. So the bound takes the Cornish-Fisher term for skewness
-    towards loss, and makes room for one more experiment as extreme as any seen.
+    towards loss, and makes room for further experiments as extreme as any seen.
     """
     residuals = totals.residuals(losses)
     squares = residuals * residuals
@@ -115,7 +121,7 @@ def _allowance(losses: Floats, totals: Totals, mean: Mean, level: float) -> floa
         return 0.0
     quantile = special.stdtrit(mean.effective_experiments, (1 + level) / 2)
     skew = max(squares @ residuals / squares.sum(), 0.0) * (2 * quantile**2 + 1) / 6
-    return float(totals.unit * (skew + np.sqrt(squares.max())))
+    return float(totals.unit * (skew + _UNSEEN * np.sqrt(squares.max())))
 
 
 def _of_distances(totals: Totals, gap: Interval, level: float) -> Interval:
@@ -139,7 +145,8 @@ def _movers(
     signs = np.sign(totals.means) if better == "zero" else np.ones(2)
     signs = np.where(signs == 0, signs.sum() or 1.0, signs)
     parts = signs[NOW] * totals.contrast(NOW, THEN, -signs[NOW] * signs[THEN])
-    size = np.abs(parts)
+    # Those that push the way the change points: they are the ones that explain it.
+    size = parts * math.copysign(1, parts.sum())
     top = np.argpartition(size, -min(_MOVERS, len(size)))[-_MOVERS:]
     top = top[np.lexsort((top, -size[top]))]
     moved = (g for g in top if size[g] > totals.rounding[g])

@@ -40,7 +40,7 @@ Fingerprint = Mapping[str, Array]
 def fingerprint(tests: Tests) -> dict[str, Array]:
     """Return all that the tests' scores depend on, as columns."""
     columns = {name: getattr(tests, _NAMES.get(name, name)) for name in (*_IDENTITY, *_NUMBERS)}
-    for field in _BY_METRIC:
+    for field in (*_BY_METRIC, "checksums"):
         columns |= {f"{field}:{k}": values for k, values in sorted(getattr(tests, field).items())}
     for name, values in sorted(tests.context.items()):
         as_text = values.dtype.kind not in "biuf"
@@ -64,9 +64,11 @@ def in_stored_order(tests: Tests) -> Tests:
     return _arranged(tests, order)
 
 
-def _content(columns: Fingerprint) -> list[Array]:
+def _content(columns: Fingerprint) -> list[Keys]:
+    """Sort keys that tie only for tests which are alike to the last bit."""
     return [
-        keys.text_keys(values) if values.dtype == object else values for values in columns.values()
+        keys.text_keys(values) if values.dtype == object else values.view(np.uint64)
+        for values in columns.values()
     ]
 
 
@@ -154,9 +156,11 @@ def _unused(index: Integers, count: int) -> Integers:
 
 
 def _slack(columns: Fingerprint, name: str) -> Array:
-    noise = 0.0
+    noise: Array | float = 0.0
     if name == "estimate":
         noise = np.sqrt(columns["variance"])
+    elif name.partition(":")[0] in _BY_METRIC:
+        noise = 1e-6 * columns["variance"]  # a covariance of zero comes out as rounding
     slack: Array = TOLERANCE * (np.abs(columns[name]) + noise)
     return slack
 

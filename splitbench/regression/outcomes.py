@@ -1,5 +1,7 @@
 """The results of ``check`` and ``record``."""
 
+import importlib
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import attrs
@@ -21,7 +23,7 @@ STATUSES: tuple[Status, ...] = (*FAILING, "improved", "equivalent", "new", "unch
 
 @attrs.frozen
 class Mover:
-    """An experiment, and its part of a difference. All experiments' parts add up to it."""
+    """An experiment that pushes a difference the way it points. All parts add up to the whole."""
 
     experiment: str
     part: float
@@ -59,11 +61,11 @@ class Change:
         Its performance on the recorded tests.
     difference, relative
         Today minus the record, and that over the recorded size. Where zero is best, it is the
-        difference of the distances from zero.
+        difference of the distances from zero. Intervals reach further on the side of a loss.
     near_zero
         Whether the recorded performance cannot be told from zero.
     margin
-        The loss that may pass, in the performance's unit.
+        The larger of the two margins, in the performance's unit.
     margin_needed, absolute_margin_needed
         The least of either margin that would let a failing comparison pass.
     """
@@ -116,25 +118,34 @@ class Check(Result):
 
     Attributes
     ----------
-    margin
-        The share of each recorded performance's size that may be lost.
+    margin, absolute_margin
+        The share of each recorded performance's size that may be lost; and the amounts that may
+        be, by board, with the empty name for every other board.
     new_experiments
         How many experiments the corpora hold that the record does not. They are not scored.
     problems
         Plugins that could not be loaded, and clashes of names.
     error
         Why nothing could be compared. Only the command line's reports have one; Python raises it.
+    runs, recorded_versions, command
+        For each corpus, its sources, settings and versions today; the versions that made the
+        record; and the words of the command line.
     """
 
     report: ClassVar[str] = "regression:check"
+    junit: ClassVar[str] = "splitbench.report.regression_junit"
 
     record: str | None
     margin: float | None = None
+    absolute_margin: Mapping[str, float] = attrs.field(factory=dict)
     boards: tuple[CheckedBoard, ...] = ()
     new_experiments: int = 0
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     error: str | None = None
+    runs: tuple[Mapping[str, Any], ...] = ()
+    recorded_versions: Mapping[str, str | None] = attrs.field(factory=dict)
+    command: tuple[str, ...] = ()
 
     @property
     def rows(self) -> list[Change]:
@@ -158,6 +169,12 @@ class Check(Result):
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": None, "ok": self.ok} | super().to_dict()
+
+    def render(self, format: str = "table") -> str:
+        """Return the report in any result's formats, or as ``junit``."""
+        if format != "junit":
+            return super().render(format)
+        return str(importlib.import_module(self.junit).render(self))
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each methodology on each board."""

@@ -80,7 +80,7 @@ def record(
                 "A record holds no margin. Give it to check, or in [check] of a registry."
             )
         jobs = plan(corpus, methodologies=methodologies, **options)
-        listed = "registry" if jobs[0].registry.entries else "default"
+        listed: Chooser = "registry" if jobs[0].registry.entries else "default"
         return _write(jobs, _target(jobs, output), "argument" if as_list(methodologies) else listed)
     rerun = plan_rerun(corpus, output, methodologies=methodologies, **options)
     if len(rerun.jobs) < len(rerun.record.corpora):
@@ -143,7 +143,7 @@ def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
     made = Record(
         versions={name: metadata.version(name) for name in ("splitbench", "numpy", "scipy")},
         folder=relative(folder.resolve(), Path.cwd()),
-        registry=first.registry.path and relative(first.registry.path, folder),
+        registry=relative(first.registry.path, folder) if first.registry.path else None,
         plugins=tuple(relative(file, folder) for file in first.plugin_files),
         entries_from=entries_from,
         entries=entries,

@@ -1,6 +1,5 @@
 """Find today's version of each recorded methodology and performance function."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -40,11 +39,7 @@ def call_up(
     listed, broken = _listed(record, catalog, league)
     given = _given(record, catalog, listed, methodologies)
     labels = {entry.label for entry in record.entries}
-    players = dict(given)
-    if record.entries_from == "registry" or not (
-        league.entries or record.entries_from == "argument"
-    ):
-        players = _new(catalog, listed, record.entries_from == "registry") | given
+    players = _candidates(record, catalog, listed) | given
     added = [player for label, player in players.items() if label not in labels and player.chosen]
     gone = {}
     for entry in record.entries:
@@ -78,7 +73,7 @@ def _listed(
 ) -> tuple[dict[str, Player], dict[str, InputError]]:
     """The registry's entries by label, and what is wrong with recorded ones that do not resolve."""
     players: dict[str, Player] = {}
-    broken = {}
+    broken: dict[str, InputError] = {}
     for entry in league.entries:
         try:
             player = player_for(catalog, entry)
@@ -89,7 +84,7 @@ def _listed(
                 for e in record.entries
                 if (e.label == entry.name if entry.name else e.methodology == text)
             ]
-            if not labels and record.entries_from == "registry":
+            if not labels and record.entries_from != "argument":
                 raise
             broken |= dict.fromkeys(labels, error)
             continue
@@ -105,7 +100,7 @@ def _given(
     steps = {step.name for entry in record.entries for step in entry.steps}
     players = {}
     for choice in choices:
-        is_text = isinstance(choice, str | os.PathLike)
+        is_text = isinstance(choice, str)
         player = (is_text and listed.get(choice)) or player_for(catalog, Entry(methodology=choice))
         # An object may be passed only so that recorded text such as ``ours+positive`` resolves.
         if is_text or player.label in labels or player.label not in steps:
@@ -113,8 +108,13 @@ def _given(
     return players
 
 
-def _new(catalog: Catalog, listed: Mapping[str, Player], from_registry: bool) -> dict[str, Player]:
-    if from_registry:
+def _candidates(
+    record: Record, catalog: Catalog, listed: Mapping[str, Player]
+) -> dict[str, Player]:
+    """Those who would be in the record if it were made again in the same way."""
+    if record.entries_from == "argument":
+        return {}
+    if listed or record.entries_from == "registry":
         return dict(listed)
     return {
         name: Player(Pipeline(name, (found,)), Entry(methodology=name), chosen=False)

@@ -2,8 +2,9 @@
 
 import decimal
 import math
+import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from splitbench.regression.outcomes import (
     STATUSES,
@@ -16,7 +17,18 @@ from splitbench.regression.outcomes import (
 )
 from splitbench.report import numbers
 from splitbench.report.charts import Axis, Entry, Forest, Mark, Tone
-from splitbench.report.document import Block, Cell, Column, Document, Notes, Section, Table
+from splitbench.report.document import (
+    Block,
+    Cell,
+    Code,
+    Column,
+    Document,
+    Facts,
+    HtmlOnly,
+    Notes,
+    Section,
+    Table,
+)
 
 _TONES: dict[str, Tone] = {
     "failed": "bad",
@@ -39,10 +51,15 @@ def check(result: Check) -> Document:
     return Document(
         "Regression check",
         _check_blocks(result),
-        subtitle=f"Against {result.record}",
+        subtitle=f"Against {result.record}, with a margin of {_margins(result)}",
         finding=_finding(result),
         tone="good" if result.ok else "bad",
     )
+
+
+def _margins(result: Check) -> str:
+    amounts = (f"{a:g}{f' on {name}' * bool(name)}" for name, a in result.absolute_margin.items())
+    return ", or ".join([numbers.level(result.margin or 0), *amounts])
 
 
 def recorded(result: Recorded) -> Document:
@@ -99,7 +116,7 @@ def _check_blocks(result: Check) -> list[Block]:
                 *(_details(board, row) for row in board.rows if id(row) in detailed),
                 Notes([note for note in board.notes if counts[note] == 1], "Notes"),
             ],
-            _subtitle(board, result.margin or 0.0),
+            _subtitle(board),
         )
         for board in result.boards
     ]
@@ -109,19 +126,42 @@ def _check_blocks(result: Check) -> list[Block]:
         *sections,
         Notes(dict.fromkeys(reasons), "Not compared", "bad"),
         Notes(dict.fromkeys(edits), "Edited since the record"),
-        Notes([*result.notes, *(note for note, count in counts.items() if count > 1)], "Notes"),
+        Notes(
+            [*result.notes, *(note for note, count in counts.items() if count > 1)],
+            "On the whole run",
+        ),
         _problems(result.problems),
+        HtmlOnly(lambda: [Section("How to run it again", _instructions(result))]),
     ]
 
 
-def _subtitle(board: CheckedBoard, margin: float) -> str:
+def _instructions(result: Check) -> Iterator[Block]:
+    def listed(pairs: Mapping[str, object]) -> str:
+        return ", ".join(f"{name} {value}" for name, value in pairs.items() if value is not None)
+
+    if result.command:
+        yield Code(shlex.join(["splitbench", *result.command]))
+    else:
+        margins = f"margin={numbers.level(result.margin or 0)!r}"
+        margins += f", absolute_margin={result.absolute_margin!r}" * bool(result.absolute_margin)
+        yield Code(f"sb.check(against={result.record!r}, {margins})", "python")
+    for run in result.runs:
+        facts = {
+            "Corpus": ", ".join(run["sources"]) or "A table in memory: pass it again",
+            "Registry": run["registry"],
+            "Plugin files": ", ".join(run["plugins"]),
+            "Settings": listed({**run["reading"], **run["settings"]}),
+            "Versions": listed(run["versions"]),
+            "Recorded with": listed(result.recorded_versions),
+        }
+        yield Facts((name, text) for name, text in facts.items() if text)
+
+
+def _subtitle(board: CheckedBoard) -> str:
     size = (
         f"{numbers.count(board.tests, 'test')} in {numbers.count(board.experiments, 'experiment')}"
     )
-    return (
-        f"{size}, at α = {board.alpha:g}. {_BETTER[board.better]} is better. "
-        f"The margin is {numbers.level(margin)}."
-    )
+    return f"{size}, at α = {board.alpha:g}. {_BETTER[board.better]} is better."
 
 
 def _in_percent(board: CheckedBoard, row: Change) -> bool:

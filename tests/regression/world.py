@@ -97,13 +97,19 @@ def paired_scores(population, edits, count, runs, rng):
     names = [[e.template.format(float(value)) for value in (e.before, e.after)] for e in edits]
     distinct = sorted({name for pair in names for name in pair})
     pipelines = [player_for(catalog, Entry(methodology=name)).pipeline for name in distinct]
-    splitter, condition = Normal(rungs=ladder_for(count), nodes=nodes_for(8 * count)), Condition(ALPHA)
+    splitter, condition = (
+        Normal(rungs=ladder_for(count), nodes=nodes_for(8 * count)),
+        Condition(ALPHA),
+    )
     for _ in range(runs):
         tests = population.sample(rng, count)
         found = score(tests, splitter, pipelines, list(judges.values()), [condition])
         by_name = dict(zip(judges, found, strict=True))
         yield [
-            (_rows(by_name[e.performance].scores[condition], pair), judges[e.performance].function.better)
+            (
+                _rows(by_name[e.performance].scores[condition], pair),
+                judges[e.performance].function.better,
+            )
             for e, pair in zip(edits, names, strict=True)
         ]
 
@@ -112,7 +118,9 @@ def _rows(scores, names):
     rows = [scores.names.index(name) for name in names]
     null = None if scores.null_factor is None else scores.null_factor[rows]
     refit = {name: scores.refit[name] for name in names if name in scores.refit}
-    return attrs.evolve(scores, names=names, values=scores.values[rows], refit=refit, null_factor=null)
+    return attrs.evolve(
+        scores, names=names, values=scores.values[rows], refit=refit, null_factor=null
+    )
 
 
 def pass_rates(population, edits, margins, count, runs, rng):

@@ -24,7 +24,11 @@ def populations(rng):
     yield "like ASOS, with longer tails, 100 tests", world.asos_like(rng), 100
     if (SHARED_DATA / "asos.parquet").exists():
         tests = sb.read_corpus(SHARED_DATA / "asos.parquet").groups[0]
-        yield "ASOS's estimates as true effects, 99 tests", Population(tests.estimate, tests.variance), 99
+        yield (
+            "ASOS's estimates as true effects, 99 tests",
+            Population(tests.estimate, tests.variance),
+            99,
+        )
 
 
 def known_losses(name, population, count, runs, rng):
@@ -40,7 +44,11 @@ def known_losses(name, population, count, runs, rng):
     edits, kinds, margins = zip(*cases, strict=True)
     rates = world.pass_rates(population, edits, margins, count, runs, rng)
     print(name)
-    for kind, what in (("1%", "default margin"), ("share", "--margin"), ("amount", "--absolute-margin")):
+    for kind, what in (
+        ("1%", "default margin"),
+        ("share", "--margin"),
+        ("amount", "--absolute-margin"),
+    ):
         own = [(rate, edit) for rate, edit, k in zip(rates, edits, kinds, strict=True) if k == kind]
         worst, edit = max(own, key=lambda pair: pair[0])
         middle = np.median([rate for rate, _ in own])
