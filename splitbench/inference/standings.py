@@ -33,7 +33,8 @@ class Comparison:
     Attributes
     ----------
     difference, relative
-        θ(κ) − θ(baseline), and that over |θ(baseline)|. Their intervals hold one at a time.
+        θ(κ) − θ(baseline), and that over the baseline's size.
+        Their intervals hold one at a time.
     p_value
         Two-sided, against no difference. It agrees with the interval of ``difference``.
     verdict

@@ -1,6 +1,7 @@
 """Small trials that catch a methodology whose scores would be invalid, and locate failures."""
 
 from collections.abc import Callable
+from typing import Any
 
 import attrs
 import numpy as np
@@ -12,7 +13,7 @@ from splitbench.corpus.tests import Tests, run_members
 from splitbench.scoring.pipeline import Ready
 from splitbench.splitting.splitter import Piece, Splitter
 
-_DECISIONS = 16
+_DECISIONS, _SPLITS = 16, 6
 _POOLS = (
     "is not element-wise: a test's output changes with the other values in the call, which leaks "
     "the held-out split. To learn from other experiments, write a class with fit(history)"
@@ -38,7 +39,7 @@ class Probe:
         chosen = np.sort(np.argpartition(tests.key[starts], count - 1)[:count])
         sample = tests.take(run_members(starts, len(tests), chosen))
         blocks = [sample.take(index) for index in splitter.blocks(sample, 2**24)]
-        sample = max(blocks, key=lambda block: len(block.decision_starts))
+        sample = max(blocks, key=lambda block: (len(block.decision_starts) > 1, len(block)))
         # The extremes move anything that is pooled the most.
         starts = sample.decision_starts
         order = np.argsort(np.add.reduceat(sample.estimate, starts))
@@ -63,10 +64,10 @@ class Probe:
                 "deterministic; a rule may return a probability of launching"
             )
         # The splits of a test average to its full estimate, which holds the held-out part.
-        if not self._agree(
-            together[:1], ready(_first_split(self.together, self.tests))[None], ready
-        ):
-            raise PluginError(_POOLS)
+        for split in np.unique(np.linspace(0, len(together) - 1, _SPLITS).astype(int)).tolist():
+            alone = ready(_one_split(self.together, len(self.tests), split))
+            if not self._agree(together[split], alone, ready):
+                raise PluginError(_POOLS)
         for part, piece in self.apart:
             if not self._agree(together[:, part], ready(piece).reshape(-1, len(part)), ready, part):
                 raise PluginError(_POOLS)
@@ -85,25 +86,30 @@ class Probe:
         return bool(np.all(np.abs(a - b) <= 1e-6 * scale))
 
 
-def _first_split(piece: Piece, tests: Tests) -> Piece:
-    def first(view: Split) -> Split:
-        context, sizes = (Columns(c, lambda v: v[: len(tests)]) for c in (view.context, view.sizes))
-        return Split(
-            view.estimate[: len(tests)], view.variance[: len(tests)], context=context, sizes=sizes
-        )
+def _one_split(piece: Piece, tests: int, split: int) -> Piece:
+    def narrowed(view: Any, rows: slice, **fields: Any) -> Any:
+        context, sizes = (Columns(c, lambda v: v[rows]) for c in (view.context, view.sizes))
+        return attrs.evolve(view, context=context, sizes=sizes, **fields)
 
-    whole = piece.experiments
-    if whole is not None:
-        count = len(tests) // whole.arms
-        whole = attrs.evolve(
-            whole,
-            estimates=whole.estimates[:1, :count],
-            joint_covariance=whole.joint_covariance[:count],
-            context=Columns(whole.context, lambda values: values[:count]),
-            sizes=Columns(whole.sizes, lambda values: values[:count]),
-            weight=whole.weight[:count],
+    def summary(view: Split) -> Any:
+        rows = slice(split * tests, (split + 1) * tests)
+        return narrowed(view, rows, estimate=view.estimate[rows], variance=view.variance[rows])
+
+    if whole := piece.experiments:
+        count = tests // whole.arms
+        # Splits with covariances of their own are laid out as further experiments.
+        start = split * count % len(whole.weight)
+        rows = slice(start, start + count)
+        estimates = whole.estimates.reshape(-1, count, *whole.estimates.shape[2:])[
+            split : split + 1
+        ]
+        covariance, weight = whole.joint_covariance[rows], whole.weight[rows]
+        whole = narrowed(
+            whole, rows, estimates=estimates, joint_covariance=covariance, weight=weight
         )
-    return Piece(first(piece.training), [], {k: first(v) for k, v in piece.reduced.items()}, whole)
+    return Piece(
+        summary(piece.training), [], {k: summary(v) for k, v in piece.reduced.items()}, whole
+    )
 
 
 def locate(tests: Tests, attempt: Callable[[Tests], object], error: PluginError) -> str:

@@ -10,9 +10,9 @@ import splitbench as sb
 BAYES = "bayes:prior_variance=1"
 
 
-def population(variances, shares):
+def population(variances, shares, points=4001):
     """Every estimate that effects from N(0, 1) can give, weighted by its probability."""
-    z = np.linspace(-7, 7, 4001)
+    z = np.linspace(-7, 7, points)
     return pd.DataFrame(
         {
             "estimate": np.outer(np.sqrt(1 + variances), z).ravel(),
@@ -30,14 +30,13 @@ def relative(corpus, alpha, **options):
 
 
 @pytest.mark.parametrize(
-    ("alpha", "squared_error", "launch_value", "tolerance"),
-    [(0.5, -2 / 3, 2.599, 0.002), (1, -0.5, 1.613, 0.02)],
+    ("alpha", "squared_error", "launch_value"), [(0.5, -2 / 3, 2.599), (1, -0.5, 1.613)]
 )
-def test_examples_3_to_6(alpha, squared_error, launch_value, tolerance):
-    """At α = 1 the launch figure is extrapolated, and so not exact."""
-    found = relative(population(np.array([1.0]), [1.0]), alpha)
+def test_examples_3_to_6(alpha, squared_error, launch_value):
+    """The corpus is large, as only then is the extrapolation to α = 1 this fine."""
+    found = relative(population(np.array([1.0]), [1.0], 300_001), alpha, nodes=64)
     assert found[0] == pytest.approx(squared_error, abs=1e-6)
-    assert found[1] == pytest.approx(launch_value, abs=tolerance)
+    assert found[1] == pytest.approx(launch_value, abs=0.003)
 
 
 def test_reference_values_of_the_benchmark_process():
