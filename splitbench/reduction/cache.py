@@ -29,12 +29,12 @@ class Files:
         self._states = {path: _state(path) for path in _streamed_paths(table)}
         self._looked = time.time_ns()
 
-    def identity(self, path: Path) -> tuple[int, ...] | None:
-        """Return None for a file so new that a further edit might leave its state as it is."""
-        if (state := self._states[path]) is None:
+    def identity(self, piece: Table) -> str | None:
+        """Key a piece of a file, unless that is so new that an edit might leave its state as is."""
+        if not is_streamed(piece) or (state := self._states[piece.paths[0]]) is None:
             return None
         tick = 2 * 10**9 if state[-1] % 10**6 == 0 else 2 * 10**7
-        return state if self._looked - state[-1] > tick else None
+        return _key(piece, state) if self._looked - state[-1] > tick else None
 
     def require_unchanged(self) -> None:
         for path, state in self._states.items():
@@ -67,7 +67,8 @@ class Cache:
         survey: Survey,
         files: Files,
     ) -> None:
-        self._store, self._reducers, self._survey, self._files = store, reducers, survey, files
+        self._store, self._reducers, self._survey = store, reducers, survey
+        self._piece_keys = [files.identity(piece) for piece in survey.pieces]
         self._codes = {label: code for label, code in codes.items() if code and store}
         self._unchecked = set(self._codes)
         self._settings = store and _key(core_version(), libraries_version(), plan)
@@ -109,12 +110,8 @@ class Cache:
         return _key(self._settings, plain.digests[self._reducers[label].level], self._codes[label])
 
     def _plain_key(self, experiment: str) -> str | None:
-        sources = []
-        for piece in self._survey.pieces_of(experiment):
-            if not (is_streamed(piece) and (state := self._files.identity(piece.paths[0]))):
-                return None
-            sources.append((piece, state))
-        return _key(self._settings, self._reading, experiment, sources)
+        sources = [self._piece_keys[place] for place in self._survey.extents[experiment].spans]
+        return _key(self._settings, self._reading, experiment, sources) if all(sources) else None
 
 
 def _key(*parts: object) -> str:

@@ -158,11 +158,10 @@ class Dispatcher:
     def _start_workers(self) -> None:
         try:
             self._payloads = pickled(self.reducers, self.prints)
+            codes = [found.digest for found in self.prints.values()]
+            self.pool = self.pool or Processes(min(self.cores, len(self.survey.extents)), codes)
         except Unsendable as problem:
             self._give_up_workers(problem)
-        else:
-            codes = [found.digest for found in self.prints.values()]
-            self.pool = self.pool or Processes(self.cores, codes)
 
     def _give_up_workers(self, problem: Unsendable) -> None:
         if self.pool and not self.pool.is_local:

@@ -18,7 +18,7 @@ from splitbench.reduction.reducers import Caller, Fault
 
 
 class Unsendable(Exception):
-    """A reducer cannot be rebuilt in another process."""
+    """The work cannot be done in another process."""
 
 
 @attrs.frozen(eq=False)

@@ -1,6 +1,7 @@
 """Where jobs run: local processes or a Dask cluster, behind the shape of ``concurrent.futures``."""
 
 import abc
+import multiprocessing
 import os
 import signal
 import sys
@@ -8,6 +9,7 @@ import types
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 from typing import Any, Protocol
 
 from splitbench.contract.errors import InputError
@@ -59,9 +61,14 @@ class Processes(Pool):
 
     def __init__(self, count: int, codes: Iterable[str | None]) -> None:
         self._count = count
-        self._identity = repr([*(code or uuid.uuid4() for code in codes), sys.path, os.getcwd()])  # noqa: PTH109
-        self._executor = self._start()
-        self._started = self.submit(int)
+        self._identity = repr([[code or uuid.uuid4() for code in codes], sys.path, Path.cwd()])
+        if multiprocessing.current_process().daemon:
+            raise Unsendable("a daemon process cannot start others")
+        try:
+            self._executor = self._start()
+            self._started = self.submit(int)
+        except (OSError, NotImplementedError) as error:
+            raise Unsendable(f"this machine cannot start processes: {error}") from error
 
     @property
     def workers(self) -> int:

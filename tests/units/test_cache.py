@@ -175,6 +175,13 @@ def test_a_plugin_whose_inputs_cannot_be_known_has_no_key(load, outside):
     assert fingerprint(load(PLUGIN.replace("return 20.0", outside))).digest is None
 
 
+def test_a_file_that_changes_during_a_run_is_refused(tmp_path):
+    path = saved(corpus(1), tmp_path / "units.parquet")
+    meddler = sb.estimator(lambda units: os.utime(path) or 0.0, name="meddler", level="units")
+    with pytest.raises(sb.InputError, match="changed while it was being read"):
+        reduce(path, meddler)
+
+
 def test_first_party_plugins_have_keys():
     assert all(fingerprint(contract_of(m)).digest for m in splitbench_methodologies())
 

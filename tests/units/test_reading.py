@@ -1,5 +1,6 @@
 """Tables of units and of bucket sums, in the shapes that users have."""
 
+import errno
 import re
 from pathlib import Path
 
@@ -87,6 +88,19 @@ def test_every_kind_of_file_gives_the_frames_numbers(tmp_path, monkeypatch, ids)
         assert_same(reduce(source, cuped, first_few), expected)
     some = reduce(tmp_path / "shuffled.parquet", reading={"where": "experiment > 3"})
     assert_same(some, reduce(frame[frame.experiment > 3]))
+
+
+def test_a_full_disk_while_sorting_rows_out_is_explained_and_leaves_nothing(tmp_path, monkeypatch):
+    def full(*_args):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    corpus(7).sample(frac=1, random_state=0).to_parquet(tmp_path / "u.parquet", row_group_size=300)
+    monkeypatch.setattr(batches, "BATCH_ROWS", 500)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("pickle.dump", full)
+    with pytest.raises(sb.InputError, match=r"No space left on device\. Set TMPDIR"):
+        reduce(tmp_path / "u.parquet")
+    assert [path.name for path in tmp_path.iterdir()] == ["u.parquet"]
 
 
 def test_rows_that_share_a_unit_are_summed_and_stay_together():

@@ -79,9 +79,6 @@ class Survey:
         passed = unnamed + sum(extent.rows for extent in named.values())
         return cls(pieces, sizes, named, unnamed, sum(sizes) - passed)
 
-    def pieces_of(self, experiment: str) -> list[Table]:
-        return [self.pieces[place] for place in self.extents[experiment].spans]
-
 
 def _survey(job: tuple[Table, Schema]) -> list[tuple[str | None, int, int, int]]:
     piece, schema = job

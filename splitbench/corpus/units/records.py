@@ -70,4 +70,5 @@ class Summary:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"records": [Record(**record) for record in stored["records"]]})
+        records = [Record(**record) for record in stored["records"]]
+        return attrs.evolve(cls(**stored), records=records)
