@@ -220,4 +220,6 @@ def _as_recorded(tests: Tests, recorded: Fingerprint) -> Tests:
         for field in _BY_METRIC
     }
     fields = {name: recorded.get(name) for name in ("experiment_key", "key", *_NUMBERS)}
+    # These are the same names, but lie in memory in this order, which makes them quicker to take.
+    fields["experiment_id"] = recorded.get("experiment", tests.experiment_id)
     return attrs.evolve(tests, **fields, **by_metric)  # type: ignore[arg-type]

@@ -42,6 +42,8 @@ _BETTER = {"lower": "Lower", "higher": "Higher", "zero": "Nearer to zero"}
 #: A pull request's comment has a limit on its length, so only this many rows get details.
 _MOST_DETAILS = 20
 _MOST_SENTENCES = 5
+#: Past this many boards, those on which nothing moved get a line and not a table.
+_FEW_BOARDS = 4
 
 
 def check(result: Check) -> Document:
@@ -106,6 +108,13 @@ def _check_blocks(result: Check) -> list[Block]:
     moved = [(board, row) for board in result.boards for row in board.rows if row.movers]
     moved.sort(key=lambda pair: STATUSES.index(pair[1].status))
     detailed = {id(row) for _, row in moved[:_MOST_DETAILS]}
+    quiet = [b for b in result.boards if all(row.status == "unchanged" for row in b.rows)]
+    quiet = quiet if len(result.boards) > _FEW_BOARDS else []
+    listed = Table(
+        [Column("Board"), Column("Tests", "right"), Column("Methodologies", "right")],
+        [(title(b, several), f"{b.tests:,}", f"{len(b.rows):,}") for b in quiet],
+    )
+    in_full = [board for board in result.boards if board not in quiet]
     counts = Counter(note for board in result.boards for note in board.notes)
     sections = [
         Section(
@@ -118,12 +127,13 @@ def _check_blocks(result: Check) -> list[Block]:
             ],
             _subtitle(board),
         )
-        for board in result.boards
+        for board in in_full
     ]
     edits = (f"{r.methodology}: {'; '.join(r.edits)}" for r in result.rows if r.edits)
     reasons = (f"{r.methodology} {r.reason}" for r in result.rows if r.reason)
     return [
         *sections,
+        Section("Boards on which nothing moved", [listed]),
         Notes(dict.fromkeys(reasons), "Not compared", "bad"),
         Notes(dict.fromkeys(edits), "Edited since the record"),
         Notes(
