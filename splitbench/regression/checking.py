@@ -20,6 +20,7 @@ from splitbench.regression.outcomes import STATUSES, Change, Check, CheckedBoard
 from splitbench.regression.rerun import Rerun, plan_rerun
 from splitbench.regression.roster import edits, steps_of
 from splitbench.regression.stored import GroupName, StoredBoard, StoredCorpus, StoredGroup
+from splitbench.results import plain
 from splitbench.scoring.engine import Condition
 from splitbench.tables.names import counted, listing
 
@@ -167,8 +168,13 @@ def _board(
         alpha=job.settings.alpha,
         confidence_level=job.settings.confidence_level,
         rows=tuple(sorted(rows.values(), key=lambda r: (STATUSES.index(r.status), r.methodology))),
-        notes=() if now is None else now.notes,
+        notes=() if now is None else (*now.notes, *_resplit(group, now)),
     )
+
+
+def _resplit(group: StoredGroup, now: ScoredBoard) -> Iterator[str]:
+    if plain(now.splitting) != plain(group.splitting):
+        yield "This splitbench splits tests otherwise than the record did, which moves scores."
 
 
 @attrs.define

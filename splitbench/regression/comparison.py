@@ -119,7 +119,8 @@ def _allowance(losses: Floats, totals: Totals, mean: Mean, level: float) -> floa
     squares = residuals * residuals
     if not squares.any():
         return 0.0
-    quantile = special.stdtrit(mean.effective_experiments, (1 + level) / 2)
+    # The expansion runs away at one degree of freedom, where t alone is already very wide.
+    quantile = special.stdtrit(max(mean.effective_experiments, 2), (1 + level) / 2)
     skew = max(squares @ residuals / squares.sum(), 0.0) * (2 * quantile**2 + 1) / 6
     return float(totals.unit * (skew + _UNSEEN * np.sqrt(squares.max())))
 

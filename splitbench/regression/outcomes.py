@@ -93,12 +93,15 @@ class Change:
 
 @attrs.frozen(kw_only=True)
 class BoardName:
+    """Which board this is, how large, and what its reader should know."""
+
     corpus: str
     metric: str | None
     segment: str | None
     performance: str
     tests: int
     experiments: int
+    notes: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -109,7 +112,6 @@ class CheckedBoard(BoardName):
     alpha: float
     confidence_level: float
     rows: tuple[Change, ...]
-    notes: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -184,7 +186,7 @@ class Check(Result):
 
 
 def _about(board: BoardName) -> dict[str, Any]:
-    return {name: getattr(board, name) for name in attrs.fields_dict(BoardName)}
+    return {name: getattr(board, name) for name in attrs.fields_dict(BoardName) if name != "notes"}
 
 
 def _line(board: CheckedBoard, row: Change) -> dict[str, Any]:

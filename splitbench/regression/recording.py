@@ -13,7 +13,7 @@ from splitbench.contract.errors import InputError, PluginError
 from splitbench.corpus.tests import Tests
 from splitbench.ranking.jobs import Job, as_list, plan
 from splitbench.ranking.lineup import Player
-from splitbench.ranking.scored import score_job
+from splitbench.ranking.scored import ScoredBoard, score_job
 from splitbench.registry import DEMO
 from splitbench.regression import boards
 from splitbench.regression.archive import is_record, write_record
@@ -155,7 +155,7 @@ def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
         record=str(path),
         written=True,
         boards=tuple(run.boards),
-        notes=tuple(dict.fromkeys([*notes, *run.notes])),
+        notes=tuple(notes),
         problems=first.catalog.problems,
     )
 
@@ -182,7 +182,6 @@ class _Run:
     folder: Path
     boards: list[RecordedBoard] = attrs.field(factory=list)
     skipped: dict[str, str] = attrs.field(factory=dict)
-    notes: list[str] = attrs.field(factory=list)
 
     def score(self, job: Job) -> StoredCorpus:
         tests: dict[GroupName, Fingerprint] = {}
@@ -205,8 +204,7 @@ class _Run:
                 board = stored[name][label] = boards.store(
                     scored, tests[name], job.settings.timeout
                 )
-                self.boards.append(_summary(corpus.name, name, board, tests[name]))
-                self.notes += scored.notes
+                self.boards.append(_summary(scored, board, tests[name]))
         groups = (
             StoredGroup(
                 metric=name[0],
@@ -232,11 +230,12 @@ class _Run:
                 yield DEMO if each == DEMO else relative(each, self.folder)
 
 
-def _summary(corpus: str, name: GroupName, board: StoredBoard, tests: Fingerprint) -> RecordedBoard:
+def _summary(scored: ScoredBoard, board: StoredBoard, tests: Fingerprint) -> RecordedBoard:
     return RecordedBoard(
-        corpus=corpus,
-        metric=name[0],
-        segment=name[1],
+        corpus=scored.corpus,
+        metric=scored.tests.metric,
+        segment=scored.tests.segment,
+        notes=scored.notes,
         performance=board.performance,
         tests=len(board.test),
         experiments=boards.experiments_in(board, tests),

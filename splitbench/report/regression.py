@@ -1,9 +1,8 @@
 """The reports of ``check`` and ``record``."""
 
 import decimal
-import math
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from splitbench.regression.outcomes import (
@@ -85,14 +84,34 @@ def recorded(result: Recorded) -> Document:
             f"The check passed: {_tally(result.check)}.",
             f"Added {added} to {result.record}.",
         ]
-    blocks = [table, Notes(result.notes, "Notes"), _problems(result.problems)]
+    blocks = [table, _notes(result.notes, result.boards), _problems(result.problems)]
     return Document("Record", blocks, finding=finding, tone="good")
 
 
 def title(board: BoardName, with_corpus: bool) -> str:
     """Name a board by all that tells it from the others."""
-    place = [board.corpus if with_corpus else None, board.metric, board.segment]
-    return ", ".join(filter(None, [*place, board.performance]))
+    place = _place(board, with_corpus)
+    return f"{board.performance} ({place})" if place else board.performance
+
+
+def _place(board: BoardName, with_corpus: bool) -> str:
+    metric = board.metric and f"metric {board.metric}"
+    return ", ".join(filter(None, [board.corpus * with_corpus, metric, board.segment]))
+
+
+def _notes(own: Sequence[str], boards: Sequence[BoardName]) -> Notes:
+    """Say each board's note once, and where it applies unless that is everywhere."""
+    several = _several_corpora(boards)
+    everywhere = len({_place(board, several) for board in boards})
+    places = defaultdict[str, dict[str, None]](dict)
+    for board in boards:
+        for note in board.notes:
+            places[note][_place(board, several)] = None
+    said = (
+        note if len(where) == everywhere else f"On {'; '.join(where)}: {note}"
+        for note, where in places.items()
+    )
+    return Notes([*own, *said], "Notes")
 
 
 def _several_corpora(boards: Sequence[BoardName]) -> bool:
@@ -115,15 +134,13 @@ def _check_blocks(result: Check) -> list[Block]:
         [(title(b, several), f"{b.tests:,}", f"{len(b.rows):,}") for b in quiet],
     )
     in_full = [board for board in result.boards if board not in quiet]
-    counts = Counter(note for board in result.boards for note in board.notes)
     sections = [
         Section(
             title(board, several),
             [
                 _table(board),
                 _chart(board),
-                *(_details(board, row) for row in board.rows if id(row) in detailed),
-                Notes([note for note in board.notes if counts[note] == 1], "Notes"),
+                *(_details(row) for row in board.rows if id(row) in detailed),
             ],
             _subtitle(board),
         )
@@ -136,10 +153,7 @@ def _check_blocks(result: Check) -> list[Block]:
         Section("Boards on which nothing moved", [listed]),
         Notes(dict.fromkeys(reasons), "Not compared", "bad"),
         Notes(dict.fromkeys(edits), "Edited since the record"),
-        Notes(
-            [*result.notes, *(note for note, count in counts.items() if count > 1)],
-            "On the whole run",
-        ),
+        _notes(result.notes, result.boards),
         _problems(result.problems),
         HtmlOnly(lambda: [Section("How to run it again", _instructions(result))]),
     ]
@@ -241,7 +255,7 @@ def flips_of(decisions: Decisions) -> str:
     )
 
 
-def _details(board: CheckedBoard, row: Change) -> Section:
+def _details(row: Change) -> Section:
     table = Table(
         [Column("Experiments that moved most"), Column("Part of the change", "right")],
         [(mover.experiment, numbers.number(mover.part, signed=True)) for mover in row.movers],
@@ -249,12 +263,12 @@ def _details(board: CheckedBoard, row: Change) -> Section:
     said = [
         f"The change is {numbers.interval(row.difference)}.",
         flips_of(row.decisions) if row.decisions else "",
-        advice(board, row),
+        advice(row),
     ]
     return Section(f"{row.methodology}: {row.status}", [table], " ".join(filter(None, said)))
 
 
-def advice(board: CheckedBoard, row: Change) -> str:
+def advice(row: Change) -> str:
     """Say which margin would let a failing comparison pass."""
     if row.status not in ("regressed", "inconclusive"):
         return ""
@@ -262,15 +276,19 @@ def advice(board: CheckedBoard, row: Change) -> str:
         return "No margin would pass: these experiments put no bound on the loss."
     flags = [f"--absolute-margin {_rounded_up(row.absolute_margin_needed):g}"]
     if row.margin_needed is not None:
-        flags.insert(0, f"--margin {_rounded_up(100 * row.margin_needed):g}%")
-    near_zero = "The recorded performance may be zero. " * row.near_zero
+        flags.insert(0, _margin_flag(row.margin_needed))
+    near_zero = "The recorded performance cannot be told from zero. " * row.near_zero
     return f"{near_zero}It would pass with {' or '.join(flags)}."
+
+
+def _margin_flag(share: float) -> str:
+    return f"--margin {_rounded_up(100 * share):g}%"
 
 
 def _rounded_up(value: float) -> float:
     """Two digits, and never less than the value, so that the margin shown does pass."""
     context = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING)
-    return float(context.create_decimal(math.nextafter(value, math.inf) * (1 + 1e-9)))
+    return float(context.create_decimal(value * (1 + 1e-9)))
 
 
 def sentence(board: CheckedBoard, row: Change, with_corpus: bool) -> str:
@@ -279,8 +297,7 @@ def sentence(board: CheckedBoard, row: Change, with_corpus: bool) -> str:
         return f"{row.methodology} {row.reason.rstrip('.')}."
     verb = row.status if row.status in ("regressed", "improved") else f"is {row.status}"
     change = f": {change_of(board, row)}" if row.movers else ""
-    said = f"{row.methodology} {verb} on {title(board, with_corpus)}{change}."
-    return f"{said} {advice(board, row)}".strip()
+    return f"{row.methodology} {verb} on {title(board, with_corpus)}{change}."
 
 
 def _tally(result: Check) -> str:
@@ -291,18 +308,17 @@ def _tally(result: Check) -> str:
 def _finding(result: Check) -> Iterator[str]:
     yield f"The check {'passed' if result.ok else 'failed'}: {_tally(result)}."
     several = _several_corpora(result.boards)
-    failures = list(
-        dict.fromkeys(
-            sentence(board, row, several)
-            for board in result.boards
-            for row in board.rows
-            if not row.ok
-        )
-    )
-    yield from failures[:_MOST_SENTENCES]
-    if more := failures[_MOST_SENTENCES:]:
+    failing = [(board, row) for board in result.boards for row in board.rows if not row.ok]
+    sentences = list(dict.fromkeys(sentence(board, row, several) for board, row in failing))
+    yield from sentences[:_MOST_SENTENCES]
+    if more := sentences[_MOST_SENTENCES:]:
         yield f"The tables show {numbers.count(len(more), 'more failure')}."
-    if failures:
+    needed = [row.margin_needed for _, row in failing if row.margin_needed is not None]
+    if len(failing) == 1:
+        yield advice(failing[0][1])
+    elif failing and len(needed) == len(failing):
+        yield f"All would pass with {_margin_flag(max(needed))}."
+    if failing:
         yield "To accept the change, run splitbench record again."
     if result.new_experiments:
         new = numbers.count(result.new_experiments, "new experiment")

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from splitbench.regression.outcomes import Change, Check, CheckedBoard
 from splitbench.report import numbers
 from splitbench.report.escaping import printable
-from splitbench.report.regression import flips_of, sentence, title
+from splitbench.report.regression import advice, flips_of, sentence, title
 
 #: The element that marks a case which did not pass, by status.
 _OUTCOMES = {
@@ -50,7 +50,7 @@ def _case(suite: ElementTree.Element, name: str, status: str, lines: list[str]) 
 
 
 def _lines(board: CheckedBoard, row: Change) -> Iterator[str]:
-    yield sentence(board, row, with_corpus=False)
+    yield f"{sentence(board, row, with_corpus=False)} {advice(row)}".strip()
     if row.edits:
         yield f"Edited: {'; '.join(row.edits)}."
     if row.decisions and row.decisions.flipped:

@@ -71,8 +71,11 @@ def measure(folder, count, ids, repeats):
     if ids:
         theirs = seconds(lambda: by_hand(corpus, folder / f"{count}.parquet"), repeats)
         versus_peer("  sb.check", took, "a script with 30 draws and no cross-fitting", theirs)
-    peak = peak_megabytes(f"import splitbench as sb; sb.check(registry={str(registry)!r})")
-    print(f"  peak memory of a check: {peak:,.0f} MB")
+    ours, least = (
+        peak_megabytes(f"import splitbench as sb; sb.{call}(registry={str(registry)!r})")
+        for call in ("check", "leaderboard")
+    )
+    print(f"  peak memory: {ours:,.0f} MB for a check, {least:,.0f} MB for a leaderboard")
 
 
 def main():

@@ -14,7 +14,7 @@ import pytest
 import splitbench as sb
 from splitbench.regression import archive, stored
 
-#: Made once by the first release, and never again: every later one must open it.
+#: Made by the first release on NumPy 1.26. Every later release must open it, on any NumPy.
 FIXTURE = Path(__file__).parent / "format-1"
 
 

@@ -66,6 +66,7 @@ def test_a_corpus_may_grow_be_shuffled_and_be_rounded(tmp_path, case):
     result = sb.check(tmp_path / "today.csv", path)
     assert (statuses(result), result.new_experiments) == ({"unchanged"}, added)
     assert {row.methodology for row in result.rows} >= set(methodologies)
+    assert "splits tests otherwise" not in str(result.to_dict())
 
     extended = sb.record(today, path, extend=True)
     assert extended.boards[0].experiments == result.boards[0].experiments + added
@@ -181,3 +182,5 @@ def test_asos_is_one_corpus_in_csv_and_in_parquet(real_data, tmp_path):
     sb.record(real_data("asos.csv"), tmp_path / "r", methodologies=PLAIN, nodes=32)
     result = sb.check(real_data("asos.parquet"), tmp_path / "r")
     assert (statuses(result), len(result.boards)) == ({"unchanged"}, 8)
+    assert "Boards on which nothing moved" in result.render()
+    assert "On metric 2: Left out 5 tests" in result.render()
