@@ -38,6 +38,7 @@ class Criteria:
     share: float = 0.01
     amount: float = 0.0
     confidence_level: float = 0.95
+    heavy_tails: bool = False
 
 
 def compare(
@@ -55,7 +56,7 @@ def compare(
         nothing = Relative(0, 0, 0) if recorded else None
         return attrs.evolve(row, difference=Interval(0, 0, 0, 0), relative=nothing)
 
-    totals, level = Totals.of(pair), criteria.confidence_level
+    totals, level = Totals.of(pair, criteria.heavy_tails), criteria.confidence_level
     size = abs(recorded) if abs(recorded) > totals.negligible else 0.0
     mean = totals.mean(NOW, THEN, -1.0)
     difference, ratio = mean.interval(level), None

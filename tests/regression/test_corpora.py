@@ -184,3 +184,14 @@ def test_asos_is_one_corpus_in_csv_and_in_parquet(real_data, tmp_path):
     assert (statuses(result), len(result.boards)) == ({"unchanged"}, 8)
     assert "Boards on which nothing moved" in result.render()
     assert "On metric 2: Left out 5 tests" in result.render()
+
+
+def test_heavy_tailed_units_count_as_two_effective_experiments(tmp_path):
+    table = simulated("units", 60, units=1000, outcome="revenue", sigma=2.0)
+
+    def mine(weight):
+        return sb.estimator(lambda split: weight * split.estimate, name="mine")
+
+    sb.record(table, tmp_path / "r", methodologies=mine(0.5))
+    row = sb.check(table, tmp_path / "r", methodologies=mine(0.6))["mine"]
+    assert row.effective_experiments <= 2
