@@ -58,7 +58,8 @@ def ours(kind, x, v):
 
 def solvers():
     for tests in (2000, 50_000):
-        corpus = sb.simulate("fat-tails", experiments=tests, seed=3)
+        # Not variance 1, at which the optimisers would start on the answer.
+        corpus = sb.simulate("fat-tails", experiments=tests, effect_variance=0.3)
         data = corpus.estimate.to_numpy(), corpus.std_error.to_numpy() ** 2
         for kind, peer, name in (
             (EmpiricalBayes, normal_by_scipy, "SciPy's L-BFGS-B"),
