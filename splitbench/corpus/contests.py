@@ -116,7 +116,9 @@ def contests_of(reward: Tests, others: Sequence[Tests]) -> Contests:
 def _sorted_within(contest: Array, key: Array) -> Integers:
     """Order by contest and then by key, with one sort of nearly sorted integers."""
     spare = np.uint64(64 - max(int(contest.max()).bit_length(), 1))
-    return np.argsort((contest.astype(np.uint64) << spare) | (key >> (64 - spare)), kind="stable")
+    return np.argsort(
+        (contest.astype(np.uint64) << spare) | (key >> (np.uint64(64) - spare)), kind="stable"
+    )
 
 
 def _matching(reward: Tests, tests: Tests, complete: Array) -> Integers:
