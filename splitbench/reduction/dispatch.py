@@ -179,15 +179,15 @@ class Dispatcher:
             if self._seconds_here > _JOB_SECONDS and ahead > _WORTH_PROCESSES:
                 self._start_workers()
 
-    def _submit(self, job: Job) -> Promise:
-        assert self.pool is not None and self._payloads is not None
-        job = attrs.evolve(job, caller=attrs.evolve(job.caller, expendable=self.pool.is_local))
+    def _submit(self, job: Job, pool: Pool) -> Promise:
+        assert self._payloads is not None
+        job = attrs.evolve(job, caller=attrs.evolve(job.caller, expendable=pool.is_local))
         payloads = {label: self._payloads[label] for label in job.labels}
-        return self.pool.submit(run_sent, job, payloads, core_version())
+        return pool.submit(run_sent, job, payloads, core_version())
 
     def _send(self, job: Job) -> None:
         assert self.pool is not None
-        self._sent.append((job, self._submit(job)))
+        self._sent.append((job, self._submit(job, self.pool)))
 
         def is_full() -> bool:
             held = [job.wanted for job, _ in self._sent if not isinstance(job.source, Batch)]
@@ -202,20 +202,28 @@ class Dispatcher:
         assert self.pool is not None
         job, promise = self._sent.popleft()
         try:
-            results = promise.result()
+            results = self.pool.wait_for(promise)
         except Unsendable as problem:
             self._give_up_workers(problem)
             results = job.run(self.reducers)
         except self.pool.deaths:
+            others = [other for other, _ in self._sent]
+            for _, unfinished in self._sent:
+                unfinished.cancel()
             results = self._find_the_cause(job)
+            live = [label for label in self.reducers if label not in self.faults]
+            again = (other.only(live) for other in others)
+            self._sent = deque((other, self._submit(other, self.pool)) for other in again)
         self._accept(job, results)
 
     def _find_the_cause(self, job: Job) -> list[Reduced]:
         """A worker died. Redo its job a reducer at a time, and blame any that kills another."""
         assert self.pool is not None
+        # A cluster's workers may serve others, so only local ones are put at risk.
+        pool = self.pool if self.pool.is_local else Processes(1, [None])
         try:
-            results: list[Reduced] = self._submit(job.only([])).result()
-        except self.pool.deaths:
+            results: list[Reduced] = self._submit(job.only([]), pool).result()
+        except pool.deaths:
             raise InputError(
                 f"Workers keep dying as they read experiment {min(job.wanted)}, perhaps for lack "
                 "of memory. Run again with fewer --jobs: what is done has been kept."
@@ -223,9 +231,9 @@ class Dispatcher:
         merged = {result.plain.summary.experiment: dict(result.outputs) for result in results}
         for label in (label for label in job.labels if label not in self.faults):
             try:
-                for result in self._submit(job.only([label])).result():
+                for result in self._submit(job.only([label]), pool).result():
                     merged[result.plain.summary.experiment] |= result.outputs
-            except self.pool.deaths:
+            except pool.deaths:
                 near = "on" if len(job.wanted) == 1 else "on or near"
                 self.faults[label] = Fault(
                     "ended its worker's process (an exit, a crash, too much memory, or a hang past "

@@ -1,6 +1,7 @@
 """Where jobs run: local processes or a Dask cluster, behind the shape of ``concurrent.futures``."""
 
 import abc
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -23,7 +24,8 @@ _CONNECT_SECONDS = 10
 
 
 class Promise(Protocol):
-    def result(self) -> Any: ...
+    def result(self, timeout: float | None = None) -> Any: ...
+    def cancel(self) -> object: ...
     def done(self) -> bool: ...
 
 
@@ -48,9 +50,12 @@ class Pool(abc.ABC):
     def is_ready(self) -> bool:
         return True
 
+    def wait_for(self, promise: Promise) -> Any:
+        return promise.result()
+
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         for promise in [self.submit(function, item) for item in items]:
-            yield promise.result()
+            yield self.wait_for(promise)
 
 
 class Processes(Pool):
@@ -127,9 +132,7 @@ class Cluster(Pool):
                 f"Cannot reach a Dask scheduler at {address}: {error}. Give its address as "
                 "tcp://HOST:PORT."
             ) from error
-        self._threads = sum(self._client.nthreads().values())
-        if not self._threads:
-            print(f"Waiting for workers to join {address}.", file=sys.stderr)
+        self._address, self._threads = address, 0
 
     @property
     def workers(self) -> int:
@@ -141,6 +144,17 @@ class Cluster(Pool):
             _Call(function, args), key=f"splitbench-{uuid.uuid4()}"
         )
         return promise
+
+    def wait_for(self, promise: Promise) -> Any:
+        told = False
+        while not promise.done():
+            with contextlib.suppress(TimeoutError):
+                return promise.result(_CONNECT_SECONDS)
+            self._threads = sum(self._client.nthreads().values())
+            if not (self._threads or told):
+                told = True
+                print(f"Waiting for workers to join {self._address}.", file=sys.stderr)
+        return promise.result()
 
     def close(self, abandon: bool) -> None:
         self._client.close()

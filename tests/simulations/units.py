@@ -173,7 +173,7 @@ def report(name, parameters, args):
         error = pool.scores - pool.ideals
         z = error.mean(axis=1) / (error.std(axis=1) / np.sqrt(error.shape[1]))
         print(f"  {pool.name}: largest bias {np.abs(z).max():.1f} standard errors [target < 3]")
-        if pool.name == "squared-error" and not pool.heavy:
+        if pool.name == "squared-error" and not (pool.heavy or "sessions" in parameters):
             means = dict(zip(pool.found.names, pool.scores.mean(axis=1), strict=True))
             relative = means["cuped"] / means["unbiased"] - 1
             print(f"    cuped, relative: {relative:+.3f} [target −ρ² = {-(CORRELATION**2):+.3f}]")
