@@ -90,7 +90,8 @@ class Experiments:
         names = tuple(map(str, metrics))
         for name in names:
             if name not in self.metrics:
-                absent = f"reads the metric {name!r}, which this corpus does not have"
+                known = ", ".join((*self.metrics, *self.hidden))
+                absent = f"reads the metric {name!r}, which is not among {known}"
                 raise NotApplicable(self.hidden.get(name, absent))
         index = [self.metrics.index(name) for name in names]
         return attrs.evolve(

@@ -52,6 +52,8 @@ REPEATABLE = ("outcome", "covariate")
 
 #: Roles that hold a test's result, and so can never be its context, weight or segment.
 RESULTS = ("estimate", "low", "high", "mean", "successes", "outcome", *_both("mean", "successes"))
+#: Columns without a role whose names say as much.
+RESULT_NAMES = ("decision", "launched", "shipped", "winner", "significant", "p_value", "z_score")
 
 #: Other names that can mean only one thing, and are matched without being asked.
 SYNONYMS: dict[str, tuple[str, ...]] = {

@@ -47,7 +47,8 @@ class Roles:
 
     def results(self, table: Table) -> set[str]:
         """Return the columns that are known to depend on the tests' outcomes."""
-        return {*self.all(*layouts.RESULTS), *filter(None, map(table.find, self.layout.results))}
+        named = map(table.find, (*self.layout.results, *layouts.RESULT_NAMES))
+        return {*self.all(*layouts.RESULTS), *filter(None, named)}
 
 
 def match_roles(table: Table, options: ReadOptions) -> Roles:

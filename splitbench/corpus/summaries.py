@@ -181,6 +181,7 @@ def _from_arms(
         "control": pairs.arm.codes[control],
     }
     if pairs.turns is not None:
+        draft.arrays["turns"] = pairs.turns[index]
         draft.notes.append(
             "No control is named, so each arm takes a turn as control, and each pair counts in "
             "both directions. --control first takes each experiment's first row instead."

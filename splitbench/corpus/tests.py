@@ -23,6 +23,8 @@ class Tests:
         Treatment minus control on the full sample, and its sampling variance.
     weight
         The weight on the board. Where k arms take turns as control, it includes 1/k.
+    turns
+        That k, where arms take turns.
     experiment
         An integer that is equal within an experiment and differs between experiments.
     experiment_key, key
@@ -62,6 +64,7 @@ class Tests:
     experiment: Integers
     experiment_key: Keys
     key: Keys
+    turns: Array | None = None
     experiment_id: Array | None = None
     arm: Array | None = None
     control: Array | None = None

@@ -39,13 +39,14 @@ class Mean:
     """One mean, or an array of them, with the sums that its interval needs.
 
     ``squares`` and ``fourths`` are Σe² and Σe⁴ over the experiments' centred scores, in units of
-    ``unit`` so that fourth powers neither overflow nor vanish.
+    ``unit`` so that fourth powers neither overflow nor vanish. ``added_variance`` is what the
+    scores cannot show: the noise of a fit, and any allowance for bias.
     """
 
     estimate: Any
     squares: Any
     fourths: Any
-    refit_variance: Any
+    added_variance: Any
     null_variance: Any
     experiments: int
     unit: float
@@ -89,13 +90,13 @@ class Mean:
         return Interval(self.estimate, self.std_error, self.estimate - half, self.estimate + half)
 
     def __getitem__(self, index: int) -> "Mean":
-        sums = ("estimate", "squares", "fourths", "refit_variance", "null_variance")
+        sums = ("estimate", "squares", "fourths", "added_variance", "null_variance")
         return attrs.evolve(self, **{name: getattr(self, name)[index] for name in sums})
 
     def _errors(self) -> tuple[Any, Any]:
         count = self.experiments
         unbias = count / (count - 1) if count > 1 else np.nan
-        seen = np.sqrt(unbias * self.squares * self.unit**2 + self.refit_variance)
+        seen = np.sqrt(unbias * self.squares * self.unit**2 + self.added_variance)
         rare = (self.effective_experiments < _FEW_EVENTS) | (self.squares == 0)
         return seen, np.sqrt(np.where(rare, self.null_variance, 0.0))
 
@@ -115,6 +116,7 @@ class Totals:
     null_covariance: Floats
     unit: float
     heavy_tails: bool
+    allowance: float
 
     @classmethod
     def of(cls, scores: Scores, heavy_tails: bool = False) -> Self:
@@ -135,6 +137,7 @@ class Totals:
             null_covariance=np.zeros((count, count)) if null is None else null,
             unit=float(scale.max()) or 1.0,
             heavy_tails=heavy_tails,
+            allowance=scores.allowance,
         )
 
     @cached_property
@@ -146,6 +149,10 @@ class Totals:
     def negligible(self) -> float:
         """The size up to which a mean may be rounding alone."""
         return float(self.rounding.sum())
+
+    @cached_property
+    def _stretch(self) -> Floats:
+        return _jackknife(self.share, len(self.share)) / self.unit
 
     def contrast(self, first: int, second: int, factor: float) -> Floats:
         """Each experiment's part of ``first + factor × second``, without rounding."""
@@ -160,7 +167,7 @@ class Totals:
         """Centre the parts, in units of ``unit``."""
         centred: Floats = parts.sum(axis=-1, keepdims=True) * self.share
         np.subtract(parts, centred, out=centred)
-        centred *= 1 / self.unit
+        centred *= self._stretch
         return centred
 
     def mean(self, first: int, second: int = 0, factor: float = 0.0) -> Mean:
@@ -195,7 +202,7 @@ class Totals:
             chunk = slice(start, start + step)
             residuals = self.means[:, None] * self.share[chunk]
             np.subtract(self.parts[:, chunk], residuals, out=residuals)
-            residuals *= 1 / self.unit
+            residuals *= self._stretch[chunk]
             yield chunk, residuals
 
     @cached_property
@@ -222,6 +229,7 @@ class Totals:
             return np.where(joint > 1e-12 * apart, joint, 0.0)
 
         refit, null = variance(self.refit_covariance), variance(self.null_covariance)
+        refit = refit + np.where(squares > 0, self.allowance**2, 0.0)
         return Mean(
             estimate, squares, fourths, refit, null, len(self.share), self.unit, self.heavy_tails
         )
@@ -234,12 +242,21 @@ class Totals:
         estimate = parts.sum() / rest
         parts -= estimate * self.share
         parts[experiment] = 0.0
-        parts *= 1 / (rest * self.unit)
+        parts *= _jackknife(self.share / rest, len(parts) - 1) / (rest * self.unit)
         parts *= parts
         mean = self.assemble(first, second, factor, estimate, parts.sum(), parts @ parts)
         return attrs.evolve(
             mean,
-            refit_variance=mean.refit_variance / rest**2,
+            added_variance=mean.added_variance / rest**2,
             null_variance=mean.null_variance / rest**2,
             experiments=mean.experiments - 1,
         )
+
+
+def _jackknife(share: Floats, experiments: int) -> Floats:
+    """Undo the pull of each experiment on the mean, which hides a dominant one's own residual.
+
+    The factor is 1 where all weigh the same.
+    """
+    factor: Floats = (1 - 1 / max(experiments, 1)) / np.maximum(np.abs(1 - share), 1e-15)
+    return factor

@@ -84,6 +84,8 @@ class Inference:
     absolute_intervals
         False, for very heavy tails, withholds the intervals of ``performance`` and ``difference``
         and widens the rest.
+    verdicts
+        False, for a handful of experiments, lets no methodology beat another.
     """
 
     def __init__(
@@ -95,6 +97,7 @@ class Inference:
         confidence_level: float = 0.95,
         label: Callable[[int], str] = str,
         absolute_intervals: bool = True,
+        verdicts: bool = True,
     ) -> None:
         self.scores = scores
         self.totals = Totals.of(scores, heavy_tails=not absolute_intervals)
@@ -104,6 +107,8 @@ class Inference:
         self._label = label
         self._absolute_intervals = absolute_intervals
         self._pairs: Pairs = decide_pairs(self.totals, better, self._baseline, confidence_level)
+        if not verdicts:
+            self._pairs = attrs.evolve(self._pairs, beats=np.zeros_like(self._pairs.beats))
 
     def verdict(self, name: str, against: str) -> Verdict:
         return self._verdict(self._index(name), self._index(against))

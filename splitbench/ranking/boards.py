@@ -24,7 +24,7 @@ class Absence:
 
 @attrs.frozen
 class Returns:
-    """What a rule would have earned over the whole corpus.
+    """What a rule would have earned over the whole corpus, with weights scaled to average 1.
 
     Attributes
     ----------

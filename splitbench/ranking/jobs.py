@@ -1,7 +1,7 @@
 """Combine a registry and the caller's choices into one job for each corpus."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -164,4 +164,6 @@ def choose_corpora(
 def as_list(choice: Any) -> list[Any]:
     if choice is None:
         return []
-    return list(choice) if isinstance(choice, list | tuple) else [choice]
+    return (
+        list(choice) if isinstance(choice, list | tuple | Set | Iterator | ValuesView) else [choice]
+    )

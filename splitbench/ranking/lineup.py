@@ -112,7 +112,21 @@ def line_up(
             f"No board judges {kind}s such as {unjudged[0].label}. "
             f"Add the performance function {DEFAULT_PERFORMANCE[kind]}, or another for {kind}s."
         )
+    costs = {
+        j.function.parameters.get("cost") for j, _ in resolved.values() if j.function.kind == "rule"
+    }
+    if len(costs) == 1 and (cost := costs.pop()):
+        players = {label: _told_the_cost(player, cost) for label, player in players.items()}
     return Lineup(players, tuple(resolved.values()))
+
+
+def _told_the_cost(player: Player, cost: float) -> Player:
+    """A rule that takes a ``cost`` and was given none plays for the one that it is charged."""
+    *earlier, last = player.pipeline.steps
+    if last.kind != "rule" or "cost" not in last.defaults or "cost" in last.parameters:
+        return player
+    steps = (*earlier, last.with_parameters({"cost": cost}))
+    return attrs.evolve(player, pipeline=attrs.evolve(player.pipeline, steps=steps))
 
 
 def player_for(catalog: Catalog, entry: Entry, prefer: str | None = None) -> Player:

@@ -75,11 +75,16 @@ class Model:
     def apply(self, corpus: Any, **options: Any) -> pd.DataFrame:
         """Return each test of a new table with its ``output``, at any level.
 
-        The table is read with the column roles of the fitted corpus and without its ``where``,
-        unless ``options`` say otherwise.
+        The table is read as the fitted corpus was, but whole and unweighted, unless ``options``
+        say otherwise. The index is each test's row, counted as in messages. A test that cannot be
+        used is an error.
         """
-        reading = {k: value for k, value in self._job.reading.items() if k != "where"} | options
-        tests, splitter = _one_group(attrs.evolve(self._job, source=corpus, reading=reading))[:2]
+        reading = {k: v for k, v in self._job.reading.items() if k != "where"}
+        reading |= {"weight": "equal"} | options
+        job = attrs.evolve(self._job, source=corpus, reading=reading)
+        tests, splitter, read = _one_group(job)
+        for left_out in getattr(read, "left_out", ()):
+            raise InputError(f"{left_out} Mend it, or pass where= to apply the model to the rest.")
         frames = []
         for block, piece in Past(tests, splitter).blocks:
             names = {"experiment": block.experiment_id, "arm": block.arm, "control": block.control}
@@ -90,7 +95,7 @@ class Model:
             frames.append(
                 pd.DataFrame(columns, index=block.position if block.row is None else block.row)
             )
-        return pd.concat(frames).sort_index(kind="stable").reset_index(drop=True)
+        return pd.concat(frames).sort_index(kind="stable").rename_axis("row")
 
     def _output(self, piece: Piece) -> Any:
         output = _attempt(self._ready.pipeline, lambda: self._ready(piece))
@@ -116,17 +121,18 @@ def fit(corpus: Any, methodology: Any, **options: Any) -> Model:
     job, *more = plan(corpus, methodologies=[methodology], **options)
     if more:
         raise InputError(f"Name one corpus of {job.registry.path} to fit on.")
-    tests, splitter, sign = _one_group(job)
+    tests, splitter, read = _one_group(job)
     pipeline = _pipeline(job)
     ready = _attempt(pipeline, lambda: prepare(pipeline, Past(in_key_order(tests), splitter)))
-    return Model(pipeline.label, ready, attrs.evolve(job, source=None), sign)
+    job = attrs.evolve(job, source=None, reading=read.options.to_dict())
+    return Model(pipeline.label, ready, job, read.options.sign(tests.metric))
 
 
 def _pipeline(job: Job) -> Pipeline:
     return next(iter(job.lineup.players.values())).pipeline
 
 
-def _one_group(job: Job) -> tuple[Tests, Splitter, float]:
+def _one_group(job: Job) -> tuple[Tests, Splitter, Any]:
     pipeline, corpus = _pipeline(job), job.read()
     found = groups_of(corpus, [pipeline], job.settings, [job.settings.alpha])
     for reason in found.skipped.values():
@@ -140,7 +146,7 @@ def _one_group(job: Job) -> tuple[Tests, Splitter, float]:
             f"Choose with metric= (one of {', '.join(metrics)}) or where=."
         )
     tests, splitter = found.groups[0]
-    return tests, splitter, corpus.options.sign(tests.metric)
+    return tests, splitter, corpus
 
 
 def _attempt(pipeline: Pipeline, job: Any) -> Any:

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import attrs
+import numpy as np
 
 from splitbench.inference.standings import Inference
 from splitbench.ranking.boards import (
@@ -166,15 +167,19 @@ def _rows(
     standings = inferences[main].standings()
     on_full = {} if full is None else standings if main == FULL_SAMPLE else full.standings()
     varied = {c.error_factor: i.comparisons() for c, i in inferences.items() if c.error_factor != 1}
-    decisions = float(inferences[main].scores.weight.sum())
+    # Totals are on the scale of a corpus whose weights average 1.
+    tests = scored.tests
+    counts = np.ones(len(tests)) if tests.turns is None else 1 / tests.turns
+    rescale = float(counts.sum() / tests.weight.sum())
+    decisions = rescale * float(inferences[main].scores.weight.sum())
     rows = []
     for name, standing in standings.items():
         returns = None
         if name in scored.judged.launches:
             returns = Returns(
-                launches=float(scored.judged.launches[name] @ scored.tests.weight),
+                launches=float(scored.judged.launches[name] @ counts),
                 total=on_full.get(name, standing).performance.times(decisions),
-                naive=scored.judged.naive[name],
+                naive=rescale * scored.judged.naive[name],
             )
         entry = job.lineup.players[name].entry
         rows.append(

@@ -17,7 +17,9 @@ from splitbench.scoring.judge import Judge
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
 
-_FEW_EXPERIMENTS = 20
+_FEW_EXPERIMENTS = 30
+#: With fewer, a true tie gets a verdict over twice as often as the level allows.
+_FEWEST_FOR_A_VERDICT = 10
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -46,6 +48,7 @@ class ScoredBoard:
             confidence_level=self.confidence_level,
             label=self.tests.experiment_label,
             absolute_intervals=not _too_heavy(self.tests, self.judge),
+            verdicts=len(self.tests.starts) >= _FEWEST_FOR_A_VERDICT,
         )
 
 
@@ -84,6 +87,11 @@ def score_job(
             )
             notes = [*ready.notes, *tests.notes, *_caveats(tests, judge)]
             names = judged.scores[conditions[0]].names
+            if judged.scores[conditions[0]].allowance:
+                notes.append(
+                    "Arms are unequal and the outcome is skewed, which biases launch values from "
+                    "summaries. Intervals are widened for it. Unit data would avoid it."
+                )
             if names and baseline not in names:
                 usual = DEFAULT_BASELINE[judge.function.kind]
                 absent, baseline = baseline, usual if usual in names else names[0]
@@ -110,6 +118,11 @@ def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
     experiments = len(tests.starts)
     if experiments == 1:
         yield "One experiment gives no interval and no verdict: these figures describe it alone."
+    elif experiments < _FEWEST_FOR_A_VERDICT:
+        yield (
+            f"With only {experiments} experiments, intervals are rough. "
+            f"A verdict needs at least {_FEWEST_FOR_A_VERDICT}."
+        )
     elif experiments < _FEW_EXPERIMENTS:
         yield f"With only {experiments} experiments, intervals are wide and approximate."
     if _too_heavy(tests, judge):

@@ -40,6 +40,7 @@ class Scale:
             first = math.floor(math.log10(low))
             steps = (m * 10.0**power for power in range(first, first + 4) for m in (1, 2, 5))
             powers = [value for value in steps if low <= value <= high]
+            powers = powers[:: 1 + (len(powers) > 8)]
         return cls(low, high, axis, tuple(powers) if len(powers) > 1 else _round_values(low, high))
 
     def at(self, value: float) -> float:

@@ -15,7 +15,9 @@ from splitbench.scoring.judge import Judge
 from splitbench.scoring.null import null_blocks, null_factors
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.scoring.scores import ROUNDING, Scores
+from splitbench.scoring.skew import skew_allowance
 from splitbench.scoring.trial import Trial
+from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import BLOCK_VALUES, Splitter
 
 
@@ -73,6 +75,7 @@ def score(
     launches = {p.label: np.zeros(len(tests)) for p in pipelines if p.kind == "rule"}
     trial = Trial(judges, timeout)
     with np.errstate(all="ignore"), guard.prints_to_stderr(), guard.time_limits():
+        trial.examine_judges(tests, pipelines)
         folds, on_all = cross_fit(tests, splitter, pipelines, trial, conditions[0].alpha)
         for fold in folds:
             runners = [*fold.unseen.values(), *on_all.values()]
@@ -92,8 +95,11 @@ def score(
         rules = [everyone[label] for label in launches if trial.is_running(label)]
         imagined = list(null_blocks(tests, splitter)) if rules else []
         nulls = {a: null_factors(imagined, a, rules, trial) for a in {c.alpha for c in splitters}}
+        skew = skew_allowance(tests) if rules and isinstance(splitter, Normal) else 0.0
         return [
-            _judged(tests, trial, judge, {c: sheets[c, judge] for c in splitters}, launches, nulls)
+            _judged(
+                tests, trial, judge, {c: sheets[c, judge] for c in splitters}, launches, nulls, skew
+            )
             for judge in judges
         ]
 
@@ -130,6 +136,7 @@ def _judged(
     sheets: Mapping[Condition, _Sheet],
     launches: Mapping[str, Floats],
     nulls: Mapping[float, Mapping[tuple[str, Judge], Floats]],
+    skew: float,
 ) -> Judged:
     labels = list(next(iter(sheets.values())).rows)
     failed = {k: trial.failed.get(k) or trial.failed.get((k, judge.label)) for k in labels}
@@ -146,6 +153,9 @@ def _judged(
         per_test[np.abs(per_test) <= rounding] = 0.0
         return per_test if times is None else np.multiply(per_test, times, out=per_test)
 
+    allowance = 0.0
+    if skew and names and judge.function.kind == "rule":
+        allowance = judge.value_of_launching(skew, trial.timeout)
     scores = {}
     for condition, sheet in sheets.items():
         refit = {k: finish(sheet.rows[k] - seen) for k, seen in sheet.on_all.items() if k in names}
@@ -162,6 +172,7 @@ def _judged(
             scale=scale if times is None else scale * times,
             refit=refit,
             null_factor=_stacked(null, condition.error_factor / weight.sum()),
+            allowance=allowance,
         )
     decided = {name: launches[name] for name in names if name in launches}
     return Judged(

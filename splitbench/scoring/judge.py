@@ -1,6 +1,7 @@
 """A performance function at work."""
 
 import contextlib
+import itertools
 from typing import Any
 
 import attrs
@@ -10,12 +11,23 @@ from splitbench import guard
 from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import NotApplicable, PluginError
 from splitbench.contract.performance import PerformanceFunction
-from splitbench.contract.views import Proxy
+from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.splitter import Piece
 
+UNBIASING = (
+    "The proxy is the effect plus noise, so take out what the noise adds: for a square, subtract "
+    "proxy.variance. An ideal with a kink or a step in the effect, such as an absolute error, has "
+    "no unbiased score"
+)
 #: What a broken function raises. Its failure is reported where it scores, so not a second time.
 _BROKEN = (PluginError, NotApplicable, ValueError, TypeError)
+
+
+class BiasedScore(PluginError):
+    def __init__(self, label: str, finding: str) -> None:
+        super().__init__(f"cannot be ranked by {label}, which {finding}. {UNBIASING}")
+        self.finding = finding
 
 
 @attrs.frozen(eq=False)
@@ -42,6 +54,38 @@ class Judge:
         if not np.isfinite(total).all():
             raise PluginError(f"got a score from {self.label} that is not finite")
         return total
+
+    def check_unbiased(self, unit: float, nodes: int = 1001) -> None:
+        """Raise unless ``score``, averaged over the proxy's normal noise, equals ``ideal``."""
+        z = np.linspace(-8, 8, nodes)
+        weights = np.exp(-(z**2) / 2)
+        weights /= weights.sum()
+        rule = self.function.kind == "rule"
+        outputs = (0.0, 0.3, 1.0) if rule else (-1.3 * unit, 0.2 * unit, 0.9 * unit)
+        cases = itertools.product(outputs, unit * np.array([-0.8, 0.1, 1.7]), (unit / 2, 2 * unit))
+        output, effect, error = np.array(list(cases)).T
+        proxy = Proxy((effect + error * z[:, None]).ravel(), np.tile(error**2, nodes))
+        every = read_only(np.tile(output, nodes))
+        piece = Piece(Split(every, proxy.variance), [(proxy, np.ones(1))])
+        scores = self.score(every, piece, len(every)).reshape(nodes, -1)
+        ideal = np.asarray(self.instance.ideal(read_only(output), read_only(effect)), dtype=float)
+        mean = weights @ scores
+        spread = np.sqrt(weights @ (scores - mean) ** 2)
+        # The grid integrates even a step to within its spacing, in standard deviations.
+        wrong = np.abs(mean - ideal) > (z[1] - z[0]) * spread + 1e-9 * np.abs(ideal)
+        for case in np.flatnonzero(wrong):
+            raise BiasedScore(
+                self.label,
+                f"has a biased score: with output {output[case]:.3g}, true effect "
+                f"{effect[case]:.3g} and proxy variance {error[case] ** 2:.3g}, score averages "
+                f"{mean[case]:.4g} and ideal is {ideal[case]:.4g}",
+            )
+
+    def value_of_launching(self, effect: float, timeout: float | None) -> float:
+        """How much more a launch is worth, against none, when the effect is this much higher."""
+        outputs, effects = np.array([1.0, 1.0, 0.0, 0.0]), np.array([effect, 0.0, effect, 0.0])
+        values = guard.call(self.instance.ideal, outputs, effects, timeout=timeout)
+        return abs(float(np.dot(values, [1, -1, -1, 1])))
 
     def scale(self, tests: Tests, timeout: float | None) -> Floats:
         """The size of a score that misses by a standard error or two, whoever is on the board."""

@@ -13,7 +13,8 @@ from splitbench.corpus.tests import Tests, run_members
 from splitbench.scoring.pipeline import Ready
 from splitbench.splitting.splitter import Piece, Splitter
 
-_DECISIONS, _SPLITS = 16, 6
+_CANDIDATES, _DECISIONS, _SPLITS = 4096, 12, 6
+_TELLING_Z = np.array([-3, -2, 1.5, 2, 2.5, 3, 4])
 _POOLS = (
     "is not element-wise: a test's output changes with the other values in the call, which leaks "
     "the held-out split. To learn from other experiments, write a class with fit(history)"
@@ -35,8 +36,13 @@ class Probe:
             return next(splitter.pieces(block, alpha))
 
         starts = tests.decision_starts
-        count = min(_DECISIONS, len(starts))
-        chosen = np.sort(np.argpartition(tests.key[starts], count - 1)[:count])
+        count = min(_CANDIDATES, len(starts))
+        pool = np.argpartition(tests.key[starts], count - 1)[:count]
+        pool = pool[np.argsort(tests.key[starts[pool]], kind="stable")]
+        # A rule shows that it pools only on tests that it might launch.
+        z = tests.estimate[starts[pool]] / np.sqrt(tests.variance[starts[pool]])
+        telling = np.abs(z[:, None] - _TELLING_Z).argmin(axis=0)
+        chosen = np.union1d(pool[:_DECISIONS], pool[telling])
         sample = tests.take(run_members(starts, len(tests), chosen))
         blocks = [sample.take(index) for index in splitter.blocks(sample, 2**24)]
         sample = max(blocks, key=lambda block: (len(block.decision_starts) > 1, len(block)))

@@ -32,6 +32,8 @@ class Scores:
     null_factor
         For rules, the M × K matrix F such that FFᵀ is the covariance that the means would have if
         every effect were zero. A row is NaN where that is unknown.
+    allowance
+        A standard error for possible bias, added to that of every mean and difference.
     """
 
     names: tuple[str, ...] = attrs.field(converter=tuple[str, ...])
@@ -47,6 +49,7 @@ class Scores:
     )
     refit: Mapping[str, Floats] = attrs.field(factory=dict)
     null_factor: Floats | None = None
+    allowance: float = 0.0
 
     @property
     def null_covariance(self) -> Floats | None:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 import attrs
+import numpy as np
 
 from splitbench import guard
 from splitbench.contract.arrays import Floats, read_only
@@ -56,6 +57,15 @@ class Trial:
         except PluginError as error:
             self.failed[key] = str(error) if isinstance(error, guard.Overdue) else explain(error)
         return None
+
+    def examine_judges(self, tests: Tests, pipelines: Sequence[Pipeline]) -> None:
+        """Rank nobody by a score that is biased at this corpus's scale."""
+        unit = float(np.sqrt(tests.variance[tests.key.argmin()]))
+        for judge in self.judges:
+            try:
+                guard.call_named(judge.label, partial(judge.check_unbiased, unit), self.timeout)
+            except (PluginError, NotApplicable, InputError) as error:
+                self.failed |= {(p.label, judge.label): str(error) for p in pipelines}
 
     def explainer(
         self, ready: Ready, block: Tests, split: Callable[[Tests], Iterable[Piece]]

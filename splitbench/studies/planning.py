@@ -221,7 +221,7 @@ class _Pilot:
             experiments=experiments,
             squares=squares,
             fourths=squares**2 / effective,
-            refit_variance=self.mean.refit_variance * shrink,
+            added_variance=self.mean.added_variance * shrink,
             null_variance=self.mean.null_variance * shrink,
         )
         half, error = float(mean.half_width(self.level)), float(mean.std_error)

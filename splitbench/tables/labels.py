@@ -91,7 +91,9 @@ def as_text(column: pa.Array) -> pa.Array:
         digits = column.cast(pa.int64(), safe=False).cast(pa.string())
         column = pc.if_else(whole, digits, pc.if_else(pc.is_nan(column), None, column).cast("str"))
     elif pa.types.is_timestamp(column.type):
-        clock = pc.local_timestamp(column).cast(pa.timestamp("s"), safe=False).cast(pa.string())
+        # Older releases of Arrow know no time zone that is a fixed offset.
+        local = pa.array(column.to_pandas().dt.tz_localize(None)) if column.type.tz else column
+        clock = local.cast(pa.timestamp("s"), safe=False).cast(pa.string())
         column = pc.replace_substring(clock, " 00:00:00", "")
     try:
         text = column.cast(pa.large_string())

@@ -1,6 +1,5 @@
 """Checks of performance functions."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
@@ -11,15 +10,13 @@ from splitbench.contract.arrays import Floats, read_only_floats
 from splitbench.contract.errors import PluginError
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.views import Proxy, Split
-from splitbench.scoring.judge import Judge
+from splitbench.scoring.judge import UNBIASING, BiasedScore, Judge
 from splitbench.splitting.splitter import Piece
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
 
 _TESTS = 200
-#: A grid this fine integrates even a step to within 0.05% of the score's standard deviation.
-_NODES = np.linspace(-10, 10, 20_001)
-#: The bias that is tolerated, in standard deviations of one score.
-_TOLERANCE = 1e-3
+#: A grid this fine shows a bias of 0.1% of the score's standard deviation.
+_NODES = 16_001
 
 
 @attrs.frozen(eq=False)
@@ -81,28 +78,12 @@ class PerformanceSubject(Subject[Sample]):
 
     def check_unbiased(self) -> None:
         """Averaged over the proxy's normal noise, ``score`` equals ``ideal``."""
-        built, weights = self.plugin.build(), np.exp(-(_NODES**2) / 2)
-        weights /= weights.sum()
-        outputs = (0.0, 0.3, 1.0) if self.function.kind == "rule" else (-1.3, 0.2, 0.9)
-        for unit, error, effect, output in itertools.product(
-            (1.0, 0.01), (0.5, 2.0), (-0.8, 0.1, 1.7), outputs
-        ):
-            error, effect = error * unit, effect * unit
-            output *= unit if self.function.kind == "estimator" else 1.0
-            flat = np.ones(len(_NODES))
-            proxy = Proxy(effect + error * _NODES, error**2 * flat)
-            scores = self._score(built, Sample(output * flat, effect * flat, proxy))
-            ideal = _ideal(built, output * flat[:1], effect * flat[:1])[0]
-            mean = weights @ scores
-            spread = np.sqrt(weights @ (scores - mean) ** 2)
-            if abs(mean - ideal) > _TOLERANCE * spread + 1e-9 * abs(ideal):
-                raise Fault(
-                    f"has a biased score: with output {output:g}, true effect {effect:g} and proxy "
-                    f"variance {error**2:g}, score averages {mean:.4g} and ideal is {ideal:.4g}",
-                    "The proxy is the effect plus noise, so take out what the noise adds: for a "
-                    "square, subtract proxy.variance. An ideal with a kink or a step in the "
-                    "effect, such as an absolute error, has no unbiased score",
-                )
+        judge = Judge(self.label, self.function, self.plugin.build())
+        for unit in (1.0, 0.01):
+            try:
+                judge.check_unbiased(unit, _NODES)
+            except BiasedScore as bias:
+                raise Fault(bias.finding, UNBIASING) from bias
 
     def check_direction(self) -> None:
         """Knowing every true effect does no worse than believing its opposite."""

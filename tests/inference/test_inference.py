@@ -21,14 +21,49 @@ def rng():
     return np.random.default_rng(0)
 
 
-def test_clustered_weighted_errors_agree_with_statsmodels(rng):
-    groups = np.sort(rng.integers(0, 60, 300))
-    weight = rng.uniform(0.5, 2, 300)
+def test_clustered_errors_agree_with_statsmodels(rng):
+    groups = np.arange(300) // 5
     a, b = rng.normal(size=(2, 300)) + rng.normal(size=(2, 60))[:, groups]
-    starts = np.unique(groups, return_index=True)[1]
-    found = infer({"a": a, "b": b}, starts=starts, weight=weight).compare("b", "a").difference
-    fit = sm.WLS(b - a, np.ones(300), weight).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    found = infer({"a": a, "b": b}, starts=np.arange(0, 300, 5)).compare("b", "a").difference
+    fit = sm.OLS(b - a, np.ones(300)).fit(cov_type="cluster", cov_kwds={"groups": groups})
     assert (found.estimate, found.std_error) == pytest.approx((fit.params[0], fit.bse[0]))
+
+
+@pytest.mark.parametrize("largest", [2, 1e6])
+def test_weighted_errors_are_the_jackknifes_even_where_one_weight_dominates(rng, largest):
+    values, weight = rng.normal(size=50), np.append(rng.uniform(0.5, 2, 49), largest)
+    found = infer({"a": values}, weight=weight).standings()["a"].performance
+    without = [np.average(np.delete(values, g), weights=np.delete(weight, g)) for g in range(50)]
+    assert found.std_error**2 == pytest.approx(
+        49 / 50 * np.sum((without - np.array(found.estimate)) ** 2)
+    )
+
+
+def test_a_handful_of_experiments_gives_no_verdict():
+    def verdict(count):
+        corpus = pd.DataFrame({"estimate": 5 + np.arange(count) / 10, "std_error": 1.0})
+        return sb.leaderboard(corpus, ["never-launch"]).boards[0]["never-launch"].verdict
+
+    assert (verdict(9), verdict(10)) == ("unclear", "worse")
+
+
+@pytest.mark.parametrize("sizes", [(1000, 9000), (9000, 1000), (5000, 5000)])
+def test_skewed_a_a_tests_with_unequal_arms_give_no_verdict(rng, sizes):
+    """Revenue: 1% of units buy, for an exponential amount."""
+    n = np.tile(sizes, 3000)
+    buyers = rng.binomial(n, 0.01)
+    amounts = rng.exponential(size=buyers.sum())
+    sums, squares = (
+        np.bincount(np.repeat(np.arange(len(n)), buyers), x, len(n)) for x in (amounts, amounts**2)
+    )
+    experiment, arm = np.divmod(np.arange(len(n)), 2)
+    corpus = pd.DataFrame({"experiment": experiment, "arm": arm, "n": n, "mean": sums / n})
+    corpus["variance"] = (squares - sums**2 / n) / (n - 1)
+    board = sb.leaderboard(
+        corpus, ["significant", "significant:z=1"], baseline="never-launch"
+    ).boards[0]
+    assert {row.verdict for row in board.rows} == {"baseline", "unclear"}
+    assert any("skewed" in note for note in board.notes) == (sizes[0] != sizes[1])
 
 
 def test_equal_influence_gives_students_interval():

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import splitbench as sb
 
@@ -83,6 +84,31 @@ def test_a_broken_performance_function_leaves_the_other_boards(tests_frame):
     assert not result.boards[0].rows
     assert "broken raised AttributeError" in result.boards[0].failed[0].reason
     assert len(result.boards[1].rows) == 2
+
+
+def test_nobody_is_ranked_by_a_biased_score(tests_frame):
+    @sb.performance_function(kind="estimator", better="lower")
+    class AbsoluteError:
+        def ideal(self, output, effect):
+            return abs(output - effect)
+
+        def score(self, output, proxy):
+            return abs(output - proxy.estimate)
+
+    board = sb.leaderboard(tests_frame, ["shrinkage"], performance=AbsoluteError).boards[0]
+    assert not board.rows
+    assert "has a biased score" in board.failed[0].reason
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_false_discovery_rate_rule_is_caught_where_launches_are_rare(seed):
+    @sb.decision_rule
+    def benjamini_hochberg(split):
+        return stats.false_discovery_control(stats.norm.sf(split.estimate / split.std_error)) < 0.05
+
+    corpus = sb.simulate("mostly-null", experiments=3000, seed=seed)
+    board = sb.leaderboard(corpus, [benjamini_hochberg], nodes=32).boards[0]
+    assert "not element-wise" in board.failed[0].reason
 
 
 def test_a_chain_never_invents_a_variance(tests_frame):

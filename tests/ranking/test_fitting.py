@@ -85,3 +85,26 @@ def test_a_model_keeps_the_metrics_own_sign(tests_frame):
         False,
     ]
     assert sb.fit(tests_frame, "shrinkage", lower_is_better=True)(-3, 1) == -1.5
+
+
+def test_a_model_reads_new_tests_as_its_corpus_was_read_and_drops_none(tests_frame):
+    table = tests_frame.rename(columns={"estimate": "lift"}).assign(traffic=2.0)
+    options = {"columns": {"estimate": "lift"}, "lower_is_better": True, "weight": "traffic"}
+    model = sb.fit(sb.read_corpus(table, **options), "positive")
+    new = pd.DataFrame({"lift": [-3.0, 3.0], "variance": 1.0})
+    assert model.apply(new)[["estimate", "output"]].to_numpy().tolist() == [[-3, True], [3, False]]
+    with pytest.raises(sb.InputError, match="standard error is zero"):
+        model.apply(new.assign(variance=[1.0, 0.0]))
+
+
+def test_a_rule_with_a_cost_plays_for_the_boards(tests_frame):
+    names = ["tuned-threshold", "tuned-threshold:cost=0.5", "tuned-threshold:cost=0"]
+    board = sb.leaderboard(tests_frame, names, performance="launch-only-value:cost=0.5").boards[0]
+    assert board.compare(names[0], names[1]).verdict == "same"
+    assert board.compare(names[0], names[2]).verdict != "same"
+
+
+def test_launches_are_counted_whatever_the_weights(tests_frame):
+    row = sb.leaderboard(tests_frame.assign(weight=1e4), ["positive"]).boards[0]["positive"]
+    winners = tests_frame.estimate[tests_frame.estimate > 0]
+    assert (row.returns.launches, row.returns.naive) == pytest.approx((len(winners), winners.sum()))

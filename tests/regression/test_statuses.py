@@ -197,10 +197,10 @@ def loss(factor):
     @sb.performance_function(kind="estimator", better="lower")
     class Loss:
         def ideal(self, output, effect):
-            return (output - effect) ** 2
+            return (output - effect) ** 2 * (1 / factor)
 
         def score(self, output, proxy):
-            return (self.ideal(output, proxy.estimate) - proxy.variance) * (1 / factor)
+            return self.ideal(output, proxy.estimate) - proxy.variance * (1 / factor)
 
     return Loss
 

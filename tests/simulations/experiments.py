@@ -75,7 +75,9 @@ def held_out_half(rounds=20):
         )
         board = sb.leaderboard(half, HEADLINE_RULES, baseline="never-launch", alpha=1).boards[0]
         for name in HEADLINE_RULES:
-            tests = sb.fit(half, name).apply(half)
+            tests = sb.fit(half, name).apply(
+                half[half.groupby("experiment").successes.transform("min") > 0]
+            )
             chosen = tests[tests.output]
             gain = rate[list(zip(chosen.experiment, chosen.arm, strict=True))].sum()
             gain -= rate[[(experiment, "control") for experiment in chosen.experiment]].sum()
