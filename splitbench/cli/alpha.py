@@ -33,5 +33,5 @@ def run(args: argparse.Namespace) -> int:
 
     check_output(args)
     result = alpha_curve(args.corpus, alphas=args.alphas, **run_options(args))
-    emit(result, args)
+    emit(result.run_by(args.words), args)
     return exit_status(result.failures)

@@ -38,5 +38,5 @@ def run(args: argparse.Namespace) -> int:
     check_output(args)
     goal = {"difference": args.difference, "relative": args.relative, "power": args.power}
     result = power(args.corpus, **goal, **run_options(args))
-    emit(result, args)
+    emit(result.run_by(args.words), args)
     return exit_status(result.failures)

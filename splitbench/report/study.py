@@ -1,13 +1,16 @@
 """The frame that the reports of studies share with the leaderboard's."""
 
-from collections.abc import Callable, Iterable
+import pprint
+import shlex
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 from splitbench.ranking.boards import Board
 from splitbench.report import numbers
-from splitbench.report.document import Block, Document, Notes, Section
+from splitbench.report.document import Block, Code, Document, HtmlOnly, Notes, Paragraph, Section
 from splitbench.report.leaderboard import wording
 from splitbench.report.leaderboard.remarks import remarks
+from splitbench.results import plain
 from splitbench.studies.study import Study, StudyBoard
 
 Studied = TypeVar("Studied", bound=StudyBoard[Any])
@@ -39,6 +42,18 @@ def study_document(
             *sections,
             Section("", [*shared, Notes(study.problems, "Plugins that did not load", "bad")]),
             Section("How to read this", [Notes(legend)]),
+            HtmlOnly(lambda: [Section("How to run it again", _instructions(study))]),
         ],
         finding=findings,
     )
+
+
+def _instructions(study: Study[Any]) -> Iterator[Block]:
+    commands = (shlex.join(["splitbench", *r["command"]]) for r in study.runs if "command" in r)
+    yield from map(Code, dict.fromkeys(commands))
+    yield Paragraph("The sources, options and versions of each corpus:")
+    for run in study.runs:
+        boards = [board for board in study.boards if board.corpus == run["corpus"]]
+        facts = {key: value for key, value in run.items() if value and key != "command"}
+        facts["baselines"] = {board.performance: board.baseline for board in boards}
+        yield Code(pprint.pformat(plain(facts), width=88, sort_dicts=False), "python")

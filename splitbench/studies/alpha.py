@@ -105,12 +105,16 @@ def alpha_curve(
             f"Give from 1 to {MOST_ALPHAS} values of α below 1, not {len(shares) - 1}."
         )
     jobs = plan(corpus, methodologies=methodologies, **options)
-    boards = [
-        AlphaBoard(**heading(scored), rows=_points(scored, shares) if scored.names else ())
-        for job in jobs
-        for scored in score_job(job, job.read(), [Condition(alpha) for alpha in shares])
-    ]
-    return AlphaCurves(boards=tuple(boards), problems=jobs[0].catalog.problems)
+    boards, runs = [], []
+    for job in jobs:
+        read = job.read()
+        for scored in score_job(job, read, [Condition(alpha) for alpha in shares]):
+            points = _points(scored, shares) if scored.names else ()
+            boards.append(AlphaBoard(**heading(scored), rows=points))
+        run = job.describe(read)
+        del run["settings"]["alpha"]
+        runs.append(run | {"study": {"alphas": shares}})
+    return AlphaCurves(boards=tuple(boards), problems=jobs[0].catalog.problems, runs=tuple(runs))
 
 
 def _measure_of(comparisons: Iterable[Comparison]) -> Measure:

@@ -119,16 +119,21 @@ def power(
     goal = Power(boards=(), power=power, difference=difference, relative=relative)
     jobs = plan(corpus, methodologies=methodologies, **options)
     boards: list[PowerBoard] = []
+    runs = []
     for job in jobs:
         condition = Condition(float(job.settings.alpha))
-        for scored in score_job(job, job.read(), [condition]):
+        read = job.read()
+        asked = {"difference": difference, "relative": relative, "power": power}
+        runs.append(job.describe(read) | {"study": asked})
+        for scored in score_job(job, read, [condition]):
             boards.append(_board(scored, condition, goal))
             if difference is not None and len({(b.performance, b.metric) for b in boards}) > 1:
                 raise InputError(
                     "A difference is in one board's unit, and these boards have several. Choose "
                     "one with --performance and --metric, or plan for --relative."
                 )
-    return attrs.evolve(goal, boards=tuple(boards), problems=jobs[0].catalog.problems)
+    problems = jobs[0].catalog.problems
+    return attrs.evolve(goal, boards=tuple(boards), problems=problems, runs=tuple(runs))
 
 
 def _is_number(value: Any) -> bool:

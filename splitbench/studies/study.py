@@ -1,6 +1,7 @@
 """What the studies of a corpus share: a board's heading, and a result made of such boards."""
 
-from typing import Any, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Self, TypeVar
 
 import attrs
 import pandas as pd
@@ -26,6 +27,7 @@ class StudyBoard(Generic[Row]):
     segment: str | None
     baseline: str
     confidence_level: float
+    splitting: Mapping[str, Any]
     tests: int
     experiments: int
     notes: tuple[str, ...]
@@ -45,6 +47,7 @@ def heading(scored: ScoredBoard) -> dict[str, Any]:
         "segment": scored.tests.segment,
         "baseline": scored.baseline,
         "confidence_level": scored.confidence_level,
+        "splitting": scored.splitting,
         "tests": len(scored.tests),
         "experiments": len(scored.tests.starts),
         "notes": scored.notes,
@@ -58,10 +61,15 @@ Board = TypeVar("Board", bound=StudyBoard[Any])
 
 @attrs.frozen(kw_only=True, eq=False)
 class Study(Result, Generic[Board]):
-    """Every board of a study. ``problems`` are plugins that could not be loaded."""
+    """Every board of a study. ``problems`` and ``runs`` are as in a leaderboard."""
 
     boards: tuple[Board, ...]
     problems: tuple[str, ...] = ()
+    runs: tuple[Mapping[str, Any], ...] = ()
+
+    def run_by(self, command: Sequence[str]) -> Self:
+        """Note the words of the command line that made it."""
+        return attrs.evolve(self, runs=tuple({**run, "command": command} for run in self.runs))
 
     @property
     def failures(self) -> list[str]:

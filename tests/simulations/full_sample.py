@@ -83,7 +83,9 @@ def tally_fixed(count, process, experiments):
 
 def coverage():
     for process in PROCESSES:
-        for experiments, count in ((500, 1000), (5000, 600), (50_000, 150), (1_000_000, 12)):
+        for experiments, count in ((500, 1000), (5000, 600), (50_000, 600), (1_000_000, 100)):
+            if process == "fat-tails" and experiments > 5000:
+                count //= 4  # these are costly, and have no target
             least = 0 if process == "fat-tails" else 0.92
             tally_fixed(count, process, experiments).show(
                 f"{process}, {experiments:,} tests", least

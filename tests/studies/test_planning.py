@@ -105,3 +105,11 @@ def test_awkward_boards_show_in_every_format(study, tests, names, options):
         assert "nan" not in result.render(name).lower().split()
     assert json.loads(result.render("json"))["boards"][0]["experiments"] == tests
     assert len(result.to_frame()) == sum(len(board.rows) for board in result.boards)
+
+
+@pytest.mark.parametrize("words", [["alpha", "--alphas", "0.6"], ["power", "--power", "0.85"]])
+def test_a_page_says_how_to_run_it_again(words, capsys):
+    assert main([*words, "demo", "-m", "positive", "--format", "html"]) == 0
+    page = capsys.readouterr().out.partition("How to run it again")[2]
+    assert f"splitbench {' '.join(words)} demo -m positive" in page
+    assert all(word in page for word in ("versions", "confidence_level", "significant"))
