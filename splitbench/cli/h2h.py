@@ -3,12 +3,15 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from splitbench.cli import output
 from splitbench.cli.corpus_options import add_file_arguments, file_options
 from splitbench.contract.errors import InputError
 from splitbench.report.escaping import printable
+
+if TYPE_CHECKING:
+    from splitbench.h2h.plans import Plan
 
 EXAMPLES = """\
 examples:
@@ -210,6 +213,7 @@ def run(args: argparse.Namespace) -> int:
     from splitbench import h2h
 
     output.check_output(args)
+    _keep_plans(args)
     # What is not given stays out, so that the defaults are those of the Python call.
     options = {name: getattr(args, name) for name in args.options}
     options = {name: value for name, value in options.items() if value is not None}
@@ -230,20 +234,45 @@ def run(args: argparse.Namespace) -> int:
     drawn = {"start": plan.start, "seed": str(plan.seed)}
     pins = [word for name in drawn if name not in options for word in (f"--{name}", drawn[name])]
     plan = attrs.evolve(plan, command=(*args.words, *pins))
+    _deliver(plan, args)
+    return 0
+
+
+def _deliver(plan: "Plan", args: argparse.Namespace) -> None:
+    from splitbench.h2h import saving
+
     is_plan = output.output_format(args) == "json"
-    if is_plan and args.output and not args.overwrite:
-        plan.check_replaceable(args.output)
+    if args.output and not args.overwrite:
+        if is_plan:
+            saving.check_replaceable(args.output, plan.render("json"))
+        if saving.is_exported(args.output):
+            beside = Path(args.output).with_name(saving.PLAN_FILE)
+            saving.check_replaceable(beside, plan.render("json"))
     written = plan.export(args.save, overwrite=args.overwrite) if args.save else []
-    output.emit(plan, args)
     for path in written:
         print(f"Wrote {printable(str(path))}", file=sys.stderr)
+    _keep_plans(args)
+    output.emit(plan, args)
     if not written and not is_plan:
         print(
             "The plan is not saved, and the test cannot be analysed without it. To keep this "
             f"draw, run again with --start {plan.start} --seed {plan.seed} --save FOLDER.",
             file=sys.stderr,
         )
-    return 0
+
+
+def _keep_plans(args: argparse.Namespace) -> None:
+    """Refuse an ``-o`` that would put a report in the place of a plan or one of its files."""
+    from splitbench.h2h import saving
+
+    if not args.output:
+        return
+    if args.job == "design":
+        lost = saving.is_plan_file(args.output) and output.output_format(args) != "json"
+    else:
+        lost = saving.is_plan_file(args.output) or saving.is_exported(args.output)
+    if lost:
+        raise InputError(f"{args.output} belongs to a saved plan. Give -o another name.")
 
 
 def _pairs(given: list[str], usage: str) -> dict[str, str]:

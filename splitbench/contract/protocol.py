@@ -27,6 +27,13 @@ def daily_mean(values: Floats) -> Floats:
     return means
 
 
+def after_washout(swaps: Array, lag: int) -> Array:
+    """False for ``lag`` days from the start of each row, and from each day that ``swaps`` marks."""
+    index = np.arange(swaps.shape[1])
+    settled: Array = index - np.maximum.accumulate(swaps * index, axis=1) >= lag
+    return settled
+
+
 @attrs.frozen(eq=False)
 class Days:
     """The consecutive days of a test. ``len(days)`` is their number.
@@ -37,6 +44,8 @@ class Days:
         ``datetime64[D]``.
     sale
         True on the days that are known to be special, which should be shared evenly.
+    lag
+        So many days after each swap will not be counted.
     """
 
     dates: Array = attrs.field(converter=_dates)
@@ -44,6 +53,7 @@ class Days:
         converter=read_only,
         default=attrs.Factory(lambda self: np.zeros(len(self.dates), bool), takes_self=True),
     )
+    lag: int = 0
 
     def __len__(self) -> int:
         return len(self.dates)
@@ -77,10 +87,14 @@ class Panel:
         return read_only(daily_mean(self.outcome[:, -RECENT_DAYS:]))
 
     @property
+    def compared(self) -> list[Floats]:
+        """The outcome, and the denominator if there is one."""
+        return [self.outcome] if self.denominator is None else [self.outcome, self.denominator]
+
+    @property
     def metrics(self) -> list[Floats]:
-        """The outcome, the denominator if there is one, and the others."""
-        ratio = [] if self.denominator is None else [self.denominator]
-        return [self.outcome, *ratio, *self.others.values()]
+        """Those, and the others."""
+        return [*self.compared, *self.others.values()]
 
     def transformed(self, change: Callable[[Floats], Floats], **fields: Array) -> "Panel":
         """Apply ``change`` to every metric, and replace ``geos`` or ``dates`` to suit."""

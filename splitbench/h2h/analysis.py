@@ -15,10 +15,11 @@ from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import Panel, Protocol, Uplift
 from splitbench.discovery import PluginFiles, discover
 from splitbench.h2h import calls
-from splitbench.h2h.gaps import Absent, describe, fill_absent
+from splitbench.h2h.audit import audit, lost_share
+from splitbench.h2h.gaps import Absent, closed_days
 from splitbench.h2h.history import merge_rows
-from splitbench.h2h.market import DEMO, DEMO_UPLIFT, simulate_market
-from splitbench.h2h.observed import Observed, observe
+from splitbench.h2h.market import DEMO, DEMO_UPLIFT, demo_market
+from splitbench.h2h.observed import observe
 from splitbench.h2h.plans import Plan, read_plan
 from splitbench.results import Result
 
@@ -56,6 +57,8 @@ class Analysis(Result):
         test is ``"unfinished"`` or ``"unreliable"``.
     missing, off_plan, washed_out
         The geo-days that were left out for each cause.
+    lost
+        The share of the volume that could not be compared, being missing or off the plan.
     """
 
     report: ClassVar[str] = "h2h_analysis"
@@ -77,6 +80,7 @@ class Analysis(Result):
     missing: int
     off_plan: int
     washed_out: int
+    lost: float
     notes: tuple[str, ...]
     plan: Plan = attrs.field(repr=False)
     counted: Array = attrs.field(repr=False)
@@ -136,18 +140,18 @@ def analyze(
         results = demo_results(plan)
         notes.append(f"These results are simulated, with a true uplift of {DEMO_UPLIFT:+.0%}.")
     seen = observe(plan, results, columns or {}, sum_repeats, **reading)
-    finished = final or bool(seen.last_day >= plan.dates[-1])
-    due = plan.dates <= (plan.dates[-1] if finished else seen.last_day)
+    closed = closed_days(seen.panel, plan.closed_weekdays)
+    finished = final or bool(closed[plan.dates > seen.last_day].all())
+    due = ~closed & (finished | (plan.dates <= seen.last_day))
     try:
         settled = calls.settled_days(plan.drawn, washout)
     except NotApplicable as cause:
         raise InputError(f"This plan cannot be analysed so: {cause}.") from cause
     wanted = settled[plan.rows] & due
-    audit = _audit(plan, seen, wanted, absent)
-    outcomes = calls.outcomes_of(merge_rows(audit.panel, plan.rows), settled & due, level)
-    counted = outcomes.counted[plan.rows] & ~np.isnan(audit.panel.outcome)
-    volume = plan.shares[:, None] * wanted
-    lost = volume[~counted].sum() / (volume.sum() or 1.0) + audit.leak
+    checked = audit(plan, seen, wanted, absent)
+    outcomes = calls.outcomes_of(merge_rows(checked.panel, plan.rows), settled & due, level)
+    counted = outcomes.counted[plan.rows] & ~np.isnan(checked.panel.outcome)
+    lost = min(lost_share(plan, wanted, counted) + checked.leak, 1.0)
 
     uplift, obstacle = Uplift(math.nan), None
     try:
@@ -179,58 +183,22 @@ def analyze(
         end=plan.end,
         washout=int(washout),
         totals=tuple(
-            _total(name, audit.panel, counted & (plan.to_b == side))
+            _total(name, checked.panel, counted & (plan.to_b == side))
             for side, name in enumerate(seen.competitors)
         ),
-        missing=int((wanted & ~counted & ~audit.off_plan).sum()),
-        off_plan=int(audit.off_plan.sum()),
+        missing=int((wanted & ~counted & ~checked.off_plan).sum()),
+        off_plan=int(checked.off_plan.sum()),
         washed_out=int((due & ~wanted).sum()),
-        notes=(*audit.notes, *seen.notes, *notes),
+        lost=lost,
+        notes=(*checked.notes, *seen.notes, *notes),
         plan=plan,
         counted=counted,
     )
 
 
-@attrs.frozen(eq=False)
-class _Audit:
-    """The results with NaN where they cannot be used, and the share that leaked to the rival."""
-
-    panel: Panel
-    off_plan: Array
-    leak: float
-    notes: list[str]
-
-
-def _audit(plan: Plan, seen: Observed, wanted: Array, absent: Absent) -> _Audit:
-    own = np.abs(np.nan_to_num(seen.panel.outcome))
-    stray = np.zeros(own.shape) if seen.stray is None else np.abs(seen.stray) * wanted
-    off_plan = stray > own
-    # What is not wanted, or is off the plan, is not reported as absent too.
-    aside = ~wanted | off_plan
-    # A geo with no row at all may be misspelt or lost, so it is never taken for zeros.
-    low = np.array([geo.low_volume for geo in plan.geos]) & (own + stray).any(axis=1)
-    panel = seen.panel.transformed(lambda values: np.where(aside, 0.0, values))
-    panel, notes = fill_absent(panel, absent, low, seen.reported)
-    if off_plan.any():
-        notes.append(f"Run by the wrong competitor, and left out: {describe(off_plan, panel)}.")
-    leaks = (stray > 0) & ~off_plan
-    leak = float(stray[leaks].sum() / (own[~aside].sum() or 1.0))
-    if leaks.any():
-        notes.append(
-            f"The competitor who did not hold the geo also reported results on "
-            f"{describe(leaks, panel)}. They come to {100 * leak:.2g}% of the total and are not "
-            "counted. If they are late conversions, a longer --washout removes their days."
-        )
-    usable = panel.transformed(lambda values: np.where(aside, np.nan, values))
-    return _Audit(usable, off_plan, leak, notes)
-
-
 def _verdict(uplift: Uplift, lost: float, obstacle: str | None) -> tuple[Verdict, str | None]:
     if lost > _MOST_LOST:
-        return (
-            "unreliable",
-            f"{min(lost, 1):.0%} of the volume is missing or did not follow the plan.",
-        )
+        return "unreliable", f"{lost:.0%} of the volume is missing or did not follow the plan."
     if obstacle:
         return "unreliable", obstacle
     if not uplift.has_interval:
@@ -262,7 +230,7 @@ def _total(name: str, panel: Panel, cells: Array) -> Total:
 
 def demo_results(plan: Plan) -> pd.DataFrame:
     """Run a plan of the built-in example, with an uplift of 5%."""
-    market = simulate_market(uplift=DEMO_UPLIFT)
+    market = demo_market(DEMO_UPLIFT)
     held = np.isin(market.geos, plan.names)
     if held.sum() != len(plan.geos):
         raise InputError("Simulated results need a plan that was designed on the history `demo`.")

@@ -11,10 +11,19 @@ import numpy as np
 from splitbench import guard
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
-from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol, Schedule, Uplift
+from splitbench.contract.protocol import (
+    Days,
+    Outcomes,
+    Panel,
+    Protocol,
+    Schedule,
+    Uplift,
+    after_washout,
+)
 
 DEFAULT_PROTOCOL = "paired-swaps"
 MAX_DAYS = 731
+MAX_TEST_CELLS = 3_000_000
 
 
 def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> None:
@@ -29,6 +38,14 @@ def check_test(days: int, washout: int, confidence_level: float, seed: int) -> N
     check_whole("--seed", seed, 0)
     if not 0.5 <= confidence_level <= 0.999:
         raise InputError(f"--confidence-level must be from 0.5 to 0.999, not {confidence_level}.")
+
+
+def check_size(geos: int, days: int) -> None:
+    if geos * days > MAX_TEST_CELLS:
+        raise InputError(
+            f"A test of {geos:,} geos over {days} days is past the limit of {MAX_TEST_CELLS:,} "
+            "geo-days. Use larger geos, or fewer --days."
+        )
 
 
 def draw(
@@ -106,8 +123,7 @@ def settled_days(schedule: Schedule, washout: int) -> Array:
     changes = np.diff(schedule.to_b, axis=1, prepend=~schedule.to_b[:, :1])
     if schedule.block is not None:
         changes |= np.diff(schedule.block, prepend=-1) != 0
-    index = np.arange(changes.shape[1])
-    settled: Array = index - np.maximum.accumulate(changes * index, axis=1) >= washout
+    settled = after_washout(changes, washout)
     if not settled.any():
         raise NotApplicable(
             f"a lag of {washout} leaves no day to count between swaps, so the period must be longer"

@@ -188,6 +188,7 @@ def compare(
     chosen, skipped, wanted = choose_protocols(catalog, protocols, baseline, registry)
     past = as_history(history, **reading)
     panel = past.panel
+    calls.check_size(len(panel.geos), days)
     count = int(np.clip(40_000 // len(panel.geos), 60, 500)) if replays is None else replays
     windows = Windows.apart(len(panel.dates), days, count, seed)
     runs, failed = {}, []

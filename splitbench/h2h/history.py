@@ -10,9 +10,17 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
-from splitbench.h2h.gaps import Absent, fill_absent, low_volume, reported_days
-from splitbench.h2h.market import DEMO, Market, simulate_market
-from splitbench.h2h.reading import calendar, name_key, read_records
+from splitbench.h2h.gaps import (
+    Absent,
+    closed_days,
+    closed_weekdays,
+    fill_absent,
+    low_volume,
+    reported_days,
+)
+from splitbench.h2h.market import DEMO, Market, demo_market
+from splitbench.h2h.reading import calendar, read_records
+from splitbench.h2h.spellings import misspellings, name_key
 from splitbench.tables.names import listing
 
 #: Reports list these among their locations, and none can be targeted.
@@ -82,29 +90,17 @@ def read_history(
         ``date_order``, as for a corpus.
     """
     if isinstance(source, str) and source == DEMO:
-        source = simulate_market()
+        source = demo_market()
     market = source if isinstance(source, Market) else None
-    notes: list[str] = []
-    columns = {"outcome": "conversions" if market else "outcome"}
-    if market or isinstance(source, Panel):
-        panel = market.history() if market else source
-        if balance or any(reading.values()):
-            raise InputError("A simulated history has no columns or rows to choose from.")
-    else:
-        records = read_records(source, others=_listed(balance), **reading)
-        dates = calendar(records.date, len(records.geos), "The history")
-        every = np.ones(len(records.geo), dtype=bool)
-        panel = records.grid(every, records.geo, records.geos, dates, sum_repeats)
-        columns, notes = dict(records.columns), list(records.notes)
+    panel, columns, notes = _panel_of(source, _listed(balance), sum_repeats, reading)
     if before is not None and before <= panel.dates[-1]:
         if before <= panel.dates[0]:
             raise InputError(f"The history begins on {panel.dates[0]}, after the test's start.")
         panel = panel.between(0, int(np.searchsorted(panel.dates, before)))
         notes.append(f"The history's days from {before} on were not used.")
 
-    left_out = np.array([name_key(geo) in _NOT_PLACES for geo in panel.geos]) & (
-        len(panel.geos) > 1
-    )
+    left_out = np.array([name_key(geo) in _NOT_PLACES for geo in panel.geos])
+    left_out &= len(left_out) > 1
     if left_out.any():
         notes.append(f"Not a place, and so excluded: {listing(panel.geos[left_out])}.")
     left_out[_find(_listed(exclude), panel.geos, "--exclude")] = True
@@ -112,9 +108,10 @@ def read_history(
     panel = panel.transformed(lambda values: values[~left_out], geos=panel.geos[~left_out])
     if not np.nansum(panel.outcome) > 0:
         raise InputError(f"The history's {columns['outcome']} must add up to more than 0.")
-    low = low_volume(panel.outcome)
-    panel, gaps = fill_absent(panel, absent, low, reported_days(panel))
     row = _tied_rows(panel.geos, tie)
+    notes += _check_names(panel, row)
+    low = low_volume(panel)
+    panel, gaps = _settle_gaps(panel, absent, low)
     return GeoHistory(
         panel=merge_rows(panel, row),
         members=panel,
@@ -122,9 +119,53 @@ def read_history(
         low_volume=low,
         columns=columns,
         excluded=excluded,
-        notes=(*notes, *(f"In the history: {note[0].lower()}{note[1:]}" for note in gaps)),
+        notes=(*notes, *gaps),
         market=None if excluded else market,
     )
+
+
+def _panel_of(
+    source: Any, balance: list[str], sum_repeats: bool, reading: Mapping[str, Any]
+) -> tuple[Panel, dict[str, str], list[str]]:
+    """Return the figures as they were given, their columns by role, and the reader's notes."""
+    if isinstance(source, Market | Panel):
+        if balance or any(reading.values()):
+            raise InputError("A simulated history has no columns or rows to choose from.")
+        if isinstance(source, Market):
+            return source.history(), {"outcome": "conversions"}, []
+        return source, {"outcome": "outcome"}, []
+    records = read_records(source, others=balance, **reading)
+    dates = calendar(records.date, len(records.geos), "The history")
+    every = np.ones(len(records.geo), dtype=bool)
+    panel = records.grid(every, records.geo, records.geos, dates, sum_repeats)
+    return panel, dict(records.columns), list(records.notes)
+
+
+def _check_names(panel: Panel, row: Integers) -> list[str]:
+    """Refuse a geo under two names, which could go to both competitors at once."""
+    days = reported_days(panel)
+    present = ~np.isnan(panel.outcome[:, days])
+    for rare, usual in misspellings(panel.geos, present):
+        if row[rare] != row[usual]:
+            raise InputError(
+                f"{panel.geos[rare]!r} (on {listing(panel.dates[days][present[rare]], 3)}) looks "
+                f"like another spelling of {panel.geos[usual]!r}, which has no row then. Correct "
+                "the history, or else name it in --exclude, or both in --tie."
+            )
+    once = present.sum(axis=1) <= 1
+    if not once.any() or once.all():
+        return []
+    advice = "If a name is mistyped or no place, correct it or --exclude it."
+    return [f"In the history on one day at most: {listing(panel.geos[once], 5)}. {advice}"]
+
+
+def _settle_gaps(panel: Panel, absent: Absent, low: Array) -> tuple[Panel, list[str]]:
+    weekdays = () if absent == "zero" else closed_weekdays(panel)
+    closed = closed_days(panel, weekdays)
+    filled, notes = fill_absent(panel, absent, low[:, None] & reported_days(panel), closed)
+    if closed.any():
+        notes.append(f"Taken as closed, since no geo has a row: every {listing(weekdays, 7)}.")
+    return filled, [f"In the history: {note[0].lower()}{note[1:]}" for note in notes]
 
 
 def as_history(history: Any, **options: Any) -> GeoHistory:

@@ -30,6 +30,9 @@ class Market:
         How far rates fall on the weakest day of the week.
     sale
         What multiplies rates in the last week of each November: one number, or one for each state.
+    drift, wave
+        Each state's rate rises and falls by up to this share, in a wave of its own length in days.
+        A wave of a month, and half the height, moves all states together.
     """
 
     visitors: Integers
@@ -38,6 +41,8 @@ class Market:
     trend: float = 0.0
     seasonality: float = 0.0
     sale: Floats | float = 1.0
+    drift: float = 0.0
+    wave: Floats | float = 91.0
 
     @property
     def geos(self) -> Array:
@@ -52,6 +57,10 @@ class Market:
         """The conversion rate of whoever holds each state on each day."""
         age = _age(dates)
         season = (1 + self.trend * age / 364) * (1 + self.seasonality * _WEEK[age % 7])
+        own = np.sin(2 * np.pi * (age + 364) / np.reshape(self.wave, (-1, 1)))
+        season = (
+            season * (1 + self.drift * own) * (1 + self.drift / 2 * np.sin(2 * np.pi * age / 31))
+        )
         sale = np.where(self.on_sale(dates), np.reshape(self.sale, (-1, 1)), 1.0)
         rates = self.rate[:, None] * season * sale * (1 + self.uplift[:, None] * to_b)
         clipped: Floats = np.clip(rates, 0, 1)
@@ -92,9 +101,10 @@ def simulate_market(
     trend: float = 0.1,
     seasonality: float = 0.2,
     sale: float = 2.0,
+    drift: float = 0.0,
     seed: int = 0,
 ) -> Market:
-    """Draw a market. The defaults give the built-in example, ``demo``.
+    """Draw a market.
 
     Parameters
     ----------
@@ -102,7 +112,7 @@ def simulate_market(
         How many states share how many visitors a day. The k-th largest has 1/k of the largest's.
     uplift, uplift_spread
         The mean and standard deviation, over states, of B's uplift.
-    trend, seasonality, sale
+    trend, seasonality, sale, drift
         As in :class:`Market`. Each state takes between half and one and a half of the sale's rise.
     """
     if states < 1 or visitors < 1:
@@ -116,4 +126,11 @@ def simulate_market(
         trend=trend,
         seasonality=seasonality,
         sale=1 + (sale - 1) * rng.uniform(0.5, 1.5, states),
+        drift=drift,
+        wave=rng.uniform(91, 364, states),
     )
+
+
+def demo_market(uplift: float = 0.0) -> Market:
+    """The built-in example. Its states drift apart, which is what swaps are for."""
+    return simulate_market(visitors=1_000_000, uplift=uplift, sale=1.2, drift=0.15)

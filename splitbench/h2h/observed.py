@@ -11,7 +11,8 @@ from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
 from splitbench.h2h.gaps import reported_days
 from splitbench.h2h.plans import Plan
-from splitbench.h2h.reading import Records, name_key, read_records
+from splitbench.h2h.reading import Records, read_records
+from splitbench.h2h.spellings import bare_key, name_key
 from splitbench.tables.names import listing, plain_name
 
 #: A name that the plan does not know is A or B if this much of its outcome is on that side's days.
@@ -63,7 +64,8 @@ def observe(
         sources = [(str(name), source) for name, source in results.items()]
     elif isinstance(results, list | tuple):
         sources = [(None, source) for source in results]
-    for owner in {key.rpartition(".")[0] for key in columns} - {"", *(n for n, _ in sources)}:
+    if strangers := {key.rpartition(".")[0] for key in columns} - {"", *(n for n, _ in sources)}:
+        owner = min(strangers)
         raise InputError(f"--column names {owner!r}, but no results are given as {owner}=FILE.")
     parts: list[_Part] = []
     notes: list[str] = []
@@ -119,7 +121,7 @@ def _parts(
             "has two competitors. Name the right one with --column competitor=NAME."
         )
     # A schedule that is being filled in has rows for days that are yet to come.
-    filled = ~np.isnan(records.values["outcome"])
+    filled = ~np.isnan(list(records.values.values())).all(axis=0)
     parts = []
     for number, owner in enumerate(owners):
         theirs = filled & ((records.competitor == number) | (len(owners) == 1))
@@ -130,17 +132,16 @@ def _parts(
 
 
 def _places(plan: Plan, geos: Array) -> Integers:
-    """Match by name, or else by the name or id in Google Ads, or a code without its zeros."""
+    """Match by name, or else loosely: also by the name or id in Google Ads, or without zeros."""
     aliases: dict[str, set[int]] = {}
     for number, geo in enumerate(plan.geos):
         others = attrs.astuple(geo.target) if geo.target else ()
         for alias in (geo.name.lstrip("0") if geo.name.isdigit() else geo.name, *others):
-            aliases.setdefault(name_key(alias).replace(", ", ","), set()).add(number)
+            aliases.setdefault(bare_key(alias), set()).add(number)
     index = {alias: numbers.pop() for alias, numbers in aliases.items() if len(numbers) == 1}
     exact = {name_key(name): -1 for name in plan.excluded}
     exact |= {name_key(name): number for number, name in enumerate(plan.names)}
-    keys = map(name_key, geos)
-    return np.array([exact.get(key, index.get(key.replace(", ", ","), -1)) for key in keys])
+    return np.array([exact.get(name_key(geo), index.get(bare_key(geo), -1)) for geo in geos])
 
 
 def _check_metrics(plan: Plan, parts: list[_Part], notes: list[str]) -> None:
@@ -180,16 +181,17 @@ def _by_vendor(plan: Plan, parts: list[_Part]) -> list[_Part]:
 
 def _joined(parts: list[_Part], sum_repeats: bool) -> Panel:
     first = parts[0].panel
-    rows = np.sum([~np.isnan(part.panel.outcome) for part in parts], axis=0)
+    figures = np.array([part.panel.compared for part in parts])
+    blank = np.isnan(figures)
+    rows = (~blank).any(axis=1).sum(axis=0)
     if rows.max() > 1 and not sum_repeats:
         geo, day = np.argwhere(rows > 1)[0]
         raise InputError(
             f"{first.geos[geo]} on {first.dates[day]} is in more than one table of results. Say "
             "whose each is, as NAME=FILE, or add them up with --sum-repeats."
         )
-    metrics = zip(*(part.panel.metrics for part in parts), strict=True)
-    outcome, *ratio = (np.where(rows > 0, np.nansum(each, axis=0), np.nan) for each in metrics)
-    return Panel(first.geos, first.dates, outcome, ratio[0] if ratio else None)
+    totals = np.where(blank.all(axis=0), np.nan, np.nansum(figures, axis=0))
+    return Panel(first.geos, first.dates, *totals)
 
 
 def _by_side(plan: Plan, parts: list[_Part], sum_repeats: bool, notes: list[str]) -> Observed:
@@ -218,14 +220,11 @@ def _by_side(plan: Plan, parts: list[_Part], sum_repeats: bool, notes: list[str]
             notes.append(f"{found[0]} followed the schedule of {names[side]}.")
             names[side] = found[0]
     of_a, of_b = (_joined(theirs, sum_repeats) for theirs in sides)
-    outcome, *ratio = (
-        np.where(plan.to_b, b, a) for a, b in zip(of_a.metrics, of_b.metrics, strict=True)
-    )
     # A competitor that holds nothing at the end has nothing to report then.
     ends = [max(part.last_day for part in theirs) for theirs in sides]
     owed = [end for side, end in enumerate(ends) if (plan.to_b[:, plan.dates > end] == side).any()]
     return Observed(
-        panel=Panel(plan.names, plan.dates, outcome, ratio[0] if ratio else None),
+        panel=Panel(plan.names, plan.dates, *np.where(plan.to_b, of_b.compared, of_a.compared)),
         stray=np.nan_to_num(np.where(plan.to_b, of_a.outcome, of_b.outcome)),
         reported=np.where(plan.to_b, reported_days(of_b), reported_days(of_a)),
         last_day=min(owed, default=max(ends)),

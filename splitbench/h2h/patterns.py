@@ -5,6 +5,7 @@ import math
 import attrs
 import numpy as np
 
+from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.protocol import Panel, daily_mean
 
 _RECENT_DAYS = 364
@@ -31,13 +32,19 @@ class Patterns:
     weekly_trend: float | None
 
 
+def weekday_of(dates: Array) -> Integers:
+    """Each date's place in ``WEEKDAYS``."""
+    weekday: Integers = (dates.astype(int) + 3) % 7  # 1 January 1970 was a Thursday
+    return weekday
+
+
 def measure_patterns(history: Panel) -> Patterns:
     """Regress each day's level on its weekday and on time."""
     outcome, dates = history.outcome[:, -_RECENT_DAYS:], history.dates[-_RECENT_DAYS:]
     # Against the usual total of the geos that reported, so that a gap is not taken for a dip.
     usual = daily_mean(outcome) @ ~np.isnan(outcome)
     day = np.flatnonzero(usual > 0)
-    weekday = (dates[day].astype(int) + 3) % 7  # 1 January 1970 was a Thursday
+    weekday = weekday_of(dates[day])
     levels, trend = [math.nan] * 7, None
     if len(day) >= 14:
         terms = np.column_stack([np.eye(7)[weekday], (day - day.mean()) / 7])

@@ -13,10 +13,11 @@ from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol, Schedule
 from splitbench.discovery import PluginFiles, discover
 from splitbench.h2h import calls, precision
+from splitbench.h2h.gaps import closed_weekdays
 from splitbench.h2h.history import as_history
 from splitbench.h2h.patterns import measure_patterns
 from splitbench.h2h.plans import Geo, Plan
-from splitbench.h2h.reading import name_key
+from splitbench.h2h.spellings import name_key
 from splitbench.h2h.targets import Target, find_targets
 
 _DOMINANT = 0.5
@@ -74,13 +75,14 @@ def design(
     first = None if start is None else _day(start, "--start")
     past = as_history(history, before=first, **reading)
     panel = past.panel
+    calls.check_size(len(past.members.geos), days)
     if not panel.size.sum() > 0:
         raise InputError("The history's last eight weeks, which size the geos, have no volume.")
     dates = (_next_monday(panel) if first is None else first) + np.arange(days)
-    test = Days(dates, _sale_mask(sale_days, dates))
+    test = Days(dates, _sale_mask(sale_days, dates), lag or 0)
     catalog = discover(plugins)
     chosen = catalog.resolve(Protocol, protocol or calls.DEFAULT_PROTOCOL)
-    setting = (panel, test, lag or 0, confidence_level)
+    setting = (panel, test, confidence_level)
     try:
         with guard.prints_to_stderr():
             swaps = precision.period_of(chosen) is not None
@@ -118,6 +120,7 @@ def design(
         confidence_level=confidence_level,
         lower_is_better=lower_is_better,
         columns=past.columns,
+        closed_weekdays=closed_weekdays(panel),
         has_interval=has_interval,
         patterns=measure_patterns(panel),
         precision=measured,

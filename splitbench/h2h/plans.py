@@ -1,6 +1,5 @@
 """A plan: all that is needed to run a test and to analyse it later, and its file."""
 
-import contextlib
 import hashlib
 import json
 import os
@@ -17,14 +16,13 @@ import pandas as pd
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError, PluginError, unknown_name
 from splitbench.contract.protocol import Protocol, Schedule
-from splitbench.files import replacing, write_text
+from splitbench.files import write_text
+from splitbench.h2h import saving
 from splitbench.h2h.calls import check_schedule
 from splitbench.h2h.patterns import Patterns
+from splitbench.h2h.saving import KIND, PLAN_FILE
 from splitbench.h2h.targets import Target
 from splitbench.results import FORMAT, Result, plain
-
-KIND = "head-to-head plan"
-PLAN_FILE = "plan.json"
 
 
 @attrs.frozen
@@ -83,6 +81,8 @@ class Plan(Result):
         The attribution lag: so many days after each swap are not counted. None if not stated.
     columns
         The history's columns, by role.
+    closed_weekdays
+        The days of the week on which the history has nothing, so that results need no row.
     has_interval
         Whether the analysis will have an interval, and so a verdict.
     precision, alternatives
@@ -103,6 +103,7 @@ class Plan(Result):
     confidence_level: float
     lower_is_better: bool
     columns: Mapping[str, str]
+    closed_weekdays: tuple[str, ...]
     has_interval: bool
     patterns: Patterns
     precision: Precision | None
@@ -150,7 +151,8 @@ class Plan(Result):
     @cached_property
     def fingerprint(self) -> str:
         """Tells one draw from another, and shows if its file was edited."""
-        drawn = json.dumps([self.rows.tolist(), _stored(self.drawn)], sort_keys=True)
+        about = [self.competitors, self.names.tolist(), self.rows.tolist()]
+        drawn = json.dumps([*about, _stored(self.drawn)], sort_keys=True)
         return hashlib.sha256(drawn.encode()).hexdigest()[:12]
 
     @property
@@ -193,52 +195,28 @@ class Plan(Result):
         return {"format": FORMAT, "kind": KIND, **plain(self), **stored}
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the plan's file. One that holds another draw is kept, unless ``overwrite``."""
+        """Write the plan's file. One that holds anything else is kept, unless ``overwrite``."""
+        text = self.render("json")
         if not overwrite:
-            self.check_replaceable(path)
-        write_text(path, self.render("json"))
+            saving.check_replaceable(path, text)
+        write_text(path, text)
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-        """Write the plan, the schedule, each competitor's changes and the report to a folder."""
-        place = Path(folder)
+        """Write the plan, the schedule, each competitor's changes and the report to a folder.
+
+        Unless ``overwrite``, nothing is written if one of those files holds something else.
+        """
         slugs = [re.sub(r"\W+", "-", name).strip("-")[:60] for name in self.competitors]
         if slugs[0].casefold() == slugs[1].casefold() or not all(slugs):
             slugs = ["A", "B"]
-        tables = {"schedule.csv": self.schedule}
-        tables |= {
-            f"changes-{s}.csv": self.changes(c)
-            for s, c in zip(slugs, self.competitors, strict=True)
-        }
+        tables = {saving.SCHEDULE_FILE: self.schedule}
+        for slug, competitor in zip(slugs, self.competitors, strict=True):
+            tables[saving.CHANGES_FILES.replace("*", slug)] = self.changes(competitor)
         texts = {name: _Sheet(frame).render("csv") for name, frame in tables.items()}
         # Without the mark, Excel reads other alphabets in a legacy encoding.
         texts = {name: "\ufeff" * (not text.isascii()) + text for name, text in texts.items()}
-        texts |= {"plan.html": self.render("html"), PLAN_FILE: self.render("json")}
-        try:
-            place.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-        if not overwrite:
-            self.check_replaceable(place / PLAN_FILE)
-        # All are written before any takes its place, so a full disk cannot mix two draws.
-        with contextlib.ExitStack() as pending:
-            for name, text in texts.items():
-                pending.enter_context(replacing(place / name)).write_bytes(text.encode())
-        return [place / name for name in texts]
-
-    def check_replaceable(self, path: str | os.PathLike[str]) -> None:
-        """Refuse to lose a plan that may be running: its coins cannot be drawn again."""
-        if not Path(path).is_file() or not Path(path).stat().st_size:
-            return
-        try:
-            old = read_plan(path)
-            same = (old.fingerprint, old.start) == (self.fingerprint, self.start)
-        except InputError:
-            same = False
-        if not same:
-            raise InputError(
-                f"{path} holds something other than this plan, and a test cannot be analysed "
-                "without its plan. Choose another name, or replace it with --overwrite."
-            )
+        texts |= {saving.PAGE_FILE: self.render("html"), PLAN_FILE: self.render("json")}
+        return saving.write_folder(Path(folder), texts, overwrite)
 
 
 @attrs.frozen(eq=False)

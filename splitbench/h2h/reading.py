@@ -1,7 +1,5 @@
 """From a table with a row for each geo's day to arrays of geos × days."""
 
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +10,7 @@ import pandas as pd
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
+from splitbench.h2h.spellings import name_key
 from splitbench.tables import Rows, Table, open_table
 from splitbench.tables.names import listing
 
@@ -29,12 +28,6 @@ _ROLES: dict[str, tuple[str, ...]] = {
     "competitor": ("vendor",),
 }
 _OUTCOMES = "sales", "revenue", "conversions", "conv. value", "transactions", "orders"
-
-
-def name_key(name: str) -> str:
-    """What two spellings of a name share, also once it has been through our CSV files."""
-    unescaped = re.sub(r"^'+(?=[-=+@])|\\[nrt]", " ", unicodedata.normalize("NFKC", name))
-    return " ".join(unescaped.casefold().split())
 
 
 @attrs.frozen(eq=False)
@@ -57,7 +50,7 @@ class Records:
     def grid(
         self, kept: Array, geo: Integers, geos: Array, dates: Array, sum_repeats: bool
     ) -> Panel:
-        """Lay out the ``kept`` rows, with NaN where one is absent or lacks a compared figure."""
+        """Lay out the ``kept`` rows, with NaN where one is absent or its figure is blank."""
         index = np.flatnonzero(kept)
         cell = geo[index] * len(dates) + (self.date[index] - dates[0]).astype(int)
         size = len(geos) * len(dates)
@@ -75,8 +68,6 @@ class Records:
             total[np.bincount(cell[known], minlength=size) == 0] = np.nan
             grids[name] = total.reshape(len(geos), len(dates))
         outcome, ratio = grids.pop("outcome"), grids.pop("denominator", None)
-        if ratio is not None:
-            outcome[np.isnan(ratio)] = ratio[np.isnan(outcome)] = np.nan
         return Panel(geos, dates, outcome, ratio, grids)
 
 

@@ -159,9 +159,10 @@ def run_replays(
 ) -> list[Replays]:
     """Draw a schedule for each window from the days before it, and estimate in each scenario."""
     figures = np.empty((len(scenarios), 5, len(windows.starts)))
+    sale = np.zeros(windows.days, dtype=bool) if sale is None else sale
     for number, start in enumerate(windows.starts):
         past, window = history.between(0, start), history.between(start, start + windows.days)
-        days = Days(window.dates) if sale is None else Days(window.dates, sale)
+        days = Days(window.dates, sale, washout)
         try:
             schedule = calls.draw(
                 protocol, days, past, np.random.default_rng([seed, number]), timeout

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from splitbench.h2h.analysis import Analysis
 
 _TONES: dict[str, Tone] = {"winner": "good", "unfinished": "warning", "unreliable": "bad"}
+_WORTH_SAYING = 0.02
 
 
 def document(result: "Analysis") -> Document:
@@ -42,6 +43,7 @@ def _finding(result: "Analysis") -> Iterator[str]:
     size = numbers.point(uplift, as_percent=True).lstrip("+-")
     side = "more" if uplift.estimate >= 0 else "less"
     found = f"{second} delivered {size} {side} than {first} on {result.metric}"
+    found += ", where lower is better" * result.lower_is_better
     ends = f"{level(result.confidence_level)} interval: {numbers.bounds(uplift, as_percent=True)}"
     match result.verdict:
         case "winner":
@@ -64,6 +66,11 @@ def _finding(result: "Analysis") -> Iterator[str]:
             )
         case "unreliable":
             yield f"No verdict. {result.reason}"
+    if not result.reason and result.lost >= _WORTH_SAYING:
+        yield (
+            f"This leaves out the {result.lost:.0%} of the volume that is missing or did not "
+            "follow the plan, where the competitors may have fared differently. See the notes."
+        )
 
 
 def _facts(result: "Analysis") -> Iterator[tuple[str, str]]:

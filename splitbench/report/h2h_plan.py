@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from splitbench.contract.arrays import Array
-from splitbench.h2h.calls import DEFAULT_PROTOCOL
+from splitbench.h2h.calls import DEFAULT_PROTOCOL, settled_days
 from splitbench.h2h.patterns import WEEKDAYS
 from splitbench.report.charts import Axis, Bar, Bars, Calendar
 from splitbench.report.document import (
@@ -92,7 +92,7 @@ def _finding(plan: "Plan") -> Iterator[str]:
             "often be too close to call."
         )
     elif measured:
-        yield "This history is too noisy for the test to detect any difference reliably."
+        yield "In replays, no difference was detected reliably: the history is too noisy or short."
     else:
         yield "The plan is drawn, but replays of this history cannot say what it will detect."
     if measured and plan.recommended_period not in (None, measured.period):
@@ -114,7 +114,9 @@ def _facts(plan: "Plan") -> Iterator[tuple[str, str]]:
     yield "Expected volume", _division(plan, np.ones(plan.days, dtype=bool))
     if plan.sale_days:
         sale = np.isin(plan.dates.astype(str), plan.sale_days)
-        yield count(len(plan.sale_days), "sale day"), _division(plan, sale)
+        washed = (sale & ~settled_days(plan.drawn, plan.lag or 0).any(axis=0)).sum()
+        rest = f"; the washout takes {washed} of them" * bool(washed)
+        yield count(len(plan.sale_days), "sale day"), _division(plan, sale) + rest
     if plan.lag:
         yield "Washout", f"{count(plan.lag, 'day')} after each swap will not count"
     if plan.excluded:

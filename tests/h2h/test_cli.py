@@ -79,3 +79,41 @@ def test_every_result_has_every_format():
         assert all(word in result.render(format) for format in ("json", "csv"))
         assert all("paired-swaps" in result.render(f) for f in ("table", "markdown", "html"))
         assert result.plot().axes
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "design history.csv --seed 1 --save test --competitors B A",
+        "design history.csv --seed 1 --save test --lower-is-better",
+        "design history.csv --seed 1 -o test/plan.json --confidence-level 0.9",
+        "design history.csv --seed 1 -o test/plan.json --format table",
+        "design history.csv --seed 2 -o test/plan.json --format html",
+        "design history.csv --seed 2 -o test/schedule.csv",
+        "design history.csv --seed 2 -o test/plan.html",
+        "analyze test results.csv -o test/plan.json",
+        "analyze test results.csv -o test/changes-A.csv",
+        "compare demo --replays 4 -o test/plan.json",
+    ],
+)
+def test_no_command_replaces_a_saved_plans_files(tmp_path, line):
+    assert h2h("design history.csv --seed 1 --save test") == 0
+    panels.results(sb.h2h.read_plan("test")).to_csv("results.csv", index=False)
+    before = {file: file.read_bytes() for file in (tmp_path / "test").iterdir()}
+    assert h2h(line) == 2
+    assert before == {file: file.read_bytes() for file in (tmp_path / "test").iterdir()}
+
+
+def test_a_schedule_that_was_filled_in_survives_the_same_design(tmp_path):
+    assert h2h("design history.csv --seed 1 --save test") == 0
+    panels.results(sb.h2h.read_plan("test")).to_csv("test/schedule.csv", index=False)
+    assert h2h("design history.csv --seed 1 --save test") == 2
+    assert "outcome" in pd.read_csv("test/schedule.csv")
+
+
+def test_overwriting_leaves_no_changes_of_the_old_plan(tmp_path):
+    assert h2h("design history.csv --seed 1 --save test") == 0
+    (tmp_path / "test/changes-notes.csv").write_text("mine")
+    assert h2h("design history.csv --seed 2 --save test --competitors X Y --overwrite") == 0
+    left = {file.stem for file in (tmp_path / "test").glob("changes-*")}
+    assert left == {"changes-X", "changes-Y", "changes-notes"}

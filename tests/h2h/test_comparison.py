@@ -24,6 +24,7 @@ def test_every_installed_protocol_is_ranked_beside_the_user_split():
     assert placebo.rows[-1].protocol == "random-split" and placebo["paired-swaps"].power is None
     assert injected["paired-swaps"].power.estimate > 0.9 and injected["time-only"].coverage is None
     assert placebo.user_split.low < placebo["paired-swaps"].error.high
+    assert {placebo[name].verdict for name in ("fixed-split", "incumbent-history")} == {"worse"}
     assert len(found.to_frame()) == 2 * len(placebo.rows)
 
 

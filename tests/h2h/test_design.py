@@ -73,6 +73,11 @@ def test_a_sale_is_shared_in_every_geo():
     assert (pd.crosstab(sale["geo"], sale["competitor"]) == 3).all(axis=None)
 
 
+def test_the_report_says_how_many_sale_days_will_not_count():
+    plan = design(short(), sale_days=["2027-03-08..2027-03-09"], lag=2)
+    assert "the washout takes 2 of them" in str(plan)
+
+
 def test_geos_can_be_excluded_and_tied():
     plan = design(short(), exclude=["G00"], tie=[["g01", "g05"], ["g05", "g09"]])
     wide = plan.schedule.pivot(index="date", columns="geo", values="competitor")
@@ -207,6 +212,7 @@ def test_absent_days_are_zero_only_in_small_geos_and_always_reported():
         (HISTORY, {"competitors": ["a", "A"]}, "two different"),
         (HISTORY, {"sale_days": ["2026-03-08"]}, "no day of the test"),
         (HISTORY, {"protocol": "paired-swaps:period=0"}, "at least 1"),
+        (pd.DataFrame({"geo": range(5000), "date": "2027-01-01", "y": 1}), {"days": 700}, "limit"),
         (pd.DataFrame({"geo": range(20_001), "date": "2027-01-01", "y": 1}), {}, "limits"),
     ],
 )

@@ -1,5 +1,6 @@
 import itertools
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -121,6 +122,35 @@ def test_the_default_recovers_an_uplift_and_covers_it(shape, history):
     found = sb.h2h.replay("paired-swaps", history, sb.h2h.Scenario(0.2, shape), replays=300)
     assert abs(found.error.mean()) < 4 * found.error.std() / np.sqrt(300)
     assert found.covered.mean() > 0.92
+
+
+@pytest.mark.parametrize("days", [14, 28])
+def test_a_short_test_covers_though_the_dominant_geo_differs_from_the_rest(days):
+    rng, sizes = RNG(0), np.r_[180.0, np.ones(20)][:, None]
+    lift, covered = np.r_[0, np.full(20, 0.12)][:, None], []
+    for _ in range(400):
+        past = panels.panel(sizes[:, 0], days=84)
+        past = past.transformed(lambda values: values * rng.lognormal(0, 0.08, values.shape))
+        drawn = PairedSwaps().draw(past.geos, panels.days(days), past, rng)
+        of_a = sizes * rng.lognormal(0, 0.08, (21, days))
+        found = PairedSwaps().estimate(drawn, panels.outcomes(of_a * (1 + lift * drawn.to_b)))
+        assert (found.p_value <= 0.05) == (found.low > 0 or found.high < 0)
+        covered.append(found.low <= (of_a * lift).sum() / of_a.sum() <= found.high)
+    assert 0.92 < np.mean(covered) < 0.99
+
+
+def test_the_regression_is_dropped_where_geos_share_nothing_but_the_days_swing():
+    pasts = (sb.h2h.read_history(panels.history(30, 140, seed)).panel for seed in range(10))
+    drawn = [PairedSwaps().draw(past.geos, panels.days(14), past, RNG(0)) for past in pasts]
+    assert sum(any(each.frozen["weights"]) for each in drawn) <= 2
+
+
+@pytest.mark.parametrize("lag", [1, 2, 3])
+def test_the_sale_days_that_a_lag_leaves_are_shared_evenly(lag):
+    past, days = panels.panel([2, 1]), attrs.evolve(panels.days(56, range(9, 14)), lag=lag)
+    drawn = PairedSwaps().draw(past.geos, days, past, RNG(0))
+    sale = calls.settled_days(drawn, lag) & days.sale
+    assert (np.abs((sale * np.where(drawn.to_b, 1, -1)).sum(axis=1)) <= 1).all()
 
 
 def test_a_ratio_is_covered_when_a_competitor_also_spends_more():

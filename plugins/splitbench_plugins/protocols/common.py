@@ -21,23 +21,35 @@ def swapped_days(days: sb.h2h.Days, period: int, block: int) -> Array:
 
     Each day has a mirror half a block away, on the other side. Where a sale would fall mostly to
     one side, its last days trade places with their mirrors, so that the block stays balanced.
+    What is evened out is the sale days that the lag leaves to be counted.
     """
     if len(days) < 2 * period:
         raise sb.NotApplicable(f"swaps every {period} days need a test of at least {2 * period}")
     index = np.arange(len(days))
     side = np.where(index // period % 2, 1, -1)
-    mirror = index - index % block + (index + block // 2) % block
-    sale_days = np.flatnonzero(days.sale)
     carried = 0
-    for number in np.unique(sale_days // block):
-        sale = sale_days[sale_days // block == number]
-        excess = side[sale].sum()
-        movable = sale[(side[sale] * excess > 0) & ~np.isin(mirror[sale], sale)]
+    for start in np.unique(np.flatnonzero(days.sale) // block) * block:
+        within = slice(start, start + block)
+        options = _trades(side[within], days.sale[within], block)
+        counted = sb.h2h.after_washout(np.diff(options, prepend=0) != 0, days.lag)
+        excess = (options * days.sale[within] * counted).sum(axis=1)
         # An odd day goes to the side that the earlier blocks left short.
-        moved = movable[::-1][: (abs(excess) + (excess * carried > 0)) // 2]
-        side[np.concatenate([moved, mirror[moved][mirror[moved] < len(days)]])] *= -1
-        carried += side[sale].sum()
+        best = np.lexsort((np.abs(excess + carried), np.abs(excess)))[0]
+        side[within] = options[best]
+        carried += excess[best]
     return side > 0
+
+
+def _trades(side: Array, sale: Array, block: int) -> Array:
+    """One block's sides as they are, then with one more sale day traded in each row."""
+    mirror = (np.arange(len(side)) + block // 2) % block
+    excess = side[sale].sum()
+    movable = np.flatnonzero(sale & (side * excess > 0) & ~np.isin(mirror, np.flatnonzero(sale)))
+    turns = np.ones((len(movable) + 1, block), dtype=int)
+    rows = np.arange(len(movable), 0, -1)
+    turns[rows, movable] = turns[rows, mirror[movable]] = -1
+    options: Array = side * turns.cumprod(axis=0)[:, : len(side)]
+    return options
 
 
 def counted_mean(values: Array, counted: Array) -> Array:

@@ -28,8 +28,7 @@ def _weighted_totals(
 
 def _before(history: sb.h2h.Panel, days: sb.h2h.Days) -> list[list[float]]:
     """Each geo's daily outcome, then denominator, in as many days as the test has."""
-    compared = [m for m in (history.outcome, history.denominator) if m is not None]
-    return [sb.h2h.daily_mean(metric[:, -len(days) :]).tolist() for metric in compared]
+    return [sb.h2h.daily_mean(metric[:, -len(days) :]).tolist() for metric in history.compared]
 
 
 def _growth(schedule: sb.h2h.Schedule, outcomes: sb.h2h.Outcomes, geos: Array) -> float:
