@@ -82,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say("interrupted")
         return 130
     except MemoryError:
-        _say("out of memory. Narrow the run with --where, --metric or -m.")
+        _say("out of memory. Give it fewer rows, or a machine with more.")
         return 2
     except OSError as error:
         # Python flushes again at exit, which must not raise a second time.

@@ -21,6 +21,7 @@ from tests.docs.pages import DOCS, blocks
 
 #: The tutorial installs packages, so it runs in a shell and an environment of its own.
 PAGES = sorted(p for p in DOCS.rglob("*.md") if p.stem != "tutorial" and "_build" not in p.parts)
+PAGES.append(DOCS.parent / "README.md")
 WITH_DOCTESTS = sorted(
     ".".join(path.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__")
     for root in (DOCS.parent / "splitbench", DOCS.parent / "plugins" / "splitbench_plugins")
