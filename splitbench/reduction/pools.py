@@ -121,7 +121,7 @@ class Cluster(Pool):
         try:
             import distributed
         except ImportError:
-            raise InputError("--scheduler needs Dask: pip install 'splitbench[dask]'.") from None
+            raise InputError("--scheduler needs Dask: pip install distributed.") from None
         self.deaths = (distributed.KilledWorker,)
         try:
             self._client = distributed.Client(

@@ -56,7 +56,7 @@ def _footnotes(board: Board, measure: wording.Measure) -> Iterator[str]:
         if own.low == own.high == 0:
             yield f"No percentages, as the {what} is zero."
         else:
-            yield f"No percentages, as the {what} may be zero."
+            yield f"No percentages, as the {what} is too uncertain to divide by."
 
 
 def returns(board: Board) -> Table:
