@@ -13,18 +13,20 @@ from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Batch, Survey
 from splitbench.reduction.cache import Cache
-from splitbench.reduction.fingerprints import Fingerprint, core_version
+from splitbench.reduction.fingerprints import Fingerprint, core_version, fingerprint
 from splitbench.reduction.jobs import Job, Reduced, Unsendable, run_sent
 from splitbench.reduction.plain import Plain, Prepared, prepare
-from splitbench.reduction.pools import Pool, Processes, Promise, pickled
+from splitbench.reduction.pools import Pool, Processes, Promise, Threads, pickled
 from splitbench.reduction.reducers import Caller, Fault
 from splitbench.splitting.partitions import Plan
 
 #: Seconds of work ahead that repay starting processes, and that a job for one should take.
-_WORTH_PROCESSES = 1.5
+_WORTH_PROCESSES = 2.5
 _JOB_SECONDS = 0.1
 #: Threads help with reading where experiments have this many rows: smaller ones hold the GIL.
 _WORTH_THREADS = 20_000
+#: They run reducers too from this many rows, for up to this many seconds of work.
+_SHARED_ROWS, _SHARED_SECONDS = 100_000, 8.0
 #: Rows that may be read ahead, or wait for a worker.
 _ROWS_IN_FLIGHT = 6_000_000
 #: On how many experiments each reducer's answers are probed.
@@ -64,6 +66,7 @@ class Dispatcher:
     _passed: Counter[str] = attrs.field(factory=Counter)
     _rows_left: int = 0
     _rows_here: int = 0
+    _experiments_here: int = 0
     _seconds_here: float = 0.0
 
     def restore(self, names: Iterable[str]) -> list[str]:
@@ -110,7 +113,7 @@ class Dispatcher:
             for batch in batches:
                 if batch.reads_files and self.pool and self._has_workers(eager):
                     enough = len(batches) >= 2 * self.pool.workers
-                    if enough or not self.pool.is_local:
+                    if (enough and isinstance(self.pool, Processes)) or not self.pool.is_local:
                         self._send(self._job(batch, batch.names))
                         continue
                 if not ahead:
@@ -173,13 +176,33 @@ class Dispatcher:
         results = job.run(self.reducers)
         self._seconds_here += time.perf_counter() - started
         self._rows_here += self._rows(job.wanted)
+        self._experiments_here += len(job.wanted)
         self._accept(job, results)
         if self.pool is None and not self._stay_here and self.cores > 1:
-            ahead = self._seconds_here / self._rows_here * self._rows_left
-            if self._seconds_here > _JOB_SECONDS and ahead > _WORTH_PROCESSES:
-                self._start_workers()
+            self._consider_workers()
+
+    def _consider_workers(self) -> None:
+        """Call in threads or processes, once the work so far shows that they would pay."""
+        ahead = self._seconds_here / self._rows_here * self._rows_left
+        if min(ahead, self._seconds_here) < _JOB_SECONDS:
+            return
+        large = self._rows_here >= _SHARED_ROWS * self._experiments_here
+        if large and ahead < _SHARED_SECONDS and self._can_share():
+            self.pool = Threads(min(self.cores, 8))
+        elif ahead > _WORTH_PROCESSES:
+            self._start_workers()
+
+    def _can_share(self) -> bool:
+        """Whether every reducer is safe in threads, and has run without changing itself."""
+        return all(
+            found.shareable and self._passed[label] and fingerprint(self.reducers[label]) == found
+            for label, found in self.prints.items()
+            if label not in self.faults
+        )
 
     def _submit(self, job: Job, pool: Pool) -> Promise:
+        if isinstance(pool, Threads):
+            return pool.submit(job.run, self.reducers)
         assert self._payloads is not None
         job = attrs.evolve(job, caller=attrs.evolve(job.caller, expendable=pool.is_local))
         payloads = {label: self._payloads[label] for label in job.labels}

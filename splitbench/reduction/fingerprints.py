@@ -30,6 +30,9 @@ _OUTSIDE = re.compile(
     r"|connect|sql|urlopen|system|[pP]open|now|today|time"
 )
 _NETWORK = {"socket", "subprocess", "urllib", "http", "requests", "httpx", "duckdb", "sqlite3"}
+#: Libraries that threads can share, but for the names that reach their global state.
+_SHAREABLE = {"builtins", "math", "functools", "itertools", "numpy", "scipy", "splitbench"}
+_SHARED_STATE = re.compile("random|seed|rvs")
 _WRITING = {"w", "a", "x", "wb", "ab", "xb", "wt", "at"}
 _ATOMS = (types.NoneType, types.EllipsisType, bool, int, float, complex, str, bytes)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__splitbench__", "__annotations__"}
@@ -39,10 +42,21 @@ _CORE = ("contract", "tables", "corpus", "reduction", "splitting")
 
 @attrs.frozen
 class Fingerprint:
-    """A plugin's hash, or None; and the modules of its own that a worker may not have."""
+    """What the walk found.
+
+    Attributes
+    ----------
+    digest
+        The plugin's hash, or None if it cannot be known.
+    modules
+        Those of its own that a worker may not have.
+    shareable
+        Whether its code names nothing that two threads could disturb for each other.
+    """
 
     digest: str | None
     modules: tuple[types.ModuleType, ...]
+    shareable: bool
 
 
 def fingerprint(reducer: Methodology) -> Fingerprint:
@@ -52,7 +66,8 @@ def fingerprint(reducer: Methodology) -> Fingerprint:
     except RecursionError:
         walk.known = False
     modules = tuple(module for module in walk.modules if not _is_installed(module.__name__))
-    return Fingerprint(walk.running.hexdigest() if walk.known else None, modules)
+    digest = walk.running.hexdigest() if walk.known else None
+    return Fingerprint(digest, modules, walk.known and walk.shareable)
 
 
 @functools.cache
@@ -98,7 +113,7 @@ class _Walk:
     def __init__(self, own: str) -> None:
         self.own = own
         self.running = hashlib.sha256()
-        self.known = True
+        self.known = self.shareable = True
         self.modules: dict[types.ModuleType, None] = {}
         self._seen: dict[int, tuple[int, object]] = {}
 
@@ -127,7 +142,8 @@ class _Walk:
             self._add_module(value)
         elif name := self._library_name(value):
             self._say(name)
-            self.known &= not _OUTSIDE.fullmatch(name[1]) and name[0] not in _NETWORK
+            self._note_library(name[0])
+            self.known &= not _OUTSIDE.fullmatch(name[1])
         elif kind is types.FunctionType:
             self._add_function(value)
         elif inspect.isclass(value):
@@ -161,7 +177,7 @@ class _Walk:
     def _add_module(self, module: types.ModuleType) -> None:
         if self._is_library(module.__name__):
             self._say(module.__name__)
-            self.known &= module.__name__.partition(".")[0] not in _NETWORK
+            self._note_library(module.__name__)
         else:
             self.modules[module] = None
             self.add(tuple(item for item in vars(module).items() if not item[0].startswith("__")))
@@ -187,12 +203,16 @@ class _Walk:
                 written += name in _WRITING
             elif step.opname == "IMPORT_NAME":
                 # What a module of one's own holds is not known before it is imported.
-                self.known &= self._is_library(name) and name.partition(".")[0] not in _NETWORK
+                self.known &= self._is_library(name)
+                self._note_library(name)
+            elif step.opname.startswith("STORE"):
+                self.shareable &= step.opname != "STORE_GLOBAL"
             elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in namespace:
                 self.add(namespace[name])
             elif step.opcode in dis.hasname and step.opname.startswith(("LOAD", "IMPORT")):
                 opened += name == "open"
                 self.known &= not _OUTSIDE.fullmatch(name)
+                self.shareable &= not _SHARED_STATE.search(name)
         self.known &= opened <= written
 
     def _library_name(self, value: Any) -> tuple[str, str] | None:
@@ -209,6 +229,11 @@ class _Walk:
 
     def _is_library(self, name: str) -> bool:
         return name.partition(".")[0] != self.own and _is_installed(name)
+
+    def _note_library(self, name: str) -> None:
+        top = name.partition(".")[0]
+        self.known &= top not in _NETWORK
+        self.shareable &= top in _SHAREABLE and not _SHARED_STATE.search(name)
 
     def _note_module(self, name: str | None) -> None:
         if name in sys.modules and name != "__main__":

@@ -1,4 +1,4 @@
-"""Where jobs run: local processes or a Dask cluster, behind the shape of ``concurrent.futures``."""
+"""Where jobs run: threads, processes or a Dask cluster, in the shape of ``concurrent.futures``."""
 
 import abc
 import contextlib
@@ -9,7 +9,7 @@ import sys
 import types
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -30,7 +30,7 @@ class Promise(Protocol):
 
 
 class Pool(abc.ABC):
-    """Workers in other processes."""
+    """Workers."""
 
     #: What ``Promise.result`` raises if its worker died.
     deaths: tuple[type[BaseException], ...]
@@ -56,6 +56,26 @@ class Pool(abc.ABC):
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         for promise in [self.submit(function, item) for item in items]:
             yield self.wait_for(promise)
+
+
+class Threads(Pool):
+    """Threads, which cost nothing to start, and help as far as NumPy does the work."""
+
+    deaths = ()
+    is_local = True
+
+    def __init__(self, count: int) -> None:
+        self._count, self._executor = count, ThreadPoolExecutor(count)
+
+    @property
+    def workers(self) -> int:
+        return self._count
+
+    def submit(self, function: Callable[..., Any], *args: Any) -> Promise:
+        return self._executor.submit(function, *args)
+
+    def close(self, abandon: bool) -> None:
+        self._executor.shutdown(wait=not abandon, cancel_futures=True)
 
 
 class Processes(Pool):

@@ -88,6 +88,24 @@ def test_threads_and_processes_give_the_numbers_of_one_core(folder, mine, monkey
     assert capfd.readouterr().out == ""
 
 
+def _seeds_numpy(units):
+    np.random.seed(0)  # noqa: NPY002
+    return units.control.mean
+
+
+@pytest.mark.parametrize(
+    ("reducer", "shared"), [(winsorized, True), (sb.estimator(_seeds_numpy, level="units"), False)]
+)
+def test_only_reducers_without_shared_state_run_in_threads(reducer, shared, monkeypatch):
+    expected, sent, submit = arrays(reduce(corpus(), reducer)), [], dispatch.Threads.submit
+    monkeypatch.setattr("splitbench.reduction.run.available_cores", lambda: 2)
+    monkeypatch.setattr(dispatch, "_SHARED_ROWS", 0)
+    monkeypatch.setattr(dispatch, "_JOB_SECONDS", 0)
+    monkeypatch.setattr(dispatch.Threads, "submit", lambda *args: sent.append(1) or submit(*args))
+    np.testing.assert_array_equal(arrays(reduce(corpus(), reducer, jobs=None)), expected)
+    assert bool(sent) == shared
+
+
 def test_a_small_job_starts_no_process(mine):
     assert pids(reduce(corpus(3), mine["whereabouts"], jobs=None)) == {os.getpid()}
 
