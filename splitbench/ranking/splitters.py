@@ -37,18 +37,19 @@ def choose_splitter(
     else:
         exact = settings.split == "exact"
 
+    rungs = earlier.get("ladder") or ladder_for(len(tests))
     if exact and counted:
         draws = earlier.get("draws", settings.draws)
-        counts = Counts(draws=draws, seed=settings.seed)
+        counts = Counts(draws, settings.seed, rungs)
         usable = counts.usable(tests, alphas)
         if contests is None:
             return usable, counts
         contests = contests if usable is tests else contests_of(usable, other_metrics)
-        return contests, JointCounts(draws=draws or draws_for(contests), seed=settings.seed)
+        return contests, JointCounts(draws or draws_for(contests), settings.seed, rungs)
     tests = contests or tests
     return tests, (Normal if contests is None else Joint)(
         nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
-        rungs=earlier.get("ladder") or ladder_for(len(tests)),
+        rungs=rungs,
         draws=settings.draws,
         seed=settings.seed,
     )

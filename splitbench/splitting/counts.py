@@ -54,6 +54,7 @@ class Counts(Splitter):
 
     draws: int | None = None
     seed: int = 0
+    rungs: tuple[float, ...] = attrs.field(default=_LADDER, converter=tuple[float, ...])
 
     @property
     def replicates(self) -> int:
@@ -61,15 +62,15 @@ class Counts(Splitter):
 
     @property
     def ladder(self) -> tuple[float, ...]:
-        return _LADDER
+        return self.rungs
 
     def describe(self) -> dict[str, Any]:
-        settings = {"draws": self.replicates, "seed": self.seed, "ladder": _LADDER}
+        settings = {"draws": self.replicates, "seed": self.seed, "ladder": self.rungs}
         return {"method": "hypergeometric", **settings}
 
     def usable(self, tests: Tests, alphas: Iterable[float]) -> Tests:
         """Leave out, with a note, the tests that have an arm too small to split."""
-        shares = [share for alpha in alphas for share in (_LADDER if alpha == 1 else [alpha])]
+        shares = [share for alpha in alphas for share in (self.rungs if alpha == 1 else [alpha])]
         smaller = np.minimum(*(n for n, _ in _arms(tests)))
         kept = smaller >= max(map(fewest_units, shares))
         if kept.all():
@@ -82,7 +83,7 @@ class Counts(Splitter):
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         count = self.replicates
         control, treatment = (
-            _split_arm(n, successes, alpha, chances)
+            split_arm(n, successes, alpha, chances)
             for (n, successes), chances in zip(_arms(tests), self._chances(tests), strict=True)
         )
         factor = 1.0 if tests.per_success is None else tests.per_success
@@ -123,7 +124,7 @@ def _arms(tests: Tests) -> tuple[_Part, _Part]:
     )
 
 
-def _split_arm(n: Floats, successes: Floats, alpha: float, chances: Floats) -> tuple[_Part, _Part]:
+def split_arm(n: Floats, successes: Floats, alpha: float, chances: Floats) -> tuple[_Part, _Part]:
     """Return the units and successes in training, and those held out."""
     held = np.clip(np.rint((1 - alpha) * n), 1, n - 1)
     found = hypergeometric_quantiles(n, successes, held, chances)

@@ -14,7 +14,7 @@ from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns
 from splitbench.corpus.contests import Contests
 from splitbench.corpus.tests import Tests
-from splitbench.splitting.counts import Counts, _split_arm
+from splitbench.splitting.counts import Counts, split_arm
 from splitbench.splitting.joint import ByContest
 from splitbench.splitting.splitter import Piece
 
@@ -60,7 +60,7 @@ class JointCounts(ByContest, Counts):
     def _control_variance(self, contests: Contests, alpha: float) -> Floats:
         first: Any = contests.take(contests.decision_starts)
         chances = next(super()._chances(first))
-        n, successes = _split_arm(first.n_control, first.successes_control, alpha, chances)[0]
+        n, successes = split_arm(first.n_control, first.successes_control, alpha, chances)[0]
         factor = 1.0 if first.per_success is None else first.per_success
         variance: Floats = successes * (n - successes) * (factor / n) ** 2 / np.maximum(n - 1, 1)
         return variance
