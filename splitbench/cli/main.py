@@ -101,4 +101,6 @@ def _say(message: str) -> None:
 
 def entry() -> int:
     """The program's entry point."""
+    # Threads that no command gains from would only spin. Workers inherit this too.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     return supervise(main)

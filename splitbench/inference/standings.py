@@ -12,6 +12,7 @@ from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.pairs import Pairs, decide_pairs, merit
 from splitbench.inference.relative import Relative, relatives
 from splitbench.scoring.scores import Scores
+from splitbench.threads import one_blas_thread
 
 Verdict: TypeAlias = Literal["baseline", "better", "worse", "same", "unclear"]
 
@@ -88,6 +89,7 @@ class Inference:
         False, for a handful of experiments, lets no methodology beat another.
     """
 
+    @one_blas_thread()
     def __init__(
         self,
         scores: Scores,
@@ -121,6 +123,7 @@ class Inference:
         rows = list(range(len(self.scores.names)))
         return dict(zip(self.scores.names, self._comparisons(rows, self._baseline), strict=True))
 
+    @one_blas_thread()
     def standings(self) -> dict[str, Standing]:
         """Every methodology's standing, best first."""
         count = len(self.scores.names)
@@ -163,6 +166,7 @@ class Inference:
             return mean.interval(self._level)
         return Interval(mean.estimate, np.nan, np.nan, np.nan)
 
+    @one_blas_thread()
     def _comparisons(self, rows: list[int], against: int) -> list[Comparison]:
         ratios: list[Relative | None] = [None] * len(rows)
         if self._better != "zero":

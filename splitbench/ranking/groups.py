@@ -13,6 +13,7 @@ from splitbench.ranking.settings import Settings
 from splitbench.ranking.splitters import choose_splitter
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.splitting.splitter import Splitter
+from splitbench.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
@@ -34,6 +35,7 @@ class Groups:
     notes: tuple[str, ...]
 
 
+@one_blas_thread()
 def groups_of(
     corpus: "Corpus | UnitCorpus",
     pipelines: Sequence[Pipeline],

@@ -19,6 +19,7 @@ from splitbench.scoring.skew import skew_allowance
 from splitbench.scoring.trial import Trial
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import BLOCK_VALUES, Splitter
+from splitbench.threads import one_blas_thread
 
 
 @attrs.frozen
@@ -50,6 +51,7 @@ class Judged:
     failed: Mapping[str, str]
 
 
+@one_blas_thread()
 def score(
     tests: Tests,
     splitter: Splitter,
