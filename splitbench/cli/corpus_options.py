@@ -1,6 +1,8 @@
 """The flags of every command that reads a corpus, or any other table."""
 
 import argparse
+import os
+from pathlib import Path
 from typing import Any
 
 _FILE_FLAGS = ("sheet", "decimal", "date_order")
@@ -68,6 +70,20 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
         help="how the noise of all metrics, or of two, correlates (repeats)",
     )
     add_file_arguments(parser)
+    parser.set_defaults(settle=_reclaim_corpus)
+
+
+def _reclaim_corpus(args: argparse.Namespace) -> None:
+    """Take back a corpus that follows a bare ``--lower-is-better``, which reads it as a metric."""
+    nothing_to_read = not (args.corpus or args.registry or Path("registry.toml").exists())
+    for place, word in enumerate(args.lower_is_better or ()):
+        if word is True:
+            continue
+        is_file = "." in word and os.path.isfile(word)  # noqa: PTH113 (never raises)
+        is_folder = nothing_to_read and os.path.exists(word)  # noqa: PTH110
+        if is_file or is_folder or (word == "demo" and not args.corpus):
+            args.corpus = [word, *args.corpus]
+            args.lower_is_better[place] = True
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:

@@ -71,6 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = build_parser(words[:1]).parse_args(words or ["--help"])
     args.words = words
+    if "settle" in args:
+        args.settle(args)
     INPUTS.clear()
     try:
         status: int = args.run(args)

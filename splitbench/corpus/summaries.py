@@ -4,11 +4,17 @@ import attrs
 import numpy as np
 
 from splitbench import keys
-from splitbench.contract.arrays import Array
+from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus import doubts, measures, pairing
-from splitbench.corpus.choices import BoardColumns, chosen_metrics, combine, natural_order
-from splitbench.corpus.corpus import Corpus
+from splitbench.corpus.choices import (
+    BoardColumns,
+    chosen_metrics,
+    combine,
+    first_of_each,
+    natural_order,
+)
+from splitbench.corpus.corpus import Corpus, LeftOut
 from splitbench.corpus.correlation import correlate
 from splitbench.corpus.draft import Draft
 from splitbench.corpus.identity import Identity, least, metric_labels
@@ -59,13 +65,14 @@ def read_summaries(table: Table, roles: Roles, options: ReadOptions) -> Corpus:
         if options.weight == "precision":
             draft.weigh_by_precision()
     if not len(draft["index"]):
-        causes = " ".join(map(str, draft.left_out[:4]))
-        raise InputError(f"{table.name} has no usable test. {causes}")
+        raise InputError(f"{table.name} has no usable test. {_causes(draft.left_out)}")
     if options.lower_is_better:
         signs = np.array([options.sign(metric) for metric, _ in who.group_names])
         draft.rescale(signs[draft["group"]])
 
-    context = {name: rows.values(column) for name, column in extra.context.items()}
+    context = {
+        name: _context(rows, column, draft["index"]) for name, column in extra.context.items()
+    }
     groups = _groups(draft, who, names, context, options)
     present = {(tests.metric, tests.segment) for tests in groups}
     notes += [*draft.notes, *doubts.about_table(table, roles, options, extra.names)]
@@ -87,6 +94,26 @@ def read_summaries(table: Table, roles: Roles, options: ReadOptions) -> Corpus:
         rows=read,
         filtered=rows.filtered,
     )
+
+
+def _causes(left_out: list[LeftOut]) -> str:
+    """Give each reason once, however many metrics and segments it applies to."""
+    merged: dict[str, LeftOut] = {}
+    for left in left_out:
+        if (first := merged.setdefault(left.reason, left)) is not left:
+            merged[left.reason] = attrs.evolve(first, tests=first.tests + left.tests)
+    return " ".join(map(str, merged.values()))
+
+
+def _context(rows: Rows, column: str, used: Integers) -> Array:
+    """Return a context column, as booleans if each ``used`` row says true or false."""
+    values = rows.values(column)
+    if values.dtype.kind == "f" and np.isin(values[used], (0, 1)).all():
+        labels = rows.labels(column)
+        words = labels.names[np.unique(labels.codes[used])]
+        if all(word.lower() in ("true", "false") for word in words):
+            return values.astype(bool)
+    return values
 
 
 def _one_experiment_a_file(table: Table, roles: Roles) -> Roles:
@@ -162,6 +189,12 @@ def _from_arms(
         if pairs.turns is not None and who.arm is not None:
             series = combine(series, who.arm.codes[pairs.control])
         draft.choose_snapshots(series[kept], who.age[index][kept], options.horizon)
+    if options.by and (lone := draft["pair"] < 0).any():
+        draft.leave_out(
+            lone & _parted(who)[draft["index"]],
+            f"--by {', '.join(options.by)} puts the experiment's arms in different segments. "
+            "Give its arms one value, or use --context for a column that describes an arm",
+        )
     draft.leave_out(draft["pair"] == pairing.NO_TREATMENT, "the experiment has only one arm")
     draft.leave_out(
         draft["pair"] == pairing.NO_CONTROL,
@@ -187,6 +220,19 @@ def _from_arms(
             "both directions. --control first takes each experiment's first row instead."
         )
     return draft, {"arm": pairs.arm, "control": pairs.arm}
+
+
+def _parted(who: Identity) -> Array:
+    """Return which rows lack, in their segment, an arm that their experiment has in another."""
+    assert who.experiment is not None
+    arm = np.arange(len(who.group)) if who.arm is None else who.arm.codes
+    metrics = np.unique([metric or "" for metric, _ in who.group_names], return_inverse=True)[1]
+
+    def arms_in(cell: Integers) -> Array:
+        counts: Array = np.bincount(cell[first_of_each(combine(cell, arm))])[cell]
+        return counts
+
+    return arms_in(who.cells()) < arms_in(combine(who.experiment.codes, metrics[who.group]))
 
 
 def _groups(

@@ -27,26 +27,32 @@ from splitbench.tables.sources import Batch, Memory, Source, contiguous, reading
 SMALL = 16 << 20
 
 _HEAD_BYTES = 1 << 20
+_TAIL_BYTES = 1 << 16
 _SEPARATORS = "\t;|,"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Delimited(Source):
-    """A text file whose data starts ``offset`` bytes in, at row number ``first``."""
+    """A text file whose data starts ``offset`` bytes in, at row number ``first``.
+
+    ``total`` is the number of a last row of totals, which is left out.
+    """
 
     separator: str
     encoding: str
     offset: int
     first: int
+    total: int | None = None
 
     def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
         with reading(self.name), self._in_utf8() as path:
             stream = pa.input_stream(path)
             stream.read(self.offset)
             for cells, row in self.parse(stream):
-                for start in range(0, len(row), size):
-                    part = slice(start, start + size)
+                count = len(row) - int(self.total in row[-1:].tolist())
+                for start in range(0, count, size):
+                    part = slice(start, min(start + size, count))
                     yield [cells[position][part] for position in columns], row[part]
 
     @contextlib.contextmanager
@@ -162,7 +168,23 @@ def open_delimited(path: Path, hold: bool = True) -> Source:
         offset=start + 3 * (decoded.bom and decoded.encoding == "utf_8"),
         first=top + 2,
     )
-    return _in_memory(source, text.encode()[start:]) if complete else source
+    return _in_memory(source, text.encode()[start:]) if complete else _streamed(source)
+
+
+def _streamed(source: Delimited) -> Delimited:
+    """Leave out a row of totals, as for a file in memory."""
+    with reading(source.name), pa.input_stream(source.path) as file:
+        if file.seekable():
+            file.seek(max(file.size() - _TAIL_BYTES, 0))
+        tail = b""
+        while block := file.read(_HEAD_BYTES):
+            tail = (tail + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+    # The labels of totals are ASCII, which every encoding here spells alike but for zero bytes.
+    lines = tail.replace(b"\0", b"").splitlines()
+    filled = [line for line in lines if line.strip(f" \t\x1a{source.separator}".encode())]
+    last = csv.reader((line.decode("latin-1") for line in filled[-1:]), delimiter=source.separator)
+    found = sheets.find_total(source, next(last, []))
+    return source if found is None else attrs.evolve(source, total=found[0], notes=(found[1],))
 
 
 def _head(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

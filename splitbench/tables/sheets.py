@@ -14,7 +14,7 @@ from splitbench.contract.errors import InputError, unknown_name
 from splitbench.tables.labels import as_text, is_text
 from splitbench.tables.names import alike, listing, plain_name
 from splitbench.tables.numbers import Notation, looks_numeric, marks_shown
-from splitbench.tables.sources import Memory, contiguous, from_series
+from splitbench.tables.sources import Memory, Source, contiguous, from_series
 
 #: The header, the separator and the decimal mark are found from this many rows.
 HEAD_ROWS = 200
@@ -57,15 +57,31 @@ def without_total(source: Memory) -> Memory:
     """Leave out a last row that alone is labelled as a total."""
     if source.row is None or len(source.row) < 2:
         return source
-    last = [column[-1].as_py() for column in source.data.columns]
-    words = [i for i, cell in enumerate(last) if isinstance(cell, str) and not looks_numeric(cell)]
-    if not words or plain_name(last[words[0]]) not in _TOTALS:
+    found = find_total(source, [column[-1].as_py() for column in source.data.columns])
+    if found is None:
         return source
-    label = last[words[0]]
-    if pc.sum(pc.equal(source.data.column(words[0]), label)).as_py() > 1:
-        return source
-    note = f"Row {source.row[-1]} of {source.name} is labelled {label!r}, and was left out."
-    return attrs.evolve(source, data=source.data[:-1], row=source.row[:-1], notes=(note,))
+    return attrs.evolve(source, data=source.data[:-1], row=source.row[:-1], notes=(found[1],))
+
+
+def find_total(source: Source, last: Sequence[object]) -> tuple[int, str] | None:
+    """Return the last row's number and a note, if it alone is labelled as a total.
+
+    The source is read only if ``last``, that row's cells, has such a label.
+    """
+    texts = ((i, cell) for i, cell in enumerate(last) if isinstance(cell, str))
+    position, label = next(((i, cell) for i, cell in texts if not looks_numeric(cell)), (0, ""))
+    if plain_name(label) not in _TOTALS or position >= len(source.header):
+        return None
+    labelled: list[int] = []
+    end = 0
+    for [cells], row in source.batches([position], 1 << 20):
+        labelled += row[pc.indices_nonzero(pc.equal(cells, label)).to_numpy()].tolist()
+        end = int(row[-1])
+        if len(labelled) > 1:
+            return None
+    if labelled != [end]:
+        return None
+    return end, f"Row {end} of {source.name} is labelled {label!r}, and was left out."
 
 
 def as_table(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Table:

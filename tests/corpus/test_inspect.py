@@ -112,3 +112,23 @@ def test_units_are_inspected_as_their_tests():
     result = sb.inspect(table)
     assert (result.shape, result.rows, result.groups[0].tests) == ("units", 40, 2)
     assert result.sample_ratios.mismatched == 0
+
+
+def test_a_registrys_missing_plugin_does_not_block_it(tmp_path):
+    registry = tmp_path / "registry.toml"
+    registry.write_text(
+        'format = 1\n[[corpora]]\nname = "shop"\npath = "demo"\nalpha = 0.8\nby = "team"\n'
+        '[[entries]]\nmethodology = "absent"\nrequires = "acme-rules"\n'
+    )
+    found = sb.inspect(registry=registry)
+    assert (found.corpus, len(found.groups)) == ("shop", 4)
+
+
+@pytest.mark.parametrize("corpus", ["tests.csv", "exports", "demo"])
+def test_a_bare_lower_is_better_may_come_before_the_corpus(corpus, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "exports").mkdir()
+    for name in ("tests.csv", "exports/a.csv"):
+        (tmp_path / name).write_text("estimate,std_error\n1,2\n3,1\n")
+    assert main(["inspect", "--lower-is-better", corpus, "--format", "json"]) == 0
+    assert json.loads(capsys.readouterr().out)["reading"] == {"lower_is_better": True}

@@ -316,3 +316,33 @@ def test_row_order_and_unit_change_nothing(name, seed, unit, weight):
         np.testing.assert_allclose(
             *(t.weight[i] / t.weight.sum() for t, i in ((one, a), (other, b)))
         )
+
+
+def test_segments_that_part_an_experiments_arms_are_named_as_the_cause():
+    with pytest.raises(sb.InputError, match=r"5 tests.*--by colour puts") as caught:
+        sb.read_corpus(ARMS.assign(colour=list("vwxyz")), by="colour")
+    assert str(caught.value).count("Left out") == 1
+
+    lone = ARMS[2:3].assign(experiment="c", colour="x")
+    corpus = sb.read_corpus(pd.concat([ARMS.assign(colour=list("xyxzy")), lone]), by="colour")
+    reasons = {left.segment: left.reason for left in corpus.left_out}
+    assert reasons["z"].startswith("--by colour")
+    assert reasons["x"] == "the experiment has only one arm"
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([True, False, True, True, False], "b"),
+        (["TRUE", None, None, "true", "False"], "b"),  # the controls' cells are never read
+        ([1, 0, 1, 1, 0], "f"),
+    ],
+)
+def test_true_and_false_reach_methodologies_as_booleans(cells, kind):
+    flag = read(ARMS.assign(flag=cells), context="flag").context["flag"]
+    assert (flag.dtype.kind, flag.tolist()) == (kind, [True, True, False])
+
+
+def test_a_missing_flag_is_not_false():
+    flag = read(ARMS.assign(flag=[True, True, True, None, False]), context="flag").context["flag"]
+    assert np.isnan(flag).sum() == 1

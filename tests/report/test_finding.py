@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 import pytest
 
+import splitbench as sb
 from splitbench.ranking.boards import Absence, Sensitivity
 from splitbench.report import formats
 from tests.report.samples import board, prose, result, scores
@@ -145,3 +146,32 @@ def test_one_gain_among_many_boards_may_be_luck():
     means = [1.3] + [1.0] * 19
     boards = (board(scores({"base": 1, "new": m}), segment=str(i)) for i, m in enumerate(means))
     assert "Among 20 boards, so few gains could be luck" in finding(*boards)
+
+
+def test_where_no_board_can_tell_the_leader_is_given_with_each_size_and_interval():
+    means = {"clicks": 1.05, "orders": 0.98}
+    said = finding(*(board(scores({"base": 1, "new": m}), metric=k) for k, m in means.items()))
+    assert "5.0% higher on metric clicks (95% interval -" in said
+    assert "2.0% lower on metric orders (-" in said
+    assert "dominate" not in said
+
+
+def test_among_many_boards_the_middle_one_is_quoted_and_not_the_best():
+    means = [1.01, 1.08, 0.99, 1.03, 1.06]
+    said = finding(*(board(scores({"base": 1, "new": m}), metric=str(m)) for m in means))
+    assert "ahead of base on 4 of 5 boards" in said
+    assert "3.0% higher on metric 1.03, the middle board (95% interval -" in said
+
+
+def test_a_lead_from_one_experiment_is_called_dominated():
+    values = scores({"base": 1, "new": 1})
+    values["new"][0] += 200
+    assert "A few experiments dominate" in finding(board(values))
+
+
+def test_a_handful_of_experiments_is_given_as_the_reason_for_no_verdict():
+    tests = {"estimate": np.linspace(1.0, 1.1, 9), "std_error": np.ones(9)}
+    said = finding(*sb.leaderboard(tests, ["always-launch"]).boards)
+    assert "A verdict needs 10 experiments, and this board has 9." in said
+    assert "always-launch leads" in said
+    assert "cannot tell" not in said

@@ -48,7 +48,9 @@ def test_a_board_at_alpha_one_has_one_set_of_figures():
     assert "split (" not in text
 
 
-@pytest.mark.parametrize(("baseline", "why"), [(0.0, "is zero"), (1.0, "too uncertain to divide by")])
+@pytest.mark.parametrize(
+    ("baseline", "why"), [(0.0, "is zero"), (1.0, "is too uncertain to divide by")]
+)
 def test_differences_take_the_place_of_percentages_that_mean_nothing(baseline, why):
     values = scores({"base": 0.01, "good": 2.01})
     values = {"base": baseline * values["base"] * 1e-6, "good": values["good"] * 1e-6}

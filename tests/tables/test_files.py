@@ -241,3 +241,20 @@ def test_python_can_exit_in_the_middle_of_a_large_file(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, timeout=60)
     assert (done.returncode, done.stdout.strip()) == (0, b"True")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+@pytest.mark.parametrize("earlier", ["a", "Total"])
+def test_a_streamed_file_treats_a_total_as_a_small_one_does(
+    tmp_path, monkeypatch, name, encoding, earlier
+):
+    text = f"id,n\nCafé,1\n{earlier},1\n" + "x,1\n" * 200 + "Total,202\r\n,\n\n"
+    data = text.encode(encoding)
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("gz") else data)
+    small = open_table(tmp_path / name)
+    monkeypatch.setattr(delimited, "SMALL", 200)
+    streamed = open_table(tmp_path / name)
+    assert streamed.count() is None
+    assert streamed.notes == small.notes
+    assert streamed.read(["n"]).numbers("n").sum() == (202 if earlier == "a" else 404)

@@ -39,6 +39,9 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
     size = numbers.count(board.experiments, "experiment")
     if board.tests != board.experiments:
         size = f"{numbers.count(board.tests, 'test')} in {size}"
+    if board.per_experiment:
+        size += ". Each experiment counts once"
+        size += ", and launches at most one arm" if board.kind == "rule" else ""
 
     def ranking() -> Iterator[Section]:
         charts = [drawings.ranks(board), drawings.pairs(board)]

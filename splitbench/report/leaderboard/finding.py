@@ -1,17 +1,21 @@
 """The finding in plain sentences. It claims nothing that verdicts and rank intervals do not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from scipy import special
 
 from splitbench.inference.standings import Inference, Standing
 from splitbench.ranking.boards import Board, Leaderboard, Row
+from splitbench.ranking.scored import _FEWEST_FOR_A_VERDICT
 from splitbench.report import numbers
 from splitbench.report.leaderboard import wording
 from splitbench.report.leaderboard.wording import named, some
 
 #: Past this many, boards are counted and not named.
 _NAMED_BOARDS = 3
+#: Past this many, one board's figure stands for the rest.
+_QUOTED_BOARDS = 4
+_DOMINATED = "A few experiments dominate, which widens the intervals."
 
 
 def findings(result: Leaderboard) -> Iterator[str]:
@@ -27,7 +31,7 @@ def findings(result: Leaderboard) -> Iterator[str]:
     failed = sorted({absent.methodology for board in result.boards for absent in board.failed})
     if failed:
         yield f"The ranking is incomplete, as {some(failed)} failed."
-    if any(_undecided(board) for board in result.boards):
+    if any(_undecided(board) and not _too_few(board) for board in result.boards):
         yield "To see how many experiments would settle an open question, run splitbench power."
 
 
@@ -86,6 +90,9 @@ def _no_gain(board: Board) -> Iterator[str]:
         yield _winner(board, base)
     elif _unbeatable(board):
         yield f"Nothing can beat {baseline}, whose {wording.quantity(board)} is exactly zero."
+    elif _too_few(board):
+        yield f"A verdict needs {_FEWEST_FOR_A_VERDICT} experiments, and this board has"
+        yield f"{board.experiments}."
     else:
         yield f"This corpus cannot tell whether any {wording.NOUNS[board.kind]} beats {baseline}."
     nearest = board[wording.challengers(board)[0]]
@@ -94,6 +101,8 @@ def _no_gain(board: Board) -> Iterator[str]:
     else:
         yield f"The closest is {named(nearest.methodology)}."
     yield _size(board, nearest)
+    if nearest.verdict == "unclear" and _dominated(board, nearest):
+        yield _DOMINATED
     worse = [row.methodology for row in board.rows if row.verdict == "worse"]
     if worse and base.rank_high > 1:
         yield f"{some(worse)} would have done worse."
@@ -116,27 +125,31 @@ def _winner(board: Board, row: Row) -> str:
 def _size(board: Board, row: Row) -> str:
     """By how much, and with what interval, on each sample."""
     measure = wording.Measure.of(board)
-
-    def amount(standing: Standing, than: str = "", label: str = "") -> str:
-        figure = getattr(standing, measure.field)
-        said = numbers.point(figure, as_percent=measure.is_percent)
-        if measure.field != "performance":
-            said = f"{said.lstrip('+-')} {'higher' if figure.estimate > 0 else 'lower'}{than}"
-        ends = numbers.spread(figure, as_percent=measure.is_percent)
-        return f"{said} ({label}{ends})" if ends else said
-
-    per = "" if measure.is_percent else f" per {'experiment' if board.per_experiment else 'test'}"
-    label = f"{numbers.level(board.confidence_level)} interval "
-    first = amount(row, f" than with {named(board.baseline)}", label)
+    per = "" if measure.is_percent else f" per {wording.scored(board)}"
+    than = "" if measure.field == "performance" else f" than with {named(board.baseline)}"
+    first = _amount(measure, row, than, board.confidence_level)
     sentence = f"Its {wording.quantity(board)}{per} is {first}"
     if board.alpha != 1:
-        sentence += f" on {100 * board.alpha:.4g}% of each test's data"
+        sentence += f" on {100 * board.alpha:.4g}% of each {wording.scored(board)}'s data"
     if full := wording.full_sample(board, row):
-        sentence += f", and {amount(full)} on the full sample"
+        sentence += f", and {_amount(measure, full)} on the full sample"
     if measure.field == "performance":
         usual = numbers.point(board[board.baseline].performance)
         sentence += f"; that of {named(board.baseline)} is {usual}"
     return f"{sentence}."
+
+
+def _amount(
+    measure: wording.Measure, standing: Standing, then: str = "", level: float | None = None
+) -> str:
+    """``12% lower``, then the interval in brackets, which is labelled if ``level`` is given."""
+    figure = getattr(standing, measure.field)
+    said = numbers.point(figure, as_percent=measure.is_percent)
+    if measure.field != "performance":
+        said = f"{said.lstrip('+-')} {'higher' if figure.estimate > 0 else 'lower'}"
+    label = f"{numbers.level(level)} interval " if level else ""
+    ends = numbers.spread(figure, as_percent=measure.is_percent)
+    return f"{said}{then} ({label}{ends})" if ends else said + then
 
 
 def _doubts(board: Board, pick: Row) -> Iterator[str]:
@@ -201,10 +214,14 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
         yield f"Nothing can beat {baseline} {on(perfect)}: its {wording.quantity(first)} is zero."
     if undecided := [board for board in family if _undecided(board)]:
         where = on(undecided) if len(undecided) < len(family) else "on any board"
-        yield f"This corpus cannot tell whether any {noun} beats {baseline} {where}."
-        leader = entries[0][1].methodology
-        if not won and leader != first.baseline:
-            yield f"{named(leader)} has the best average rank, but that may be chance."
+        if all(map(_too_few, undecided)):
+            has = "no board has" if len(undecided) == len(family) else "there are not"
+            there = "" if len(undecided) == len(family) else f" {where}"
+            yield f"A verdict needs {_FEWEST_FOR_A_VERDICT} experiments, and {has} so many{there}."
+        else:
+            yield f"This corpus cannot tell whether any {noun} beats {baseline} {where}."
+        if not won:
+            yield from _leader(family)
     if later := [board for board in family if board not in won and _better_on_full_sample(board)]:
         names = list(dict.fromkeys(name for b in later for name in _better_on_full_sample(b)))
         yield f"The full-sample verdict differs {on(later)}, in favour of {some(names)}."
@@ -212,12 +229,51 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
         yield f"Nothing here is reason to replace {baseline}."
 
 
-def _most_often_better(family: Sequence[Board]) -> list[tuple[Board, Row]]:
+def _leader(family: Sequence[Board]) -> Iterator[str]:
+    """Where nothing beats the baseline: who comes nearest, by how much, and how unsure that is."""
+    first = family[0]
+    rivals = {name for board in family for name in wording.challengers(board)}
+    entries = _most_often_better(family, rivals)
+    name = entries[0][1].methodology
+    if _most_often_better(family, {name, first.baseline})[0][1].methodology == name:
+        yield f"{named(name)} has the best average rank, but that may be chance."
+    else:
+        yield f"The closest by average rank is {named(name)}."
+    entries = [(board, row) for board, row in entries if row.verdict != "same"]
+    typical = ""
+    if len(entries) > _QUOTED_BOARDS:
+        ahead = sum(row.rank < board[board.baseline].rank for board, row in entries)
+        yield f"It is ahead of {named(first.baseline)} on {ahead} of {len(family)} boards."
+        entries.sort(key=lambda entry: _lead(entry[1]))
+        entries, typical = [entries[len(entries) // 2]], ", the middle board"
+    amounts = []
+    for board, row in entries:
+        measure = wording.Measure.of(board)
+        per = "" if measure.is_percent else f" per {wording.scored(board)}"
+        where = f"{per} on {wording.place(board, family)}{typical}"
+        amounts.append(_amount(measure, row, where, None if amounts else board.confidence_level))
+    lead = "On" if first.better == "zero" else f"Compared with {named(first.baseline)} on"
+    yield f"{lead} the {wording.sample(first.alpha).lower()}, its {wording.quantity(first)} is"
+    yield f"{numbers.listing(amounts)}."
+    if all(_dominated(board, row) for board, row in entries):
+        yield _DOMINATED
+
+
+def _lead(row: Row) -> float:
+    """The difference in standard errors, which boards in different units can share."""
+    error = row.difference.std_error
+    return row.difference.estimate / error if error > 0 else 0.0
+
+
+def _most_often_better(
+    family: Sequence[Board], among: Container[str] | None = None
+) -> list[tuple[Board, Row]]:
     """The rows of the methodology that beats the baseline most often, and then ranks best."""
     entries: dict[str, list[tuple[Board, Row]]] = {}
     for board in family:
         for row in board.rows:
-            entries.setdefault(row.methodology, []).append((board, row))
+            if among is None or row.methodology in among:
+                entries.setdefault(row.methodology, []).append((board, row))
 
     def order(name: str) -> tuple[int, float, str]:
         rows = [row for _, row in entries[name]]
@@ -243,6 +299,14 @@ def _range(wins: Sequence[tuple[Board, Row]]) -> str:
 def _undecided(board: Board) -> bool:
     verdicts = {row.verdict for row in board.rows}
     return "unclear" in verdicts and "better" not in verdicts and not _unbeatable(board)
+
+
+def _too_few(board: Board) -> bool:
+    return board.experiments < _FEWEST_FOR_A_VERDICT
+
+
+def _dominated(board: Board, row: Row) -> bool:
+    return not _too_few(board) and row.effective_experiments < min(10, board.experiments / 10)
 
 
 def _unbeatable(board: Board) -> bool:

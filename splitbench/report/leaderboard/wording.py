@@ -50,6 +50,11 @@ def subject(board: Board) -> str:
     return f"{NOUNS[board.kind].capitalize()}s by {quantity(board)}"
 
 
+def scored(board: Board) -> str:
+    """What has one score on the board."""
+    return "experiment" if board.per_experiment else "test"
+
+
 def direction(board: Board) -> str:
     return _DIRECTIONS[board.better]
 
@@ -118,7 +123,8 @@ class Measure:
         """Percentages where they can be trusted, and else the metric's own units."""
         found = [standing for row in board.rows for standing in standings(board, row)]
         if all(standing.relative is not None for standing in found):
-            no_better = all(math.isnan(standing.performance.low) for standing in found)
+            withheld = all(math.isnan(standing.performance.low) for standing in found)
+            no_better = withheld and board.experiments > 1
             if no_better or all(is_bounded(standing.relative) for standing in found):
                 return cls("relative")
         field: Literal["difference", "performance"]
