@@ -11,10 +11,20 @@ from splitbench.contract.arrays import Floats
 from splitbench.corpus.units.batches import Batch
 from splitbench.corpus.units.experiments import ROUNDING, Experiment, Test
 from splitbench.corpus.units.records import Summary
+from splitbench.corpus.units.sums import Sums
 from splitbench.splitting.partitions import Plan, training_buckets
 
-#: What is kept for each test and partition.
-FIELDS = ("estimate", "variance", "n_control", "n_treatment", "proxy", "proxy_variance")
+#: What is kept for each test and partition, and the power of the metric's unit that it is in.
+#: ``excess`` is how much further than expected the held-out units fall from the whole sample.
+FIELDS = {
+    "estimate": 1,
+    "variance": 2,
+    "n_control": 0,
+    "n_treatment": 0,
+    "proxy": 1,
+    "proxy_variance": 2,
+    "excess": 2,
+}
 
 
 @attrs.frozen(eq=False)
@@ -59,7 +69,7 @@ def _prepare(experiment: Experiment, plan: Plan, digest: bool) -> Prepared:
         large = test.record.buckets >= plan.fewest_units
         found = _split(test, plan) if large else blank
         if large and not np.isfinite(found).all():
-            reason = "a part of an arm has a denominator of zero. A smaller --alpha may keep it"
+            reason = "nearly all of an arm's denominators are zero"
             left_out.append((test.record.metric, test.record.segment, reason))
             continue
         records.append(test.record)
@@ -71,20 +81,45 @@ def _prepare(experiment: Experiment, plan: Plan, digest: bool) -> Prepared:
 
 
 def _split(test: Test, plan: Plan) -> Floats:
-    def both_parts(buckets: int) -> Floats:
-        training = training_buckets(plan, buckets)[:-1]
-        return np.concatenate([training, 1 - training])
-
-    control, treatment = (
-        sample.sums.moments(both_parts(sample.sums.buckets))
-        for sample in (test.control, test.treatment)
+    (n_control, control), (n_treatment, treatment) = (
+        _parts(sample.sums, plan) for sample in (test.control, test.treatment)
     )
-    estimate = treatment.mean - control.mean
-    estimate[np.abs(estimate) <= ROUNDING * np.abs(control.mean)] = 0.0
-    variance = control.variance / control.n + treatment.variance / treatment.n
-    training, held = slice(plan.size), slice(plan.size, None)
-    parts = (estimate, variance, control.n, treatment.n)
-    return np.array([*(part[training] for part in parts), estimate[held], variance[held]])
+    means, noise = treatment[:, 0] - control[:, 0], treatment[:, 1] + control[:, 1]
+    means[np.abs(means) <= ROUNDING * np.abs(control[:, 0])] = 0.0
+    excess = (means[2] - test.record.estimate) ** 2 - (noise[2] - test.record.variance)
+    return np.array([means[0], noise[0], n_control, n_treatment, means[1], noise[1], excess])
+
+
+def _parts(sums: Sums, plan: Plan) -> tuple[Floats, Floats]:
+    """Return an arm's training sizes, and three estimates × (mean, variance) × partitions.
+
+    The first is from the training units, and the other two are from the held-out units. For a
+    plain mean those two are the same.
+
+    The ratio of a few held-out units is biased, and the delta method understates its variance
+    severalfold. So the proxy is a jackknife pseudo-value: the training ratio, plus the held-out
+    units' mean residual about it, over the arm's mean denominator. The third estimate takes
+    residuals about the whole arm's ratio, which makes ``excess`` zero on average.
+    """
+    chosen = training_buckets(plan, sums.buckets)
+    arm = sums.moments(np.concatenate([chosen, 1 - chosen[:-1]]))
+    training, whole, held = slice(plan.size), plan.size, slice(plan.size + 1, None)
+    own = np.array([arm.mean, arm.variance / arm.n])
+    if not sums.is_ratio:
+        return arm.n[training], np.array([own[:, training], own[:, held], own[:, held]])
+
+    def about(ratio: Floats) -> list[Floats]:
+        means, covariance, size = arm.means[held], arm.covariance[held], arm.means[whole, 1]
+        spread = covariance[:, 0, 0] - ratio * (
+            2 * covariance[:, 0, 1] - ratio * covariance[:, 1, 1]
+        )
+        return [
+            ratio + (means[:, 0] - ratio * means[:, 1]) / size,
+            np.maximum(spread, 0.0) / (arm.n[held] * size**2),
+        ]
+
+    estimates = [own[:, training], about(arm.mean[training]), about(arm.mean[whole])]
+    return arm.n[training], np.array(estimates)
 
 
 def _digests(summary: Summary, tests: Sequence[Test | None]) -> dict[str, str]:

@@ -52,7 +52,7 @@ class Folds(Splitter):
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         rows = self.plan.rows(alpha)
-        estimate, variance, n_control, n_treatment, proxy, noise = self.plain[
+        estimate, variance, n_control, n_treatment, proxy, noise, excess = self.plain[
             :, rows, tests.position
         ]
         count = len(estimate)
@@ -67,7 +67,7 @@ class Folds(Splitter):
 
         weights = np.full(count, 1 / count)
         proxies = [(Proxy(proxy.ravel(), noise.ravel()), weights)]
-        if (luck := self._luck(tests, alpha, proxy, noise)) is not None:
+        if (luck := self._luck(alpha, excess)) is not None:
             for sign in (1, -1):
                 varied = noise + _STEP * np.maximum(sign * luck, 0)
                 proxies.append((Proxy(proxy.ravel(), varied.ravel()), sign * weights / _STEP))
@@ -76,7 +76,7 @@ class Folds(Splitter):
         }
         yield Piece(view(estimate, variance), proxies, reduced)
 
-    def _luck(self, tests: Tests, alpha: float, proxy: Floats, noise: Floats) -> Floats | None:
+    def _luck(self, alpha: float, excess: Floats) -> Floats | None:
         """How much further than expected the other rounds' proxies fell from the estimate.
 
         Given the data this is zero on average, and says nothing of this round's partitions, so a
@@ -86,7 +86,6 @@ class Folds(Splitter):
         rounds, folds = self.plan.shape(alpha)
         if rounds == 1:
             return None
-        excess = (proxy - tests.estimate) ** 2 - (noise - tests.variance)
         by_round = excess.reshape(rounds, folds, -1).mean(axis=1)
         others: Floats = (by_round.sum(axis=0) - by_round) / (rounds - 1)
         return others.repeat(folds, axis=0)

@@ -20,6 +20,7 @@ from splitbench.reduction.cache import Cache, Files
 from splitbench.reduction.dispatch import Dispatcher
 from splitbench.reduction.fingerprints import fingerprint
 from splitbench.reduction.jobs import keep_freed_memory
+from splitbench.reduction.plain import FIELDS
 from splitbench.reduction.pools import Cluster, available_cores
 from splitbench.reduction.progress import progress
 from splitbench.reduction.replay import LEAST_VARIANCE, Folds
@@ -147,5 +148,5 @@ def _replay(group: Group, names: Sequence[str], work: Dispatcher) -> tuple[Tests
         for label, own in reduced.items()
         for value, variance in [own[:, -1]]
     }
-    splitter = Folds(work.plan, gather(None, 1, 2, 0, 0, 1, 2), reduced)
+    splitter = Folds(work.plan, gather(None, *FIELDS.values()), reduced)
     return attrs.evolve(group.tests, reduced=whole), splitter

@@ -1,6 +1,7 @@
 """Scores from partitions of units, against true effects and on real units."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -28,7 +29,55 @@ def test_cuped_saves_the_squared_correlation(normal):
     row = rows(sb.leaderboard(normal, ["cuped"], full_sample=True))["cuped"]
     for figures in (row, row["full_sample"]):
         assert figures["relative"]["low"] < -0.49 < figures["relative"]["high"]
-    assert row["relative"]["high"] < -0.4
+
+
+def test_cuped_saving_and_its_standard_error_are_those_of_the_closed_form(normal):
+    """With a known slope, the difference between the two scores can be worked out.
+
+    Let g be the part of a test's error that the covariate explains, with variance ρ²τ². A fold
+    moves g by a and the rest of the error by b, with a ninth of their variances, and moves the
+    proxy by −9(a + b). The difference is then g² − 19a² − 20ab, whose last two terms are averaged
+    over 3 rounds of 10 folds, with 27 degrees of freedom.
+    """
+    explained, rest = 0.49 * 2 / 300, 0.51 * 2 / 300
+    row = rows(sb.leaderboard(normal, ["cuped"]))["cuped"]["difference"]
+    variance = 2 * explained**2 + (2 * 19**2 * explained**2 + 20**2 * explained * rest) / 81 / 27
+    error = np.sqrt(variance / 600)
+    assert row["estimate"] == approx(-explained / 0.9, abs=3 * error)
+    # A mean of 600 squared χ²₁ deviations has a relative error of √(14/600), and its root half.
+    assert row["std_error"] == approx(error, rel=3 * np.sqrt(14 / 600) / 2)
+
+
+def clusters(rng, shape):
+    """Outcomes and sizes of clusters, among which the large ones do better."""
+    size = np.ceil(rng.lognormal(2, 0.7, shape))
+    return size * (1 + 0.3 * np.log(size) + rng.normal(0, 0.5, shape)), size
+
+
+@pytest.mark.parametrize("draws", [10, 30])
+def test_a_ratio_over_few_clusters_in_unequal_arms_is_scored_truly(draws):
+    rng = np.random.default_rng(0)
+    arm = np.tile(np.repeat(["control", "treated"], [30, 100]), 1000)
+    outcome, size = clusters(rng, len(arm))
+    columns = {"arm": arm, "outcome": outcome, "denominator": size}
+    frame = pd.DataFrame(columns).assign(experiment=np.arange(len(arm)) // 130)
+    control, treated = (np.divide(*np.sum(clusters(rng, (20_000, n)), axis=2)) for n in (27, 90))
+    error = np.mean((treated - control) ** 2)
+    result = sb.leaderboard(frame, ["shrinkage", "positive"], draws=draws)
+    truths = {(0, "unbiased"): error, (0, "shrinkage"): error / 4, (1, "positive"): 0.0}
+    for (board, name), truth in truths.items():
+        found = rows(result, board)[name]["performance"]
+        assert found["estimate"] == approx(truth, abs=3 * found["std_error"]), name
+
+
+def test_arms_that_take_turns_as_control_launch_as_their_summaries_do():
+    frame = corpus(20, 60, arms=3, outcome="normal")
+    arms = frame.groupby(["experiment", "arm"], observed=True).outcome
+    summaries = arms.agg(n="size", mean="mean", sd="std").reset_index()
+    for source in (frame, summaries):
+        [board] = sb.leaderboard(source, ["positive"], control="each").boards
+        # Each of an experiment's 3 pairs is positive one way round, and each turn counts for 1/3.
+        assert board["positive"].returns.launches == approx(20)
 
 
 def test_on_normal_outcomes_partitions_agree_with_proposition_1(normal):

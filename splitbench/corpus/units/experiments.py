@@ -228,6 +228,7 @@ class _Reader:
                 n_treatment=treatment.n,
                 buckets=min(control.sample.sums.buckets, treatment.sample.sums.buckets),
                 weight=weight,
+                turns=turns,
                 level=level,
                 pooled_variance=spread * (1 / control.n + 1 / treatment.n),
                 concentration=(tails[base][0] + tails[name][0]) / 2,

@@ -144,7 +144,7 @@ def _group(
     def factor_of(metric: str | None) -> Floats:
         return np.array([factors.get((name, metric, segment), np.nan) for name in ids])
 
-    factor, weight = factor_of(metric), column("weight")
+    factor, weight, turns = factor_of(metric), column("weight"), column("turns")
     if schema.options.weight == "precision":
         weight = weight / (column("pooled_variance") * factor**2)
     covariances = {
@@ -163,6 +163,7 @@ def _group(
         variance=column("variance") * factor**2,
         control_variance=column("control_variance") * factor**2,
         weight=weight,
+        turns=turns if turns.max() > 1 else None,
         experiment=np.cumsum(np.append(False, ids[1:] != ids[:-1])),
         experiment_key=experiment_key,
         key=keys_of_tests(experiment_key, keys.text_keys(arm), keys.text_keys(control)),

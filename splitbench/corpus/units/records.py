@@ -13,6 +13,8 @@ class Record:
     ----------
     buckets
         The fewer of its two arms' buckets.
+    turns
+        How many of the experiment's arms take turns as control, or 1.
     level, pooled_variance
         The mean over all of the experiment's arms, and the variance if they shared one spread.
     concentration, kurtosis
@@ -36,6 +38,7 @@ class Record:
     n_treatment: float
     buckets: int
     weight: float
+    turns: int
     level: float
     pooled_variance: float
     concentration: float
