@@ -1,5 +1,6 @@
 """Get every experiment reduced: from the cache, here, or by workers once that is worth it."""
 
+import contextlib
 import itertools
 import time
 from collections import Counter, deque
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 
+from splitbench import supervisor
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
@@ -31,6 +33,9 @@ _SHARED_ROWS, _SHARED_SECONDS = 100_000, 8.0
 _ROWS_IN_FLIGHT = 6_000_000
 #: On how many experiments each reducer's answers are probed.
 _PROBES = 3
+#: What a crash in a thread is blamed on. The command then starts again without threads, and so
+#: finds the reducer at fault.
+_THREADS = "reducers in threads"
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -62,6 +67,7 @@ class Dispatcher:
     faults: dict[str, Fault] = attrs.field(factory=dict)
     _payloads: Mapping[str, bytes] | None = None
     _stay_here: bool = False
+    _until_done: contextlib.ExitStack = attrs.field(factory=contextlib.ExitStack)
     _sent: deque[tuple[Job, Promise]] = attrs.field(factory=deque)
     _passed: Counter[str] = attrs.field(factory=Counter)
     _rows_left: int = 0
@@ -84,6 +90,10 @@ class Dispatcher:
 
     def run(self, batches: Sequence[Batch], eager: bool) -> None:
         """Reduce these batches. ``eager`` starts processes without first timing the work."""
+        with self._until_done:
+            self._run(batches, eager)
+
+    def _run(self, batches: Sequence[Batch], eager: bool) -> None:
         self._rows_left = sum(batch.size for batch in batches)
         if batches and (self.pool or eager):
             self._start_workers()
@@ -188,13 +198,14 @@ class Dispatcher:
             return
         large = self._rows_here >= _SHARED_ROWS * self._experiments_here
         if large and ahead < _SHARED_SECONDS and self._can_share():
+            self._until_done.enter_context(supervisor.calling(_THREADS, None))
             self.pool = Threads(min(self.cores, 8))
         elif ahead > _WORTH_PROCESSES:
             self._start_workers()
 
     def _can_share(self) -> bool:
         """Whether every reducer is safe in threads, and has run without changing itself."""
-        return all(
+        return not supervisor.casualty(_THREADS) and all(
             found.shareable and self._passed[label] and fingerprint(self.reducers[label]) == found
             for label, found in self.prints.items()
             if label not in self.faults

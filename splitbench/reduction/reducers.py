@@ -110,7 +110,7 @@ class Caller:
 
         if not self.timeout or threading.current_thread() is threading.main_thread():
             with _last_resort(self.timeout if self.expendable else None):
-                return guard.call(call, timeout=self.timeout)
+                return guard.call_named(f"reducer {reducer.label}", call, self.timeout)
         return _in_own_thread(call, self.timeout)
 
 
