@@ -1,22 +1,21 @@
 """What a methodology with ``level="experiment"`` is handed."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Self
 
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats, read_only, read_only_floats
+from splitbench.contract.arrays import Array, Floats, read_only_floats
 from splitbench.contract.errors import NotApplicable
-from splitbench.contract.views import Columns, size_of
+from splitbench.contract.views import Columns, Noisy, Sized
 
 #: What a rule returns for an experiment in which it launches no arm.
 NO_LAUNCH = -1
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
-class Experiments:
+class Experiments(Noisy, Sized):
     """S training splits of E experiments that each have K treatment arms and M metrics.
 
     Work along the last axes, and NumPy broadcasts over the rest. A rule returns an S × E array
@@ -66,24 +65,9 @@ class Experiments:
         return self.joint_covariance[:, :, 0, :, 0]
 
     @property
-    def variance(self) -> Floats:
+    def variance(self) -> Floats:  # type: ignore[override]
         """E × K sampling variances of ``estimate``."""
         return np.diagonal(self.covariance, axis1=1, axis2=2)
-
-    @cached_property
-    def std_error(self) -> Floats:
-        """The square root of ``variance``."""
-        return read_only(np.sqrt(self.variance))
-
-    @property
-    def n_control(self) -> Floats:
-        """E × K numbers of control units in the split."""
-        return size_of(self.sizes, "n_control")
-
-    @property
-    def n_treatment(self) -> Floats:
-        """E × K numbers of treated units in the split."""
-        return size_of(self.sizes, "n_treatment")
 
     def select(self, *metrics: str) -> Self:
         """Return these metrics alone, so that ``estimate`` and the rest describe the first."""

@@ -44,8 +44,40 @@ class Columns(Mapping[str, Array]):
         return len(self._source)
 
 
+class Noisy:
+    """A view that has a ``variance``."""
+
+    variance: Floats
+
+    @cached_property
+    def std_error(self) -> Floats:
+        """The square root of ``variance``."""
+        return read_only(np.sqrt(self.variance))
+
+
+class Sized:
+    """A view that has the sizes of its arms, where the corpus does."""
+
+    sizes: Mapping[str, Array]
+
+    @property
+    def n_control(self) -> Floats:
+        """The number of control units in the split."""
+        return self._size("n_control")
+
+    @property
+    def n_treatment(self) -> Floats:
+        """The number of treated units in the split."""
+        return self._size("n_treatment")
+
+    def _size(self, name: str) -> Floats:
+        if name not in self.sizes:
+            raise NotApplicable(f"needs {name}, which this corpus does not have")
+        return self.sizes[name]
+
+
 @attrs.frozen(eq=False, slots=False)
-class Split:
+class Split(Noisy, Sized):
     """The training splits of many tests, as read-only one-dimensional arrays of one length.
 
     Attributes
@@ -64,27 +96,6 @@ class Split:
     variance: Floats = attrs.field(converter=read_only_floats)
     context: Mapping[str, Array] = attrs.field(factory=dict, kw_only=True)
     sizes: Mapping[str, Array] = attrs.field(factory=dict, kw_only=True)
-
-    @cached_property
-    def std_error(self) -> Floats:
-        """The square root of ``variance``."""
-        return read_only(np.sqrt(self.variance))
-
-    @property
-    def n_control(self) -> Floats:
-        """The number of control units in the split."""
-        return size_of(self.sizes, "n_control")
-
-    @property
-    def n_treatment(self) -> Floats:
-        """The number of treated units in the split."""
-        return size_of(self.sizes, "n_treatment")
-
-
-def size_of(sizes: Mapping[str, Array], name: str) -> Floats:
-    if name not in sizes:
-        raise NotApplicable(f"needs {name}, which this corpus does not have")
-    return sizes[name]
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -112,13 +123,8 @@ class History(Split):
 
 
 @attrs.frozen(eq=False, slots=False)
-class Proxy:
+class Proxy(Noisy):
     """The held-out estimate of each effect: unbiased, and independent of the training split."""
 
     estimate: Floats = attrs.field(converter=read_only_floats)
     variance: Floats = attrs.field(converter=read_only_floats)
-
-    @cached_property
-    def std_error(self) -> Floats:
-        """The square root of ``variance``."""
-        return read_only(np.sqrt(self.variance))

@@ -8,6 +8,7 @@ import numpy as np
 
 from splitbench import guard
 from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.errors import InputError
 from splitbench.corpus.contests import Contests
 from splitbench.corpus.tests import Tests
 from splitbench.scoring.crossfit import Fold, cross_fit
@@ -20,6 +21,9 @@ from splitbench.scoring.trial import Trial
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import BLOCK_VALUES, Splitter
 from splitbench.threads import one_blas_thread
+
+#: Tests × rows × conditions, for one metric and segment. Each takes about 16 bytes.
+MOST_SCORES = 1_000_000_000
 
 
 @attrs.frozen
@@ -69,6 +73,12 @@ def score(
         for condition in conditions
         if (varied := splitter.with_errors(condition.error_factor)) is not None
     }
+    rows = sum(p.kind == judge.function.kind for p in pipelines for judge in judges)
+    if (count := rows * len(tests) * len(splitters)) > MOST_SCORES:
+        raise InputError(
+            f"This run needs {count:,} scores at once, and the limit is {MOST_SCORES:,}. Compare "
+            "fewer methodologies, or leave out the full sample, the curve and the sensitivity."
+        )
     sheets = {
         (condition, judge): _Sheet.blank(pipelines, judge, len(tests))
         for condition in splitters

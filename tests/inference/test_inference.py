@@ -9,6 +9,7 @@ import splitbench as sb
 from splitbench.inference.pairs import _holm_cutoffs
 from splitbench.inference.standings import Inference
 from splitbench.scoring.scores import Scores
+from tests.simulations.limits import skewed_a_a_tests
 
 
 def infer(rows, better="higher", **fields):
@@ -49,16 +50,7 @@ def test_a_handful_of_experiments_gives_no_verdict():
 
 @pytest.mark.parametrize("sizes", [(1000, 9000), (9000, 1000), (5000, 5000)])
 def test_skewed_a_a_tests_with_unequal_arms_give_no_verdict(rng, sizes):
-    """Revenue: 1% of units buy, for an exponential amount."""
-    n = np.tile(sizes, 3000)
-    buyers = rng.binomial(n, 0.01)
-    amounts = rng.exponential(size=buyers.sum())
-    sums, squares = (
-        np.bincount(np.repeat(np.arange(len(n)), buyers), x, len(n)) for x in (amounts, amounts**2)
-    )
-    experiment, arm = np.divmod(np.arange(len(n)), 2)
-    corpus = pd.DataFrame({"experiment": experiment, "arm": arm, "n": n, "mean": sums / n})
-    corpus["variance"] = (squares - sums**2 / n) / (n - 1)
+    corpus = skewed_a_a_tests(rng, sizes, 3000)
     board = sb.leaderboard(
         corpus, ["significant", "significant:z=1"], baseline="never-launch"
     ).boards[0]

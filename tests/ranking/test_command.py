@@ -2,8 +2,11 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import splitbench as sb
 from splitbench.cli.main import COMMANDS
 
 
@@ -95,3 +98,9 @@ def test_real_corpora_run_as_they_are(real_data, run, words, tests):
     status, out, _ = run("leaderboard", real_data(words[0]), *words[1:], "--format", "json")
     assert status == 0
     assert [board["tests"] for board in json.loads(out)["boards"]] == tests
+
+
+def test_a_run_past_the_limit_is_refused_before_any_scoring():
+    corpus = pd.DataFrame({"estimate": np.linspace(-3, 3, 1_100_000), "std_error": 1.0})
+    with pytest.raises(sb.InputError, match="the limit is 1,000,000,000"):
+        sb.leaderboard(corpus, [f"significant:z={k}" for k in range(999)])
