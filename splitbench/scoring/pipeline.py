@@ -56,7 +56,7 @@ class _WithoutVariance(Split):
     """Refuses to show a variance that the step before did not give."""
 
     @property
-    def variance(self) -> NoReturn:
+    def variance(self) -> NoReturn:  # type: ignore[override]
         raise PluginError(
             "a step needs a variance that the step before it did not return. "
             "Return splitbench.Estimate(value, variance) from that step"
