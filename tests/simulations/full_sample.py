@@ -1,7 +1,7 @@
 """Full-sample performance: its error, its coverage, a real held-out half, and power.
 
 Run ``python -m tests.simulations.full_sample``, or name parts: ``accuracy``, ``coverage``,
-``fitted``, ``bias``, ``upworthy``, ``power``.
+``fitted``, ``million``, ``bias``, ``upworthy``, ``power``.
 """
 
 import sys
@@ -92,7 +92,7 @@ def coverage():
             )
 
 
-def tally_fitted(count, process, experiments):
+def tally_fitted(count, process, experiments, only=slice(None)):
     """The truth is the mean performance of the five rules that each corpus's folds fitted."""
     population, tally, fits = Population.of(process), Tally(), {}
 
@@ -107,7 +107,7 @@ def tally_fitted(count, process, experiments):
 
     estimators = (fitted.EmpiricalBayes, fitted.StudentT, fitted.Npmle)
     players = [watched(kind, sb.estimator) for kind in estimators]
-    rank = Ranker([*players, watched(fitted.TunedThreshold, sb.decision_rule)], nodes=32)
+    rank = Ranker([*players, watched(fitted.TunedThreshold, sb.decision_rule)][only], nodes=32)
     points = 100_000 // len(population.share) if experiments > 10_000 else 300
 
     def performance(model):
@@ -129,6 +129,12 @@ def fitted_coverage():
         for experiments, count in sizes[: 2 if process == "fat-tails" else None]:
             title = f"Fitted, {process}, {experiments:,} tests"
             tally_fitted(count, process, experiments).show(title, 0.92 * (process != "fat-tails"))
+
+
+def fitted_million():
+    """The cheapest of the fitted methodologies can be repeated often enough at this size."""
+    tally = tally_fitted(100, "mostly-null", 1_000_000, only=slice(1))
+    tally.show("empirical-bayes, mostly-null, 1,000,000 tests", 0.92)
 
 
 def exact_bias(process, experiments, points=600_000):
@@ -239,6 +245,7 @@ PARTS = {
     "accuracy": accuracy,
     "coverage": coverage,
     "fitted": fitted_coverage,
+    "million": fitted_million,
     "bias": bias,
     "upworthy": upworthy,
     "power": power,
