@@ -136,7 +136,7 @@ def _section(board: "ProtocolBoard") -> Section:
         if row.error.estimate > 1e-9
     ]
     axis = Axis("Typical error of the uplift", percent=True, log=True)
-    forest = Forest(entries=entries, title=_title(board), axis=axis, reference=None)
+    forest = Forest(entries=entries, axis=axis, reference=None)
     return Section(_title(board), [_ranking(board), forest, _details(board)])
 
 
@@ -149,7 +149,7 @@ def _ranking(board: "ProtocolBoard") -> Table:
             times = f"{_short(1 + row.relative.estimate)}× ({_range(row.relative, 1, 1)})"
         verdict = Cell(row.verdict, _TONES.get(row.verdict, "muted"))
         rows.append([f"{row.rank}{ranks}", row.protocol, _error(row.error), times, verdict])
-    figures = Column("Typical error", "right"), Column("Over baseline's", "right")
+    figures = Column("Typical error", "right"), Column("Against baseline", "right")
     caption = ""
     if board.user_split:
         caption = f"Splitting users, which ad platforms rule out, gives {_error(board.user_split)}."

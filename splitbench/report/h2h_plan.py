@@ -71,7 +71,7 @@ def rerun(command: tuple[str, ...]) -> HtmlOnly:
     def section() -> list[Section]:
         line = Code(shlex.join(["splitbench", *command])) if command else None
         made = Paragraph(f"Made with splitbench {metadata.version('splitbench')}.")
-        return [Section("To run this again", [line, made], folded=True)]
+        return [Section("How to run it again", [line, made], folded=True)]
 
     return HtmlOnly(section)
 
@@ -109,7 +109,7 @@ def _facts(plan: "Plan") -> Iterator[tuple[str, str]]:
     changes = int(np.diff(plan.to_b, axis=1).any(axis=0).sum())
     yield (
         "Protocol",
-        f"{plan.protocol}: locations change on {count(changes, 'day')} after the first",
+        f"{plan.protocol}, with {count(changes, 'day')} on which locations change",
     )
     yield "Expected volume", _division(plan, np.ones(plan.days, dtype=bool))
     if plan.sale_days:

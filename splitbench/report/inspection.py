@@ -138,9 +138,9 @@ def _dominant(groups: tuple[Profile, ...]) -> Section:
         for group in groups
     ]
     table = Table(
-        [Column("Board"), Column("Half is in", "right"), Column("Largest shares")],
+        [Column("Board"), Column("Experiments with half", "right"), Column("Largest shares")],
         rows,
-        "Each experiment's share of the plain estimate's squared error.",
+        "How few experiments hold half of the plain estimate's squared error, and which hold most.",
     )
     return Section("Experiments that dominate", [_named(groups, table)])
 

@@ -1,5 +1,8 @@
 """The list of plugins."""
 
+import re
+
+from splitbench.report import numbers
 from splitbench.report.document import Column, Document, Notes, Section, Table
 from splitbench.studies.listing import Listed, Listing
 
@@ -27,11 +30,17 @@ def document(listing: Listing) -> Document:
 
 def _row(plugin: Listed) -> tuple[str, str, str]:
     reads = [_LEVELS[plugin.level]] if plugin.level in _LEVELS else []
+    needs = [*reads, *(f"a {name} column" for name in plugin.needs)]
     facts = [
         plugin.summary.replace("`", ""),
         "Learns from other experiments." if plugin.fits else "",
-        f"Needs {', '.join([*reads, *plugin.needs])}." if reads or plugin.needs else "",
-        f"Takes {', '.join(plugin.usage)}." if plugin.usage else "",
+        f"Needs {numbers.listing(needs)}." if needs else "",
+        f"Parameters: {', '.join(map(_rounded, plugin.usage))}." if plugin.usage else "",
     ]
     origin = " ".join(filter(None, (plugin.distribution, plugin.version)))
     return plugin.name, " ".join(filter(None, facts)), origin
+
+
+def _rounded(usage: str) -> str:
+    """``z=1.959963984540054`` as ``z≈1.96``."""
+    return re.sub(r"=(-?\d+\.\d{9,})$", lambda long: f"≈{float(long[1]):.4g}", usage)

@@ -17,7 +17,13 @@ _HEAD = """<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 """
 _SECTIONS_WITH_CONTENTS = 6
-_OPTION = re.compile(r"(?<!\S)(--[a-z][a-z-]{,24})")
+#: An option, with its value where that is plainly one, or a command.
+_CODE = (
+    r"(?<!\S)--[a-z][a-z-]{,24}(?: (?:\d[\d.e-]{,12}(?<![.e-])%?|[A-Z]{2,9}|first)(?![\w=]))?"
+    r"|\bsplitbench (?:power|record|inspect|plugins)\b"
+)
+_SCIENTIFIC = r"(?<![\w.-])[+-]?\d[\d.]{,8}e-\d{1,3}\b"
+_UNBROKEN = re.compile(f"({_CODE})|({_SCIENTIFIC})")
 
 
 def render(document: doc.Document) -> str:
@@ -69,10 +75,9 @@ def _headed(paragraph: str, first: bool) -> Html:
 
 
 def _prose(text: str) -> Content:
-    """Set options as code, which also keeps a line from breaking after their hyphens."""
-    return (
-        tag("code", part) if index % 2 else part for index, part in enumerate(_OPTION.split(text))
-    )
+    """Set options as code, and keep a line from breaking at their hyphens or a number's."""
+    parts = zip(itertools.cycle(("", "code", "span.whole")), _UNBROKEN.split(text))
+    return (tag(name, part) if name else part for name, part in parts if part)
 
 
 def _blocks(blocks: Iterable[doc.Block], depth: int) -> Iterator[Content]:
@@ -83,7 +88,7 @@ def _block(block: doc.Block, depth: int) -> Content:
     match block:
         case doc.Section(title, inside, subtitle):
             heading = optional(f"h{min(depth, 6)}", title)
-            body = [optional("p.subtitle", subtitle), _blocks(inside, depth + 1)]
+            body = [subtitle and tag("p.subtitle", _prose(subtitle)), _blocks(inside, depth + 1)]
             if block.folded:
                 return tag("details", tag("summary", heading), body)
             return tag("section", heading, body)
@@ -98,9 +103,8 @@ def _block(block: doc.Block, depth: int) -> Content:
         case doc.Code(text):
             return tag("pre", ((line, Html("\n")) for line in text.split("\n")), tabindex=0)
         case doc.Table():
-            return tag("div.scroll", _table(block), tabindex=0), optional(
-                "p.caption", block.caption
-            )
+            caption = block.caption and tag("p.caption", _prose(block.caption))
+            return tag("div.scroll", _table(block), tabindex=0), caption
         case Chart():
             return figure(block)
     return None

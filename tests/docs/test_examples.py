@@ -91,3 +91,10 @@ def test_a_wrong_example_fails(text, error, tmp_path):
     (tmp_path / "page.md").write_text(text)
     with pytest.raises(error):
         run_page(tmp_path / "page.md")
+
+
+def test_the_board_that_the_manual_explains_is_what_its_command_prints(capsys):
+    example, shown, *_ = blocks((DOCS / "reading-a-board.md").read_text(encoding="utf-8"))
+    [(command, _)] = example.commands()
+    run_command(command)
+    assert " ".join(shown.text.split()) in " ".join(capsys.readouterr().out.split())

@@ -145,7 +145,7 @@ def test_several_metrics_are_summed_up_with_losses_and_doubts():
 def test_one_gain_among_many_boards_may_be_luck():
     means = [1.3] + [1.0] * 19
     boards = (board(scores({"base": 1, "new": m}), segment=str(i)) for i, m in enumerate(means))
-    assert "Among 20 boards, so few gains could be luck" in finding(*boards)
+    assert "With 20 boards, a gain on only 1 could be luck" in finding(*boards)
 
 
 def test_where_no_board_can_tell_the_leader_is_given_with_each_size_and_interval():

@@ -116,3 +116,10 @@ def test_parts_for_html_are_not_even_built_for_other_formats():
     assert "Heading" not in terminal.render(document) + markdown.render(document)
     assert not built
     assert "detail" in page.render(document)
+
+
+def test_a_page_keeps_an_option_with_its_value_and_a_number_whole():
+    text = "Use --control first or --margin 45%. --horizon reads it: -4.2e-7. exp-1e-3"
+    markup = page.render(doc.Document("Title", [doc.Paragraph(text)]))
+    found = re.findall(r'<(?:code|span class="whole")>(.*?)</', markup)
+    assert found == ["--control first", "--margin 45%", "--horizon", "-4.2e-7"]

@@ -205,7 +205,7 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
         yield f"Another {noun} beats {baseline} {on(others)}."
     risk = 1 - first.confidence_level
     if won and special.bdtrc(len(won) - 1, len(family), risk) > risk:
-        yield f"Among {len(family)} boards, so few gains could be luck."
+        yield f"With {len(family)} boards, a gain on only {len(won)} could be luck."
     if kept := [b for b in family if wording.challengers(b) and b[b.baseline].rank_high == 1]:
         yield f"{baseline} would have served best {on(kept)}."
     if perfect := [
