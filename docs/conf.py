@@ -10,6 +10,7 @@ html_theme = "furo"
 html_title = "splitbench"
 html_show_copyright = False
 myst_heading_anchors = 3
+highlight_language = "none"
 default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

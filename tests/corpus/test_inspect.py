@@ -58,6 +58,7 @@ def test_signal_to_noise_matches_the_true_effects():
 @pytest.mark.parametrize(
     ("change", "concern"),
     [
+        (lambda t: t[:9], "gives no verdict"),
         (lambda t: t[:10], "fewer than 30"),
         (lambda t: t.assign(std_error=t["std_error"] * 3), "may be too large"),
         (lambda t: t.assign(std_error=t["std_error"] / 100), "one unit"),
