@@ -246,7 +246,7 @@ def _leader(family: Sequence[Board]) -> Iterator[str]:
         yield f"It is ahead of {named(first.baseline)} on {ahead} of {len(family)} boards."
         entries.sort(key=lambda entry: _lead(entry[1]))
         entries, typical = [entries[len(entries) // 2]], ", the middle board"
-    amounts = []
+    amounts: list[str] = []
     for board, row in entries:
         measure = wording.Measure.of(board)
         per = "" if measure.is_percent else f" per {wording.scored(board)}"
