@@ -70,7 +70,27 @@ class Row(Standing):
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Board:
+class Heading:
+    """What a board is about, in a leaderboard or a study. ``splitting`` is the splitter's."""
+
+    performance: str
+    kind: Kind
+    better: Direction
+    corpus: str
+    metric: str | None
+    segment: str | None
+    baseline: str
+    confidence_level: float
+    splitting: Mapping[str, Any]
+    tests: int
+    experiments: int
+    notes: tuple[str, ...]
+    skipped: tuple[Absence, ...]
+    failed: tuple[Absence, ...]
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Board(Heading):
     """Methodologies ranked on one performance function and metric, against one baseline.
 
     Attributes
@@ -85,23 +105,9 @@ class Board:
         Best first. Empty if nothing could be scored.
     """
 
-    performance: str
     summary: str
-    kind: Kind
-    better: Direction
-    corpus: str
-    metric: str | None
-    segment: str | None
-    baseline: str
     alpha: float
-    confidence_level: float
-    splitting: Mapping[str, Any]
     per_experiment: bool
-    tests: int
-    experiments: int
-    notes: tuple[str, ...]
-    skipped: tuple[Absence, ...]
-    failed: tuple[Absence, ...]
     rows: tuple[Row, ...]
     curve: tuple[CurvePoint, ...] = ()
     inference: Inference | None = attrs.field(repr=False)

@@ -43,6 +43,8 @@ class Job:
     catalog: Catalog
     plugin_files: tuple[str, ...] = ()
     registry: Registry
+    #: Whether the caller chose the methodologies, in place of the registry's entries.
+    picked: bool = False
 
     def read(self) -> "Corpus | UnitCorpus":
         reading = dict(self.reading)
@@ -57,6 +59,9 @@ class Job:
         sources = [s for s in as_list(self.source) if isinstance(s, str | os.PathLike)]
         origins = {plugin.origin for plugin in self.lineup.plugins}
         versions = {name: metadata.version(name) for name in ("splitbench", "numpy")}
+        chosen = [label for label, p in self.lineup.players.items() if p.chosen]
+        # Labels would lose what else a registry says of its entries, such as their owners.
+        whole_league = bool(self.registry.entries) and not self.picked
         return {
             "corpus": corpus.name,
             "sources": [os.fspath(source) for source in sources],
@@ -64,7 +69,7 @@ class Job:
             "plugins": self.plugin_files,
             "reading": corpus.options.to_dict(),
             "settings": self.settings.reproducible(),
-            "methodologies": [label for label, p in self.lineup.players.items() if p.chosen],
+            "methodologies": [] if whole_league else chosen,
             "versions": dict(
                 sorted((versions | {o.distribution: o.version for o in origins}).items())
             ),
@@ -126,6 +131,7 @@ def plan(
                 catalog=catalog,
                 plugin_files=tuple(map(str, files)),
                 registry=league,
+                picked=bool(chosen),
             )
         )
     return jobs

@@ -202,5 +202,5 @@ def _installed(text: str, entry: Entry) -> str:
         found = f"version {version} is installed"
     raise InputError(
         f"{entry.methodology} requires {text}, but {found}. Install it from where its owner"
-        f"{f' ({entry.owner})' if entry.owner else ''} publishes it: pip install '{text}'"
+        f"{f' ({entry.owner})' if entry.owner else ''} publishes it."
     )

@@ -8,7 +8,6 @@ import numpy as np
 
 from splitbench.inference.standings import Inference
 from splitbench.ranking.boards import (
-    Absence,
     Board,
     CurvePoint,
     Leaderboard,
@@ -17,7 +16,7 @@ from splitbench.ranking.boards import (
     Sensitivity,
 )
 from splitbench.ranking.jobs import Job, plan
-from splitbench.ranking.scored import ScoredBoard, score_job
+from splitbench.ranking.scored import ScoredBoard, heading, score_job
 from splitbench.scoring.engine import Condition
 
 FULL_SAMPLE = Condition(1.0)
@@ -127,27 +126,13 @@ def leaderboard(
 def _board(
     job: Job, scored: ScoredBoard, main: Condition, full_sample: bool, along: list[Condition]
 ) -> Board:
-    tests, judged, function = scored.tests, scored.judged, scored.judge.function
-    inferences = {c: scored.inference(c) for c in judged.scores if scored.names}
+    inferences = {c: scored.inference(c) for c in scored.judged.scores if scored.names}
     full = inferences.get(FULL_SAMPLE) if full_sample else None
     return Board(
-        performance=scored.judge.label,
-        summary=function.summary.replace("`", ""),
-        kind=function.kind,
-        better=function.better,
-        corpus=scored.corpus,
-        metric=tests.metric,
-        segment=tests.segment,
-        baseline=scored.baseline,
+        **heading(scored),
+        summary=scored.judge.function.summary.replace("`", ""),
         alpha=main.alpha,
-        confidence_level=scored.confidence_level,
-        splitting=scored.splitting,
         per_experiment=job.settings.per_experiment,
-        tests=len(tests),
-        experiments=len(tests.starts),
-        notes=scored.notes,
-        skipped=tuple(Absence(*item) for item in sorted(judged.skipped.items())),
-        failed=tuple(Absence(*item) for item in sorted(judged.failed.items())),
         rows=_rows(job, scored, inferences, main, full) if inferences else (),
         curve=tuple(
             CurvePoint(c.alpha, inferences[c].comparisons()) for c in along if c in inferences

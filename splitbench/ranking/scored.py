@@ -8,6 +8,7 @@ import attrs
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
 from splitbench.inference.standings import Inference
+from splitbench.ranking.boards import Absence
 from splitbench.ranking.groups import Selection, Splittings, groups_of
 from splitbench.ranking.jobs import Job
 from splitbench.ranking.lineup import DEFAULT_BASELINE
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _FEW_EXPERIMENTS = 30
 #: With fewer, a true tie gets a verdict over twice as often as the level allows.
-_FEWEST_FOR_A_VERDICT = 10
+FEWEST_FOR_A_VERDICT = 10
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -48,7 +49,7 @@ class ScoredBoard:
             confidence_level=self.confidence_level,
             label=self.tests.experiment_label,
             absolute_intervals=not _too_heavy(self.tests, self.judge),
-            verdicts=len(self.tests.starts) >= _FEWEST_FOR_A_VERDICT,
+            verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT,
         )
 
 
@@ -118,10 +119,10 @@ def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
     experiments = len(tests.starts)
     if experiments == 1:
         yield "One experiment gives no interval and no verdict: these figures describe it alone."
-    elif experiments < _FEWEST_FOR_A_VERDICT:
+    elif experiments < FEWEST_FOR_A_VERDICT:
         yield (
             f"With only {experiments} experiments, intervals are rough. "
-            f"A verdict needs at least {_FEWEST_FOR_A_VERDICT}."
+            f"A verdict needs at least {FEWEST_FOR_A_VERDICT}."
         )
     elif experiments < _FEW_EXPERIMENTS:
         yield f"With only {experiments} experiments, intervals are wide and approximate."
@@ -135,3 +136,23 @@ def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
             "Launch values assume that no test was stopped, extended or kept because of its "
             "result. Where snapshots exist, --horizon reads every test at one age."
         )
+
+
+def heading(scored: ScoredBoard) -> dict[str, Any]:
+    """Return the fields of a ``Heading``."""
+    return {
+        "performance": scored.judge.label,
+        "kind": scored.judge.function.kind,
+        "better": scored.judge.function.better,
+        "corpus": scored.corpus,
+        "metric": scored.tests.metric,
+        "segment": scored.tests.segment,
+        "baseline": scored.baseline,
+        "confidence_level": scored.confidence_level,
+        "splitting": scored.splitting,
+        "tests": len(scored.tests),
+        "experiments": len(scored.tests.starts),
+        "notes": scored.notes,
+        "skipped": tuple(Absence(*item) for item in sorted(scored.judged.skipped.items())),
+        "failed": tuple(Absence(*item) for item in sorted(scored.judged.failed.items())),
+    }

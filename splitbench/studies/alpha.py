@@ -14,10 +14,10 @@ from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Comparison, Inference, Verdict
 from splitbench.ranking.jobs import plan
 from splitbench.ranking.run import CURVE_ALPHAS
-from splitbench.ranking.scored import ScoredBoard, score_job
+from splitbench.ranking.scored import ScoredBoard, heading, score_job
 from splitbench.ranking.settings import Settings
 from splitbench.scoring.engine import Condition
-from splitbench.studies.study import Study, StudyBoard, heading
+from splitbench.studies.study import Study, StudyBoard
 
 Measure: TypeAlias = Literal["relative", "difference"]
 

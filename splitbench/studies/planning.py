@@ -12,9 +12,9 @@ from splitbench.contract.errors import InputError
 from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.relative import Relative
 from splitbench.ranking.jobs import plan
-from splitbench.ranking.scored import ScoredBoard, score_job
+from splitbench.ranking.scored import ScoredBoard, heading, score_job
 from splitbench.scoring.engine import Condition
-from splitbench.studies.study import Study, StudyBoard, heading
+from splitbench.studies.study import Study, StudyBoard
 
 #: Intervals from fewer experiments are too rough to plan on. More than the most count as never.
 FEWEST_EXPERIMENTS, MOST_EXPERIMENTS = 20, 10**12

@@ -6,54 +6,17 @@ from typing import Any, Generic, Self, TypeVar
 import attrs
 import pandas as pd
 
-from splitbench.contract.methodology import Kind
-from splitbench.contract.performance import Direction
-from splitbench.ranking.boards import Absence
-from splitbench.ranking.scored import ScoredBoard
+from splitbench.ranking.boards import Heading
 from splitbench.results import Result, plain
 
 Row = TypeVar("Row")
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class StudyBoard(Generic[Row]):
+class StudyBoard(Heading, Generic[Row]):
     """One performance function on one metric and segment, with a study's rows."""
 
-    performance: str
-    kind: Kind
-    better: Direction
-    corpus: str
-    metric: str | None
-    segment: str | None
-    baseline: str
-    confidence_level: float
-    splitting: Mapping[str, Any]
-    tests: int
-    experiments: int
-    notes: tuple[str, ...]
-    skipped: tuple[Absence, ...]
-    failed: tuple[Absence, ...]
     rows: tuple[Row, ...]
-
-
-def heading(scored: ScoredBoard) -> dict[str, Any]:
-    """Return every field of a ``StudyBoard`` but its rows."""
-    return {
-        "performance": scored.judge.label,
-        "kind": scored.judge.function.kind,
-        "better": scored.judge.function.better,
-        "corpus": scored.corpus,
-        "metric": scored.tests.metric,
-        "segment": scored.tests.segment,
-        "baseline": scored.baseline,
-        "confidence_level": scored.confidence_level,
-        "splitting": scored.splitting,
-        "tests": len(scored.tests),
-        "experiments": len(scored.tests.starts),
-        "notes": scored.notes,
-        "skipped": tuple(Absence(*item) for item in sorted(scored.judged.skipped.items())),
-        "failed": tuple(Absence(*item) for item in sorted(scored.judged.failed.items())),
-    }
 
 
 Board = TypeVar("Board", bound=StudyBoard[Any])

@@ -18,11 +18,12 @@ from splitbench.testing.subject import Guess, Setup
 METRICS = ("reward", "guardrail")
 
 _PROVIDED = (*ROLES, "n_control", "n_treatment")
-#: A column of a corpus reaches a plugin as numbers, text or dates.
+#: A column of a corpus reaches a plugin as numbers, text, dates or booleans.
 _COLUMNS: tuple[Sequence[Any], ...] = (
     [1.0, 2.0, 3.0],
     ["a", "b", "c"],
     list(np.array(["2023-01-02", "2024-06-15", "2025-11-28"], dtype="datetime64[ns]")),
+    [True, False],
 )
 _VALUES: dict[str, tuple[Any, Any]] = {
     "int": (2, 10),

@@ -101,7 +101,7 @@ def test_with_no_registry_all_that_can_run_do_and_the_rest_are_listed(folder):
         ("format = 1", "", "format = 1"),
         ("format = 1", "format = ", "not valid TOML.*line 2"),
         ('"significant"', '"acme-rule"', "Unknown methodology 'acme-rule'.*Install"),
-        ("splitbench>=0.1", "acme-rules>=2", "not installed.*pip install 'acme-rules>=2'"),
+        ("splitbench>=0.1", "acme-rules>=2", "not installed.*where its owner"),
         ("splitbench>=0.1", "splitbench>=99", "is installed"),
         ("[[boards]]", "[boards]", r"written as \[\[boards\]\]"),
         ("[0, 1.0]", str(list(range(2000))), "limit is 1,000"),

@@ -166,3 +166,15 @@ def test_asos_reads_at_80_columns(real_data):
     text = sb.leaderboard(real_data("asos.parquet"), full_sample=True).render()
     assert text.count("Methodology") == 8
     assert max(map(len, text.splitlines())) <= 80
+
+
+def test_the_code_on_a_registrys_page_keeps_its_entries(tmp_path):
+    registry = tmp_path / "registry.toml"
+    registry.write_text(
+        'format = 1\n[[corpora]]\npath = "demo"\n[[entries]]\nmethodology = "shrinkage"\n'
+        'grid = { weight = [0.3, 0.6] }\nowner = "Search"\nreference = "Memo"\n'
+    )
+    ran, namespace = sb.leaderboard(registry=registry), {}
+    code = re.search(r"<pre[^>]*>(import splitbench.*?)</pre>", ran.render("html"), re.S)
+    exec(html.unescape(code[1]), namespace)
+    assert namespace["result"].to_dict()["boards"] == ran.to_dict()["boards"]

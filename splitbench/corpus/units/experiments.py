@@ -257,7 +257,8 @@ class _Reader:
         if (name, code) not in self.typed:
             [value] = columns.one_row(self.rows, arm.first_row).values(column)
             typed = {np.datetime64: str, np.float64: float}.get(type(value), lambda _: None)
-            self.typed[name, code] = typed(value)
+            is_flag = labels.names[code].lower() in ("true", "false")
+            self.typed[name, code] = bool(value) if is_flag else typed(value)
         return [labels.names[code], self.typed[name, code]]
 
     def _require_constant(self, values: Any, arm: Measured, column: str, flag: str) -> None:

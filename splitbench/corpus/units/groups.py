@@ -187,9 +187,11 @@ def _group(
 
 
 def context_values(cells: Sequence[Sequence[Any]]) -> Array:
-    """Return a context column as numbers, as dates, or else as text."""
+    """Return a context column as booleans, as numbers, as dates, or else as text."""
+    if all(isinstance(value, bool) for _, value in cells):
+        return np.array([value for _, value in cells], dtype=bool)
     kinds = {type(value) for text, value in cells if text is not None}
-    if kinds == {float}:
+    if kinds and kinds <= {float, bool}:
         return np.array([value for _, value in cells], dtype=float)
     if kinds == {str}:
         return np.array([value for _, value in cells], dtype="datetime64[s]")

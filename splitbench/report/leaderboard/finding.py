@@ -6,7 +6,7 @@ from scipy import special
 
 from splitbench.inference.standings import Inference, Standing
 from splitbench.ranking.boards import Board, Leaderboard, Row
-from splitbench.ranking.scored import _FEWEST_FOR_A_VERDICT
+from splitbench.ranking.scored import FEWEST_FOR_A_VERDICT
 from splitbench.report import numbers
 from splitbench.report.leaderboard import wording
 from splitbench.report.leaderboard.wording import named, some
@@ -91,7 +91,7 @@ def _no_gain(board: Board) -> Iterator[str]:
     elif _unbeatable(board):
         yield f"Nothing can beat {baseline}, whose {wording.quantity(board)} is exactly zero."
     elif _too_few(board):
-        yield f"A verdict needs {_FEWEST_FOR_A_VERDICT} experiments, and this board has"
+        yield f"A verdict needs {FEWEST_FOR_A_VERDICT} experiments, and this board has"
         yield f"{board.experiments}."
     else:
         yield f"This corpus cannot tell whether any {wording.NOUNS[board.kind]} beats {baseline}."
@@ -217,7 +217,7 @@ def _across(family: Sequence[Board]) -> Iterator[str]:
         if all(map(_too_few, undecided)):
             has = "no board has" if len(undecided) == len(family) else "there are not"
             there = "" if len(undecided) == len(family) else f" {where}"
-            yield f"A verdict needs {_FEWEST_FOR_A_VERDICT} experiments, and {has} so many{there}."
+            yield f"A verdict needs {FEWEST_FOR_A_VERDICT} experiments, and {has} so many{there}."
         else:
             yield f"This corpus cannot tell whether any {noun} beats {baseline} {where}."
         if not won:
@@ -302,7 +302,7 @@ def _undecided(board: Board) -> bool:
 
 
 def _too_few(board: Board) -> bool:
-    return board.experiments < _FEWEST_FOR_A_VERDICT
+    return board.experiments < FEWEST_FOR_A_VERDICT
 
 
 def _dominated(board: Board, row: Row) -> bool:
