@@ -7,12 +7,10 @@ which hold that hash, are keyed by the state of its files, so that a rerun need 
 import hashlib
 import time
 from collections.abc import Mapping
-from pathlib import Path
 
 from splitbench.contract.arrays import Floats
-from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
-from splitbench.corpus.units.batches import Survey, is_streamed
+from splitbench.corpus.units.batches import Survey, file_states, is_streamed
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.reduction.fingerprints import core_version, fingerprint, libraries_version
@@ -26,7 +24,7 @@ class Files:
     """The state of the files that a run streams, as it was before the run read any."""
 
     def __init__(self, table: Table) -> None:
-        self._states = {path: _state(path) for path in _streamed_paths(table)}
+        self._states = file_states(table)
         self._looked = time.time_ns()
 
     def identity(self, piece: Table) -> str | None:
@@ -35,23 +33,6 @@ class Files:
             return None
         tick = 2 * 10**9 if state[-1] % 10**6 == 0 else 2 * 10**7
         return _key(piece, state) if self._looked - state[-1] > tick else None
-
-    def require_unchanged(self) -> None:
-        for path, state in self._states.items():
-            if _state(path) != state:
-                raise InputError(f"{path} changed while it was being read. Run again.")
-
-
-def _streamed_paths(table: Table) -> set[Path]:
-    return {path for piece in table.pieces() if is_streamed(piece) for path in piece.paths}
-
-
-def _state(path: Path) -> tuple[int, ...] | None:
-    try:
-        found = path.stat()
-    except OSError:
-        return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 class Cache:

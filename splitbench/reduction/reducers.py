@@ -13,10 +13,11 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from splitbench import guard
-from splitbench.contract.arrays import Array, Floats
+from splitbench import guard, supervisor
+from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.methodology import Methodology
+from splitbench.contract.units import Units
 from splitbench.contract.views import Estimate
 from splitbench.corpus.units.experiments import Test
 from splitbench.reduction.plain import Prepared
@@ -27,6 +28,9 @@ T = TypeVar("T")
 
 #: Seconds past the time limit after which a worker that cannot be interrupted is ended.
 _GRACE = 5.0
+#: A rule gives most partitions one answer, even if it mixes them. So it is also probed among
+#: decoys, whose effect is larger or smaller by this many standard errors.
+_DECOYS = (1000.0, -1000.0)
 
 
 @attrs.frozen
@@ -56,6 +60,8 @@ class Caller:
 
     def reduce(self, reducer: Methodology, experiment: Prepared) -> Floats | Fault:
         """Return tests × (value, variance) × partitions, with the whole sample last."""
+        if reason := supervisor.casualty(_name(reducer)):
+            return Fault(reason)
         outputs = np.full((len(experiment.tests), 2, self.plan.size + 1), np.nan)
         for output, test in zip(outputs, experiment.tests, strict=True):
             if test is None:
@@ -80,29 +86,48 @@ class Caller:
         return outputs
 
     def _on_moments(self, reducer: Methodology, test: Test, sign: float) -> Floats:
-        def ask(rows: slice) -> Floats:
-            view = moments_view(test, self.plan, sign, rows)
+        def ask(rows: Integers | None = None, lift: Floats | None = None) -> Floats:
+            view = moments_view(test, self.plan, sign, rows, lift)
             return self._ask(reducer, view, view.control.n.shape)
 
-        together = ask(slice(None))
-        if self.probe:
-            _require_repeatable(together, ask(slice(None)), reducer, test)
-            for rows in (slice(1), slice(self.plan.size // 2, -1)):
-                if not _agree(together[:, rows], ask(rows), reducer, test):
-                    raise PluginError(
-                        "does not answer for each partition on its own: one's output changes with "
-                        "the others in the call, which hold its held-out units"
-                    )
+        together = ask()
+        if not self.probe:
+            return together
+        _require_repeatable(together, ask(), reducer, test)
+        parts = np.arange(1), np.arange(self.plan.size // 2, self.plan.size)
+        pairs = [(together[:, rows], ask(rows)) for rows in parts]
+        for lift in _decoys(reducer, test):
+            with _refusal_ignored():
+                among = ask(np.zeros(5, dtype=np.intp), lift * np.array([1, 1, 0, 1, 1]))
+                pairs.append((together[:, 0], among[:, 2]))
+        if not all(_agree(*pair, reducer, test) for pair in pairs):
+            raise PluginError(
+                "does not answer for each partition on its own: one's output changes with "
+                "the others in the call, which hold its held-out units"
+            )
         return together
 
     def _on_units(self, reducer: Methodology, test: Test, sign: float) -> Floats:
-        # Asking about the first partition again shows any memory of the others' units.
-        rows = [*range(self.plan.size), *[0] * self.probe, self.plan.size]
-        views = units_views(test, self.plan, sign, rows)
-        answers = [self._ask(reducer, view, ()) for view in views]
+        def views(*rows: int) -> Iterator[Units]:
+            return units_views(test, self.plan, sign, list(rows))
+
+        answers = [self._ask(reducer, view, ()) for view in views(*range(self.plan.size))]
+
+        def ask_again() -> None:
+            """This shows any memory of the other partitions' units."""
+            _require_repeatable(answers[0], self._ask(reducer, next(views(0)), ()), reducer, test)
+
         if self.probe:
-            _require_repeatable(answers[0], answers.pop(-2), reducer, test)
-        return np.array(answers).T
+            ask_again()
+            for lift in _decoys(reducer, test):
+                [view] = views(0)
+                arm = view.treatment.with_outcome(
+                    view.treatment.outcome + lift * view.treatment.denominator
+                )
+                with _refusal_ignored():
+                    self._ask(reducer, attrs.evolve(view, treatment=arm), ())
+                ask_again()
+        return np.array([*answers, self._ask(reducer, next(views(self.plan.size)), ())]).T
 
     def _ask(self, reducer: Methodology, view: object, shape: tuple[int, ...]) -> Floats:
         def call() -> Floats:
@@ -110,8 +135,28 @@ class Caller:
 
         if not self.timeout or threading.current_thread() is threading.main_thread():
             with _last_resort(self.timeout if self.expendable else None):
-                return guard.call_named(f"reducer {reducer.label}", call, self.timeout)
+                return guard.call_named(_name(reducer), call, self.timeout)
         return _in_own_thread(call, self.timeout)
+
+
+def _name(reducer: Methodology) -> str:
+    return f"reducer {reducer.label}"
+
+
+def _decoys(reducer: Methodology, test: Test) -> list[float]:
+    error = math.sqrt(test.record.variance)
+    return [size * error for size in _DECOYS] if reducer.kind == "rule" else []
+
+
+@contextlib.contextmanager
+def _refusal_ignored() -> Iterator[None]:
+    """A decoy may be impossible, as a rate above 1 is, so a plugin may fail on it."""
+    try:
+        yield
+    except guard.Overdue:
+        raise
+    except (PluginError, NotApplicable, InputError):
+        pass
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
@@ -75,6 +76,7 @@ def reduce_corpus(
     schema = corpus.schema if reducers else corpus.schema.plain()
     prints = {label: fingerprint(reducer) for label, reducer in reducers.items()}
     files, cores = Files(corpus.table), jobs or available_cores()
+    corpus.require_unchanged()
     keep_freed_memory()
 
     with guard.prints_to_stderr(), contextlib.ExitStack() as stack:
@@ -82,7 +84,9 @@ def reduce_corpus(
         if cluster:
             stack.callback(cluster.close, abandon=True)
         remote = cluster and all(map(is_streamed, corpus.table.pieces()))
-        survey = Survey.of(corpus.table, schema, cluster.map if cluster and remote else map)
+        threads = ThreadPoolExecutor(min(cores, 8))
+        stack.callback(threads.shutdown, cancel_futures=True)
+        survey = Survey.of(corpus.table, schema, (cluster if cluster and remote else threads).map)
         names = sorted(survey.extents)
         store = Store(default_folder() if cache is True else Path(cache)) if cache else None
         if store:
@@ -106,7 +110,7 @@ def reduce_corpus(
         slow = rows * plan.size * on_units > _SURELY_SLOW and len(names) > 1
         with batches_of(survey, schema, work.restore(names)) as batches:
             work.run(batches, eager=cores > 1 and on_units > 0 and (jobs is not None or slow))
-    files.require_unchanged()
+    corpus.require_unchanged()
 
     noun = "buckets" if "bucket" in schema.roles else "units"
     found = group_tests(

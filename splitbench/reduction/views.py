@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.units import Arm, ArmMoments, Moments, Units
 from splitbench.corpus.units.experiments import Test
 from splitbench.corpus.units.groups import context_values
@@ -18,15 +18,29 @@ from splitbench.splitting.partitions import Plan, training_buckets
 _MANY_UNITS = 10_000
 
 
-def moments_view(test: Test, plan: Plan, sign: float, rows: slice = slice(None)) -> Moments:
-    """The moments of the partitions at ``rows``. The whole sample's come after the last."""
+def moments_view(
+    test: Test, plan: Plan, sign: float, rows: Integers | None = None, lift: Floats | None = None
+) -> Moments:
+    """The moments of every partition and then the whole sample, or of those at ``rows``.
+
+    ``lift`` is added to the treatment's metric in each, to make decoys.
+    """
     fields = {"context": _context(test), "covariate_names": test.covariate_names}
 
+    def arm(sample: Sample, apart: bool) -> ArmMoments:
+        # Picking rows afterwards keeps their rounding the same, whichever are picked.
+        found = sample.sums.moments(training_buckets(plan, sample.sums.buckets), apart)
+        if rows is None:
+            return found
+        return ArmMoments(found.n[rows], found.means[rows], found.covariance[rows], found.is_ratio)
+
     def view(apart: bool, **more: Any) -> Moments:
-        control, treatment = (
-            _turned(s.sums.moments(training_buckets(plan, s.sums.buckets)[rows], apart), sign)
-            for s in (test.control, test.treatment)
-        )
+        control, treatment = arm(test.control, apart), arm(test.treatment, apart)
+        if lift is not None:
+            means = treatment.means.copy()
+            means.T[0] += lift * (means.T[1] if treatment.is_ratio else 1.0)
+            treatment = attrs.evolve(treatment, means=means)
+        control, treatment = _turned(control, sign), _turned(treatment, sign)
         return Moments(control, treatment, **fields, **more)  # type: ignore[arg-type]
 
     return view(False, by_stratum=functools.partial(view, True) if test.has_strata else None)

@@ -178,7 +178,7 @@ def test_a_plugin_whose_inputs_cannot_be_known_has_no_key(load, outside):
 def test_a_file_that_changes_during_a_run_is_refused(tmp_path):
     path = saved(corpus(1), tmp_path / "units.parquet")
     meddler = sb.estimator(lambda units: os.utime(path) or 0.0, name="meddler", level="units")
-    with pytest.raises(sb.InputError, match="changed while it was being read"):
+    with pytest.raises(sb.InputError, match="has changed since it was opened"):
         reduce(path, meddler)
 
 
@@ -227,3 +227,11 @@ def test_the_cache_is_bounded_and_holds_no_unit(empty_cache, monkeypatch):
     stored = file.read_bytes()
     assert len(stored) < 70_000
     assert not any(value.tobytes() in stored for value in frame.outcome.to_numpy())
+
+
+def test_a_corpus_whose_file_was_replaced_is_not_read_by_its_old_layout(tmp_path):
+    opened = sb.read_corpus(saved(corpus(2), tmp_path / "units.parquet"))
+    corpus(6).to_parquet(tmp_path / "units.parquet", row_group_size=600)
+    for use in (opened.summarise, lambda: sb.leaderboard(opened, ["cuped"])):
+        with pytest.raises(sb.InputError, match="has changed since it was opened"):
+            use()

@@ -166,3 +166,38 @@ def test_training_splits_without_any_event_fail_nobody():
     frame = corpus(40, 60, outcome="revenue", zeros=0.98, strata=2)
     result = sb.leaderboard(frame, draws=10, jobs=1)
     assert [board.failed for board in result.boards] == [(), ()]
+
+
+def _significant(estimate):
+    return estimate.value > 3 * np.sqrt(estimate.variance)
+
+
+def _remembers(units, _seen=[]):  # noqa: B006
+    _seen.append(units.difference().value)
+    return np.mean(_seen[-10:]) > 3 * np.sqrt(units.difference().variance)
+
+
+@pytest.mark.parametrize(
+    ("level", "rule"),
+    [
+        ("moments", lambda moments: _significant(moments.difference())[-1]),
+        ("moments", lambda moments: _significant(moments.difference()).mean() > 0.5),
+        ("moments", lambda moments: _significant(moments.strata.difference()).any()),
+        ("units", _remembers),
+    ],
+)
+def test_a_rule_that_mixes_partitions_fails_though_they_all_agree(level, rule):
+    frame = corpus(3, outcome="normal", strata=2)
+    frame["outcome"] -= frame.arm != "control"  # so clear a loss that no partition launches
+    assert list(reduce(frame, sb.decision_rule(rule, name="leaky", level=level)).failed) == [
+        "leaky"
+    ]
+
+
+@pytest.mark.parametrize("level", ["moments", "units"])
+def test_a_rule_may_refuse_an_impossible_decoy(level):
+    def rule(view):
+        assert np.all(view.treatment.mean > 0)
+        return _significant(view.difference())
+
+    assert not reduce(corpus(3), sb.decision_rule(rule, level=level)).failed

@@ -239,3 +239,38 @@ def test_the_documented_sql_gives_the_board_of_the_units():
 def test_sums_that_cannot_be_right_are_refused(spoil, message):
     with pytest.raises(sb.InputError, match=message):
         reduce(spoil(documented_sums(corpus(1))[0]), cuped)
+
+
+def sessions():
+    frame = corpus(4, 100).rename(columns={"unit": "who"})
+    frame = frame.loc[frame.index.repeat(3)]
+    return frame.assign(day=np.arange(len(frame)) % 30, design=frame.arm)
+
+
+@pytest.mark.parametrize("order", [slice(None), np.random.default_rng(0).permutation(2400)])
+def test_rows_that_were_randomised_together_are_not_split_apart_unasked(order, tmp_path):
+    sessions().iloc[order].to_parquet(tmp_path / "sessions.parquet")
+    for source in (sessions().iloc[order], tmp_path / "sessions.parquet"):
+        with pytest.raises(sb.InputError, match="--column unit=who"):
+            sb.read_corpus(source)
+        for unit, n in (("who", 100), ("", 300)):
+            [tests] = sb.read_corpus(source, columns={"unit": unit}).summarise().groups
+            assert set(tests.n_control) == {n}
+
+
+def test_columns_that_describe_an_arm_a_day_or_a_long_tables_units_are_no_clusters():
+    frame = sessions()
+    assert sb.read_corpus(frame.drop(columns="who")).summarise().groups
+    long = frame.assign(metric=np.arange(len(frame)) % 3)
+    assert len(sb.read_corpus(long).summarise().groups) == 3
+
+
+def test_rounding_in_bucket_sums_far_from_zero_fails_no_methodology():
+    frame = corpus(5, 2000, outcome="normal")
+    y, x = frame.outcome + 1e5, frame.covariate + 1e5
+    terms = {"outcome": y, "covariate": x, "outcome_outcome": y * y}
+    terms |= {"covariate_covariate": x * x, "outcome_covariate": y * x}
+    summed = {f"sum_{name}": values for name, values in terms.items()}
+    frame = frame[["experiment", "arm"]].assign(bucket=frame.unit % 20, n=1, **summed)
+    sums = frame.groupby(["experiment", "arm", "bucket"], observed=True).sum().reset_index()
+    assert not reduce(sums, cuped).failed

@@ -1,6 +1,7 @@
 """Any number of workers, anywhere, gives the same numbers, whatever befalls them."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -104,6 +105,40 @@ def test_only_reducers_without_shared_state_run_in_threads(reducer, shared, monk
     monkeypatch.setattr(dispatch.Threads, "submit", lambda *args: sent.append(1) or submit(*args))
     np.testing.assert_array_equal(arrays(reduce(corpus(), reducer, jobs=None)), expected)
     assert bool(sent) == shared
+
+
+CRASHING = """
+import os, threading
+import splitbench as sb
+from splitbench.reduction import dispatch, run
+
+dispatch._SHARED_ROWS = dispatch._JOB_SECONDS = 0
+dispatch.Fingerprint.shareable = property(lambda _: True, lambda *_: None)
+run.available_cores = lambda: 2
+
+@sb.estimator(level="units")
+def quits(units):
+    if units.control.mean > 100:
+        os.write(2, threading.current_thread().name.encode())
+        os._exit(0)
+    return units.difference()
+"""
+
+
+@pytest.mark.parametrize("jobs", [["--jobs", "1"], []])
+def test_a_command_outlives_a_plugin_that_ends_it_here_or_in_a_thread(tmp_path, jobs):
+    frame = corpus(4, 50)
+    frame.assign(outcome=frame.outcome + 1000 * (frame.experiment == 4)).to_csv(tmp_path / "u.csv")
+    (tmp_path / "crashing.py").write_text(CRASHING)
+    command = [sys.executable, "-m", "splitbench", "leaderboard", "u.csv", "--format", "json"]
+    command += ["--plugin", "crashing.py", "-m", "quits", "-m", "cuped", "--no-full-sample", *jobs]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    [board] = json.loads(run.stdout)["boards"]
+    assert run.returncode == 3 and run.stderr.startswith("MainThread") == bool(jobs)
+    assert board["failed"] == [
+        {"methodology": "quits", "reason": "ended the whole process (status 0)"}
+    ]
+    assert {row["methodology"] for row in board["rows"]} == {"unbiased", "cuped"}
 
 
 def test_a_small_job_starts_no_process(mine):

@@ -4,7 +4,7 @@ import contextlib
 import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -61,14 +61,17 @@ class Survey:
         """Survey ``table``, with ``run`` in place of ``map`` over its pieces."""
         pieces = table.pieces()
         extents: dict[str | None, Extent] = defaultdict(Extent)
-        sizes = []
-        for place, found in enumerate(run(_survey, [(piece, schema) for piece in pieces])):
+        jobs = [(place, span) for place, piece in enumerate(pieces) for span in _spans(piece)]
+        results = run(_survey, [(pieces[place], span, schema) for place, span in jobs])
+        seen = [0] * len(pieces)
+        for (place, _), found in zip(jobs, results, strict=True):
             for name, count, first, last in found:
                 extent = extents[name]
                 extent.rows += count
                 extent.spans[place] = (extent.spans.get(place, (first,))[0], last)
+                seen[place] += count
                 _check_limits(table, name, extent, len(extents))
-            sizes.append(pieces[place].count() or sum(count for _, count, _, _ in found))
+        sizes = [piece.count() or count for piece, count in zip(pieces, seen, strict=True)]
         unnamed = extents.pop(None, Extent()).rows
         if not extents:
             if unnamed:
@@ -80,10 +83,19 @@ class Survey:
         return cls(pieces, sizes, named, unnamed, sum(sizes) - passed)
 
 
-def _survey(job: tuple[Table, Schema]) -> list[tuple[str | None, int, int, int]]:
-    piece, schema = job
+def _spans(piece: Table) -> list[slice]:
+    """Parts of a piece that can be surveyed side by side."""
+    if is_streamed(piece):
+        return [slice(None)]
+    size = piece.sources[0].count() or 0
+    return [slice(start, min(start + _READ_ROWS, size)) for start in range(0, size, _READ_ROWS)]
+
+
+def _survey(job: tuple[Table, slice, Schema]) -> list[tuple[str | None, int, int, int]]:
+    piece, span, schema = job
     found = []
-    for rows in piece.batches(schema.roles.all("experiment") or schema.roles.all("arm")):
+    wanted = schema.roles.all("experiment") or schema.roles.all("arm")
+    for rows in narrowed(piece, span).batches(wanted):
         labels = experiment_labels(rows, schema)
         if len(labels.names) > MAX_EXPERIMENTS:
             _check_limits(piece, None, Extent(), len(labels.take(slice(None)).names))
@@ -118,6 +130,8 @@ class Batch:
     #: Rows that were sorted out to this batch already, or the scratch file that holds them.
     chunks: Sequence[Chunk] | Path = ()
     date_order: str | None = None
+    #: Each experiment's first and last row number, if it is one unbroken run in memory.
+    runs: Mapping[str, tuple[int, int]] | None = None
 
     @property
     def reads_files(self) -> bool:
@@ -126,12 +140,24 @@ class Batch:
 
     def load(self, seed: int, keep_units: bool) -> list[Experiment]:
         chunks = [*_unspill(self.chunks)] if isinstance(self.chunks, Path) else [*self.chunks]
+        wanted = self.schema.without_experiment().columns if self.runs else self.schema.columns
         for piece, span in self.pieces:
             size = _READ_ROWS if is_streamed(piece) else MAX_ROWS
-            for rows in _narrowed(piece, span).batches(self.schema.columns, size):
+            for rows in narrowed(piece, span).batches(wanted, size):
                 chunks += self._own(rows) if is_streamed(piece) else rows.chunks
         rows = Rows(tuple(chunks), self.date_order)
-        return list(read_experiments(rows, self.schema, self.names, seed, keep_units))
+        return read_experiments(rows, self.schema, self._places(rows), seed, keep_units)
+
+    def _places(self, rows: Rows) -> dict[str, columns.Index]:
+        """Where each of its experiments stands among ``rows``."""
+        if self.runs:
+            return {
+                name: slice(*rows.row.searchsorted([first, last + 1]).tolist())
+                for name, (first, last) in self.runs.items()
+            }
+        labels = experiment_labels(rows, self.schema)
+        found = {labels.names[k]: at for k, at in columns.groups(labels.codes).items() if k >= 0}
+        return {name: index for name, index in found.items() if name in self.names}
 
     def _own(self, rows: Rows) -> Iterator[Chunk]:
         labels = experiment_labels(rows, self.schema)
@@ -144,6 +170,20 @@ class Batch:
 
 def is_streamed(piece: Table) -> bool:
     return not isinstance(piece.sources[0], Memory)
+
+
+def file_states(table: Table) -> dict[Path, tuple[int, ...] | None]:
+    """What changes when a file that the table streams does, ending with the time of that."""
+
+    def state(path: Path) -> tuple[int, ...] | None:
+        try:
+            found = path.stat()
+        except OSError:
+            return None
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+    paths = {path for piece in table.pieces() if is_streamed(piece) for path in piece.paths}
+    return {path: state(path) for path in paths}
 
 
 @contextlib.contextmanager
@@ -198,7 +238,13 @@ def _batch(survey: Survey, schema: Schema, names: Sequence[str]) -> tuple[Batch,
         pieces.append((survey.pieces[place], part))
         read += len(range(survey.sizes[place])[part])
     size = sum(survey.extents[name].rows for name in names)
-    return Batch(frozenset(names), size, schema, pieces, (), survey.pieces[0].date_order), read
+    runs = {name: next(iter(survey.extents[name].spans.values())) for name in names}
+    in_memory = len(pieces) == 1 and not is_streamed(pieces[0][0])
+    unbroken = in_memory and size == sum(last + 1 - first for first, last in runs.values())
+    date_order = survey.pieces[0].date_order
+    return Batch(
+        frozenset(names), size, schema, pieces, (), date_order, runs if unbroken else None
+    ), read
 
 
 def _sort_out(
@@ -222,7 +268,9 @@ def _sort_out(
             with (folder / str(code)).open("ab") as file:
                 pickle.dump(attrs.evolve(chunk, source=source), file, pickle.HIGHEST_PROTOCOL)
     return [
-        attrs.evolve(batch, pieces=(), chunks=kept[code] if folder is None else folder / str(code))
+        attrs.evolve(
+            batch, pieces=(), runs=None, chunks=kept[code] if folder is None else folder / str(code)
+        )
         for code, batch in enumerate(batches)
     ]
 
@@ -244,7 +292,8 @@ def _span(piece: Table, first: int, last: int) -> slice:
     return slice(*np.searchsorted(source.row, [first, last + 1]).tolist())
 
 
-def _narrowed(piece: Table, span: slice) -> Table:
+def narrowed(piece: Table, span: slice) -> Table:
+    """Some rows of a piece in memory, or the whole of a file's."""
     source = piece.sources[0]
     if not isinstance(source, Memory):
         return piece

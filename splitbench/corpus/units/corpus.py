@@ -1,17 +1,25 @@
 """A corpus of units, which is read anew, a batch at a time, for each run."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import attrs
 
+from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles, likely_column
-from splitbench.corpus.units.batches import Survey, batches_of
+from splitbench.corpus.units.batches import Survey, batches_of, file_states
+from splitbench.corpus.units.clusters import require_independent_rows, takes_rows_for_units
 from splitbench.corpus.units.groups import group_tests
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables import FILENAME, Table
+
+_AN_ID = re.compile(
+    r"(^|[_ ])id$|(user|visitor|customer|account|device|cluster)(id)?$", re.IGNORECASE
+)
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)
@@ -28,6 +36,15 @@ class UnitCorpus:
     table: Table
     schema: Schema
     notes: tuple[str, ...] = ()
+    _opened: Mapping[Path, tuple[int, ...] | None] = attrs.field(
+        init=False, default=attrs.Factory(lambda self: file_states(self.table), takes_self=True)
+    )
+
+    def require_unchanged(self) -> None:
+        """A file's layout was read when it was opened, so another's rows would be misread."""
+        for path, state in file_states(self.table).items():
+            if state != self._opened[path]:
+                raise InputError(f"{path} has changed since it was opened. Read it again.")
 
     @property
     def options(self) -> ReadOptions:
@@ -52,6 +69,7 @@ class UnitCorpus:
 
     def summarise(self) -> Corpus:
         """Return each test's plain estimate on all its units, from one pass over the table."""
+        self.require_unchanged()
         survey = Survey.of(self.table, self.schema)
         with batches_of(survey, self.schema, survey.extents) as batches:
             loaded = (batch.load(seed=0, keep_units=False) for batch in batches)
@@ -74,8 +92,9 @@ class UnitCorpus:
 
 
 def open_units(table: Table, options: ReadOptions) -> UnitCorpus:
-    """Understand the columns of a table of units or of bucket sums, without reading its rows."""
+    """Understand the columns of a table of units or of bucket sums, from its first rows at most."""
     schema = Schema.find(table, options)
+    require_independent_rows(table, schema)
     notes = (*table.notes, *_doubts(table, schema))
     return UnitCorpus(name=table.name, table=table, schema=schema, notes=notes)
 
@@ -88,8 +107,8 @@ def _doubts(table: Table, schema: Schema) -> Iterator[str]:
             "All rows are taken for one experiment. If they are from several, add "
             f"--column experiment={guess}."
         )
-    ids = [name for name in spare if name.lower().replace("_", " ").split()[-1:] == ["id"]]
-    if ids and "unit" not in schema.roles and not schema.sums:
+    ids = [name for name in spare if _AN_ID.search(name)]
+    if ids and takes_rows_for_units(schema):
         yield (
             "Each row is taken for a unit that was randomised on its own. If rows share one, "
             f"add --column unit={ids[0]}."

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -59,17 +59,12 @@ def experiment_labels(rows: Rows, schema: Schema) -> Labels:
 
 
 def read_experiments(
-    rows: Rows, schema: Schema, wanted: Collection[str], seed: int, keep_units: bool
-) -> Iterator[Experiment]:
-    """Yield those of the rows' experiments that are ``wanted``."""
-    experiment = experiment_labels(rows, schema)
+    rows: Rows, schema: Schema, places: Mapping[str, Index], seed: int, keep_units: bool
+) -> list[Experiment]:
+    """Return the experiments that stand at these places among the rows."""
     with np.errstate(all="ignore"):
         reader = _Reader(rows, schema, seed, keep_units)
-    for code, index in columns.groups(experiment.codes).items():
-        if code >= 0 and (name := experiment.names[code]) in wanted:
-            with np.errstate(all="ignore"):
-                found = reader.experiment(name, index)
-            yield found
+        return [reader.experiment(name, index) for name, index in places.items()]
 
 
 class _Reader:

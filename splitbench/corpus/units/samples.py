@@ -287,7 +287,10 @@ class Sampler:
 def has_repeats(ids: Keys) -> bool:
     if (ids[1:] > ids[:-1]).all():
         return False
-    ordered = np.sort(ids)
+    # Half as many bytes sort twice as fast, and tell apart the ids that count up from somewhere.
+    narrow = ids.max() - ids.min() < 1 << 32
+    ordered = ids.astype(np.uint32 if narrow else np.uint64)
+    ordered.sort()
     return bool((ordered[1:] == ordered[:-1]).any())
 
 

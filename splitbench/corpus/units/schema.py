@@ -85,6 +85,10 @@ class Schema:
         """The schema without the columns that only unit-level methodologies read."""
         return attrs.evolve(self, covariates=(), stratum=self.stratum if self.sums else None)
 
+    def without_experiment(self) -> Self:
+        """The schema for rows whose experiments are known already."""
+        return attrs.evolve(self, roles=_without(self.roles, "experiment"))
+
     @property
     def has_roles(self) -> dict[str, bool]:
         found = {"covariate": self.covariates, "stratum": self.stratum}
@@ -113,10 +117,12 @@ def _roles(table: Table, options: ReadOptions) -> Roles:
     roles = match_roles(table, options)
     # A column that merely has this name could hold anything, and buckets must be random.
     if roles.shape == "units" and not options.columns.get("bucket"):
-        return attrs.evolve(
-            roles, columns={k: v for k, v in roles.columns.items() if k != "bucket"}
-        )
+        return _without(roles, "bucket")
     return roles
+
+
+def _without(roles: Roles, role: str) -> Roles:
+    return attrs.evolve(roles, columns={k: v for k, v in roles.columns.items() if k != role})
 
 
 def _summed_measures(

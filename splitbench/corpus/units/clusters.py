@@ -1,0 +1,70 @@
+"""Notice rows that were randomised together, where no column was named as the unit."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from splitbench.contract.errors import InputError
+from splitbench.corpus.units import columns
+from splitbench.corpus.units.batches import narrowed
+from splitbench.corpus.units.schema import Schema
+from splitbench.tables import Rows, Table
+from splitbench.tables.labels import is_text
+
+#: How many of a table's first rows, and of its unused columns, are looked at.
+_ROWS, _COLUMNS = 30_000, 40
+#: A column of units has this many values in an arm. Fewer describe the arm, and cannot be split.
+_VALUES_IN_AN_ARM = 10
+#: Of the repeats that chance would put in another arm, at least this many, at most this share are.
+_EXPECTED, _SHARE = 30, 0.05
+
+
+def takes_rows_for_units(schema: Schema) -> bool:
+    """Whether each row counts as a unit, though the user has not said so."""
+    return not (schema.sums or "unit" in schema.roles or "unit" in schema.options.columns)
+
+
+def require_independent_rows(table: Table, schema: Schema) -> None:
+    """Refuse a table in which some column's values repeat, but keep to one arm.
+
+    Splitting such rows one by one puts a unit on both sides, which rewards fitting its noise.
+    """
+    spare = [name for name in table.columns if name not in schema.columns][:_COLUMNS]
+    if not (spare and takes_rows_for_units(schema)):
+        return
+    boards = [*schema.roles.all("experiment", "metric"), *schema.extra.names]
+    arm, piece = schema.roles["arm"], table.pieces()[0]
+    head = narrowed(piece, slice(0, min(_ROWS, piece.sources[0].count() or 0)))
+    try:
+        rows = next(head.batches([*boards, arm, *spare], _ROWS), None)
+    except InputError:
+        return  # a fault in a column that the run needs is reported by the run
+    if rows is None:
+        return
+    frame = pd.DataFrame({name: columns.labels(rows, name).codes for name in (*boards, arm)})
+    board = frame.groupby(boards).ngroup() if boards else 0
+    known = pd.DataFrame({"board": board, "arm": frame[arm]})
+    for name in spare:
+        if _could_be_ids(rows, name):
+            cells = known.assign(value=columns.labels(rows, name).without_na().codes)
+            if _keeps_to_one_arm(cells[(cells.value >= 0) & (cells.arm >= 0)]):
+                raise InputError(
+                    f"Rows of {table.name} that share a {name!r} are in the same arm, so they "
+                    f"seem to have been randomised together. Add --column unit={name} to keep "
+                    "them together, or --column unit= if each row was randomised on its own."
+                )
+
+
+def _could_be_ids(rows: Rows, name: str) -> bool:
+    cells = rows.chunks[0].columns[name]
+    return is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_dictionary(cells.type)
+
+
+def _keeps_to_one_arm(cells: pd.DataFrame) -> bool:
+    repeat = cells.duplicated(["board", "value"])
+    arms, boards = cells.groupby(["board", "arm"]).arm, cells.groupby("board").arm
+    if repeat.sum() < _EXPECTED or (~repeat).sum() < _VALUES_IN_AN_ARM * arms.ngroups:
+        return False
+    expected = (1 - arms.transform("size") / boards.transform("size"))[repeat].sum()
+    crossed = np.sum(cells.arm != cells.groupby(["board", "value"]).arm.transform("first"))
+    return bool(expected >= _EXPECTED and crossed <= _SHARE * expected)
