@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from pytest import approx
 import splitbench as sb
 from splitbench.corpus.units import batches
 from splitbench.corpus.units.assignment import in_value_order
+from splitbench.corpus.units.columns import NO_ID, _id_keys
 from splitbench_plugins.units import cuped, post_stratified, winsorized
 from tests.units.helpers import arrays, assert_same, corpus, reduce, rows
 
@@ -274,3 +276,24 @@ def test_rounding_in_bucket_sums_far_from_zero_fails_no_methodology():
     frame = frame[["experiment", "arm"]].assign(bucket=frame.unit % 20, n=1, **summed)
     sums = frame.groupby(["experiment", "arm", "bucket"], observed=True).sum().reset_index()
     assert not reduce(sums, cuped).failed
+
+
+def test_only_ids_that_are_written_as_integers_are_keyed_as_integers():
+    same = ["0", "7", "-7", " 12 ", "9223372036854775807"]
+    other = ["-0", "07", "--7", "7-", "-", "7.5", "1" * 20, "u7"]
+    keys = _id_keys(pa.array([*same, *other, None, "", "NA"]))
+    assert keys[:5].tolist() == _id_keys(pa.array(map(int, same))).tolist()
+    assert keys[:5].tolist() == _id_keys(pa.array(same)).tolist()
+    assert len(set(keys[:-2])) == len(keys) - 2 and set(keys[-3:]) == {NO_ID}
+
+
+def test_unbroken_and_interleaved_experiments_named_in_text_read_alike(monkeypatch, tmp_path):
+    frame = corpus(8, 60).astype({"experiment": str, "arm": str})
+    reading = {"where": "experiment <> '3' and unit <> 600", "context": ["experiment"]}
+    expected = reduce(frame, cuped, reading=reading)
+    monkeypatch.setattr(batches, "BATCH_ROWS", 100)
+    monkeypatch.setattr(batches, "_READ_ROWS", 70)
+    shuffled = frame.sample(frac=1, random_state=0)
+    shuffled.to_parquet(tmp_path / "shuffled.parquet")
+    for source in (frame, shuffled, tmp_path / "shuffled.parquet"):
+        assert_same(reduce(source, cuped, reading=reading), expected)

@@ -125,7 +125,7 @@ def quits(units):
 """
 
 
-@pytest.mark.parametrize("jobs", [["--jobs", "1"], []])
+@pytest.mark.parametrize("jobs", [["--jobs", "1"], pytest.param([], marks=pytest.mark.long)])
 def test_a_command_outlives_a_plugin_that_ends_it_here_or_in_a_thread(tmp_path, jobs):
     frame = corpus(4, 50)
     frame.assign(outcome=frame.outcome + 1000 * (frame.experiment == 4)).to_csv(tmp_path / "u.csv")

@@ -253,7 +253,8 @@ def _sort_out(
     """Pass over rows whose experiments are interleaved once, and hand each to its batch."""
     batch_of = {name: number for number, batch in enumerate(batches) for name in batch.names}
     kept: list[list[Chunk]] = [[] for _ in batches]
-    for rows in (rows for piece in pieces for rows in piece.batches(schema.columns)):
+    for read in (rows for piece in pieces for rows in piece.batches(schema.columns)):
+        rows = columns.coded(read, schema.roles.all("experiment", "arm"))
         labels = experiment_labels(rows, schema)
         number = np.array([*(batch_of.get(name, -1) for name in labels.names), -1])
         codes = number.astype(np.min_scalar_type(-len(batches) - 1))[labels.codes]

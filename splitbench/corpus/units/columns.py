@@ -1,5 +1,6 @@
 """Label, group and key millions of rows, in a few nanoseconds each."""
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import attrs
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from splitbench import keys
 from splitbench.contract.arrays import Array, Integers, Keys
 from splitbench.tables import Labels, Rows
-from splitbench.tables.labels import as_text
+from splitbench.tables.labels import as_text, is_text
 from splitbench.tables.rows import Chunk
 
 #: Some rows, in order.
@@ -18,7 +19,9 @@ Index: TypeAlias = slice | Integers
 
 #: The key of a row whose id is empty.
 NO_ID = np.uint64(0x8000_0000_0000_0000)
+_NO_IDS = ("", "NA", "NaN", "nan", "NULL", "null", "\\N")
 
+_FEW_NAMES = 1_000
 _BLOCK = 16_384
 _FEW_CODES = 8
 
@@ -29,6 +32,14 @@ def take(chunk: Chunk, index: Index) -> Chunk:
     else:
         columns = {name: cells.take(index) for name, cells in chunk.columns.items()}
     return Chunk(chunk.source, columns, chunk.row[index])
+
+
+def coded(rows: Rows, names: Iterable[str]) -> Rows:
+    """Turn these columns from text into codes, which are quicker to pick, if names are few."""
+    [chunk] = rows.chunks
+    found = {k: cells.dictionary_encode() for k in names if is_text(cells := chunk.columns[k])}
+    few = {name: cells for name, cells in found.items() if len(cells.dictionary) <= _FEW_NAMES}
+    return attrs.evolve(rows, chunks=(attrs.evolve(chunk, columns={**chunk.columns, **few}),))
 
 
 def one_row(rows: Rows, index: int) -> Rows:
@@ -150,20 +161,33 @@ def _id_keys(cells: pa.Array) -> Keys:
     if pa.types.is_signed_integer(cells.type) and not cells.null_count:
         found = cells.to_numpy().astype(np.int64, copy=False).view(np.uint64)
         return found
-    text = as_text(cells)
-    digits = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")).fill_null(False)
-    whole = np.flatnonzero(digits.to_numpy(zero_copy_only=False))
-    plain = pc.match_substring_regex(text.take(whole), r"^(0|-?[1-9]\d{0,18})$")
-    whole = whole[plain.to_numpy(zero_copy_only=False)]
-    found = _hash_text(text.fill_null("")) if len(whole) < len(text) else np.empty(len(text), "u8")
-    numbers = text.take(whole)
-    size = pc.ascii_ltrim(numbers, "-").cast(pa.uint64()).to_numpy()
-    found[whole] = np.where(
-        pc.starts_with(numbers, "-").to_numpy(zero_copy_only=False), -size, size
-    )
-    absent = pc.is_in(text, pa.array([None, "NA", "NaN", "nan", "NULL", "null", "\\N"], text.type))
-    found[absent.to_numpy(zero_copy_only=False)] = NO_ID
+    text = as_text(cells).fill_null("")
+    whole, numbers = _whole_numbers(text)
+    if whole.all():
+        return numbers
+    found = _hash_text(text)
+    found[np.isin(found, _hash_text(pa.array(_NO_IDS, text.type)))] = NO_ID
+    found[whole] = numbers
     return found
+
+
+def _whole_numbers(text: pa.Array) -> tuple[Array, Keys]:
+    """Say which cells are written just as an integer would be, and return those integers."""
+
+    def holds(answer: pa.Array) -> Array:
+        mask: Array = answer.to_numpy(zero_copy_only=False)
+        return mask
+
+    negative = holds(pc.starts_with(text, "-"))
+    digits = pc.ascii_ltrim(text, "-") if negative.any() else text
+    if (whole := holds(pc.ascii_is_decimal(digits))).any():
+        length = pc.binary_length(text).to_numpy()
+        whole &= (length - negative == pc.binary_length(digits).to_numpy()) & (
+            length - negative < 20
+        )
+        whole &= (length == 1) | ~holds(pc.starts_with(digits, "0"))
+    size = (digits if whole.all() else digits.filter(whole)).cast(pa.uint64()).to_numpy()
+    return whole, np.where(negative[whole], -size, size)
 
 
 def _hash_text(text: pa.Array) -> Keys:
