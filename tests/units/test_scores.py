@@ -48,9 +48,9 @@ def test_cuped_saving_and_its_standard_error_are_those_of_the_closed_form(normal
     assert row["std_error"] == approx(error, rel=3 * np.sqrt(14 / 600) / 2)
 
 
-def clusters(rng, shape):
+def clusters(rng, shape, spread=0.7):
     """Outcomes and sizes of clusters, among which the large ones do better."""
-    size = np.ceil(rng.lognormal(2, 0.7, shape))
+    size = np.ceil(rng.lognormal(2, spread, shape))
     return size * (1 + 0.3 * np.log(size) + rng.normal(0, 0.5, shape)), size
 
 
@@ -68,6 +68,14 @@ def test_a_ratio_over_few_clusters_in_unequal_arms_is_scored_truly(draws):
     for (board, name), truth in truths.items():
         found = rows(result, board)[name]["performance"]
         assert found["estimate"] == approx(truth, abs=3 * found["std_error"]), name
+
+
+@pytest.mark.parametrize(("count", "withheld"), [(25, True), (250, False)])
+def test_a_ratio_that_rests_on_a_few_large_clusters_gets_no_absolute_interval(count, withheld):
+    frame = corpus(40, count, outcome="normal")
+    frame["outcome"], frame["denominator"] = clusters(np.random.default_rng(0), len(frame), 1.0)
+    row = rows(sb.leaderboard(frame, ["shrinkage"]))["shrinkage"]
+    assert (row["difference"]["low"] is None) == withheld
 
 
 def test_arms_that_take_turns_as_control_launch_as_their_summaries_do():

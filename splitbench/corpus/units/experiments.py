@@ -228,6 +228,7 @@ class _Reader:
                 pooled_variance=spread * (1 / control.n + 1 / treatment.n),
                 concentration=(tails[base][0] + tails[name][0]) / 2,
                 kurtosis=(tails[base][1] + tails[name][1]) / 2,
+                denominator_noise=max(control.denominator_noise, treatment.denominator_noise),
                 checksums=_checksums(control, treatment, self.schema),
                 context={key: self._context(key, treatment) for key in self.context},
                 covariance={

@@ -21,6 +21,9 @@ from splitbench.tables.names import counted
 
 Board = tuple[str | None, str | None]
 
+#: A ratio's squared errors are biased by up to 4 times ``Record.denominator_noise``.
+_MOST_DENOMINATOR_NOISE = 0.02
+
 
 @attrs.frozen(eq=False)
 class Group:
@@ -179,7 +182,8 @@ def _group(
         control_covariance={other: both[1] for other, both in covariances.items()},
         metric=metric,
         segment=segment,
-        heavy_tails=_heavy_tails(column("concentration"), column("kurtosis")),
+        heavy_tails=_heavy_tails(column("concentration"), column("kurtosis"))
+        or bool(np.median(column("denominator_noise")) > _MOST_DENOMINATOR_NOISE),
         checksums={k: np.array([r.checksums[k] for r in records]) for k in records[0].checksums},
         notes=(*notes, *(turned if schema.options.sign(metric) < 0 else ())),
     )

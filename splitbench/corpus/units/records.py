@@ -19,6 +19,8 @@ class Record:
         The mean over all of the experiment's arms, and the variance if they shared one spread.
     concentration, kurtosis
         The two measures of ``Sums.tails``, averaged over its arms.
+    denominator_noise
+        The squared relative error of an arm's mean denominator, in the arm where it is larger.
     checksums
         A number for each covariate and for the strata, which moves if they are edited.
     context
@@ -43,6 +45,7 @@ class Record:
     pooled_variance: float
     concentration: float
     kurtosis: float
+    denominator_noise: float
     checksums: dict[str, float]
     context: dict[str, list[Any]]
     covariance: dict[str, list[float]]

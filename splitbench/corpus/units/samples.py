@@ -67,6 +67,13 @@ class Measured:
         """The variance of ``mean``."""
         return float(self.whole.variance[0]) / self.n
 
+    @property
+    def denominator_noise(self) -> float:
+        """The squared relative error of the mean denominator, or 0 for a plain mean."""
+        if not self.whole.is_ratio:
+            return 0.0
+        return float(self.whole.covariance[0, 1, 1] / self.whole.means[0, 1] ** 2) / self.n
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Cells:
