@@ -9,6 +9,7 @@ import mmap
 import os
 import signal
 import struct
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -46,9 +47,13 @@ def supervise(command: Callable[[], int]) -> int:
     if not hasattr(os, "fork"):
         return command()
     _slate = mmap.mmap(-1, _SLATE.size)
+    finished = mmap.mmap(-1, 1)
     lifeline, held = os.pipe()
     while child := os.fork():
         status, name, reason = _wait(child, _slate)
+        if not name and status == 0 and not finished[0]:
+            print("splitbench: a plugin ended the process before the command did.", file=sys.stderr)
+            return 3
         if not name:
             return status if status >= 0 else 128 - status
         _casualties[name] = reason
@@ -56,7 +61,10 @@ def supervise(command: Callable[[], int]) -> int:
     os.close(held)
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
     signal.signal(signal.SIGINT, _interrupt_once())
-    return command()
+    try:
+        return command()
+    finally:
+        finished[0] = 1
 
 
 def _wait(child: int, slate: mmap.mmap) -> tuple[int, bytes, str]:
