@@ -22,6 +22,7 @@ from splitbench.h2h.market import DEMO, DEMO_UPLIFT, demo_market
 from splitbench.h2h.observed import observe
 from splitbench.h2h.plans import Plan, read_plan
 from splitbench.results import Result
+from splitbench.threads import one_blas_thread
 
 Verdict: TypeAlias = Literal[
     "winner", "too close to call", "unfinished", "no interval", "unreliable"
@@ -93,6 +94,7 @@ class Analysis(Result):
         return pd.DataFrame([about | attrs.asdict(self.uplift) | ending])
 
 
+@one_blas_thread()
 def analyze(
     plan: Any,
     results: Any,

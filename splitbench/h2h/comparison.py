@@ -19,6 +19,7 @@ from splitbench.h2h.replays import Replays, Scenario, Shape, Windows, run_replay
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Inference, Verdict
 from splitbench.results import Result
+from splitbench.threads import one_blas_thread
 
 _FIGURES = (
     "error",
@@ -140,6 +141,7 @@ class ProtocolComparison(Result):
         return pd.DataFrame(lines)
 
 
+@one_blas_thread()
 def compare(
     history: Any,
     *,

@@ -19,10 +19,12 @@ from splitbench.h2h.patterns import measure_patterns
 from splitbench.h2h.plans import Geo, Plan
 from splitbench.h2h.spellings import name_key
 from splitbench.h2h.targets import Target, find_targets
+from splitbench.threads import one_blas_thread
 
 _DOMINANT = 0.5
 
 
+@one_blas_thread()
 def design(
     history: Any,
     *,

@@ -14,6 +14,7 @@ from splitbench.discovery import discover
 from splitbench.h2h import calls
 from splitbench.h2h.history import as_history
 from splitbench.h2h.market import DEMO
+from splitbench.threads import one_blas_thread
 
 Shape: TypeAlias = Literal["constant", "varying", "largest"]
 
@@ -187,6 +188,7 @@ def run_replays(
     return [Replays(*row) for row in figures]
 
 
+@one_blas_thread()
 def replay(
     protocol: Any,
     history: Any = DEMO,

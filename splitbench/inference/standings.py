@@ -131,11 +131,12 @@ class Inference:
         means = self.totals.many(np.arange(count), 0, 0.0)
         merits = merit(means.estimate, self._better)
         found = {}
+        gaps = self.totals.many(np.arange(count), self._baseline, -1.0)
         for row, comparison in enumerate(self.comparisons().values()):
             figures = attrs.asdict(comparison, recurse=False)
             if row == self._baseline:
                 figures["effective_experiments"] = float(means[row].effective_experiments)
-            drivers, survives = self._influence(row)
+            drivers, survives = self._influence(row, gaps[row])
             found[self.scores.names[row]] = Standing(
                 **figures,
                 rank=1 + int(np.sum((merits > merits[row]) & ~same[row])),
@@ -184,7 +185,7 @@ class Inference:
             for row, difference, ratio in zip(rows, differences, ratios, strict=True)
         ]
 
-    def _influence(self, row: int) -> tuple[tuple[Driver, ...], bool | None]:
+    def _influence(self, row: int, gap: Mean) -> tuple[tuple[Driver, ...], bool | None]:
         parts = self.totals.contrast(row, self._baseline, -1.0)
         total = parts.sum()
         if total == 0:
@@ -200,6 +201,10 @@ class Inference:
         verdict = self._verdict(row, self._baseline)
         if verdict not in ("better", "worse"):
             return drivers, None
+        # Where no experiment dominates, ten standard errors pass any cut-off without a new pass.
+        left = abs(gap.estimate) * (1 - top[0][1])
+        if self._better != "zero" and gap.effective_experiments > 100 and left > 10 * gap.std_error:
+            return drivers, True
         # Performance nearest zero is decided by the signs of both the difference and the sum.
         for factor in (-1.0, 1.0) if self._better == "zero" else (-1.0,):
             rest = self.totals.mean_without(top[0][0], row, self._baseline, factor)

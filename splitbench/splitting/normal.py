@@ -28,7 +28,7 @@ def nodes_for(tests: int) -> int:
     """More nodes for fewer tests, where one test's error of integration does not average out."""
     if tests >= 250_000:
         return FEWEST_NODES
-    return min(max(1 << int(math.log2(2**20 / tests)), USUAL_NODES), MOST_NODES)
+    return min(max(1 << int(math.log2(2**20 / tests)), 16), MOST_NODES)
 
 
 @functools.lru_cache(maxsize=64)

@@ -71,7 +71,7 @@ def plug_in():
     full = seconds(lambda: sb.leaderboard(corpus, names, alpha=1))
     versus_floor("the same at α = 1", full, "α = 0.9", times[tests])
     larger = corpus_of(10_000_000)
-    slower = seconds(lambda: sb.leaderboard(larger, names), 1)
+    slower = seconds(lambda: sb.leaderboard(larger, names), 2)
     versus_floor("10,000,000 tests × 8 estimators", slower, "a tenth of the tests", times[tests])
     setup = (
         "from tests.benchmarks.leaderboard import *; sb.leaderboard(corpus_of({}), [*ESTIMATORS])"
