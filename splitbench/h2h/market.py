@@ -78,7 +78,9 @@ class Market:
 
     def history(self, days: int = 1456, seed: int = 0) -> Panel:
         """Draw what A alone achieved, from Monday 2 January 2023."""
-        return self.run(_FIRST_DAY + np.arange(days), False, np.random.default_rng(seed))
+        return self.run(
+            _FIRST_DAY + np.arange(days, dtype="timedelta64[D]"), False, np.random.default_rng(seed)
+        )
 
     def user_split(self, dates: Array, rng: np.random.Generator) -> float:
         """The uplift measured by giving each competitor half of every state's visitors."""

@@ -80,7 +80,9 @@ def design(
     calls.check_size(len(past.members.geos), days)
     if not panel.size.sum() > 0:
         raise InputError("The history's last eight weeks, which size the geos, have no volume.")
-    dates = (_next_monday(panel) if first is None else first) + np.arange(days)
+    dates = (_next_monday(panel) if first is None else first) + np.arange(
+        days, dtype="timedelta64[D]"
+    )
     test = Days(dates, _sale_mask(sale_days, dates), lag or 0)
     catalog = discover(plugins)
     chosen = catalog.resolve(Protocol, protocol or calls.DEFAULT_PROTOCOL)
@@ -189,7 +191,7 @@ def _day(value: Any, flag: str) -> np.datetime64:
 
 
 def _next_monday(history: Panel) -> np.datetime64:
-    after = max(np.datetime64(datetime.date.today()), history.dates[-1]) + 1
+    after = max(np.datetime64(datetime.date.today()), history.dates[-1]) + np.timedelta64(1, "D")
     return np.datetime64(np.busday_offset(after, 0, roll="forward", weekmask="Mon"))
 
 

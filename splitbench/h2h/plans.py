@@ -118,7 +118,7 @@ class Plan(Result):
 
     @property
     def dates(self) -> Array:
-        dates: Array = np.datetime64(self.start, "D") + np.arange(self.days)
+        dates: Array = np.datetime64(self.start, "D") + np.arange(self.days, dtype="timedelta64[D]")
         return dates
 
     @property

@@ -142,5 +142,5 @@ def calendar(dates: Array, geos: int, name: str) -> Array:
             f"{name} has {geos:,} geos over {span:,} days. The limits are {MAX_GEOS:,} geos and "
             f"{MAX_CELLS:,} geo-days: use larger geos, or choose recent dates with --where."
         )
-    days: Array = first + np.arange(span)
+    days: Array = first + np.arange(span, dtype="timedelta64[D]")
     return days

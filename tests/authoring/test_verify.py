@@ -116,5 +116,5 @@ def test_pytest_cases_fail_with_the_fix(ours):
 
 
 def test_pytest_is_needed_only_for_pytest_cases():
-    code = "import sys; from splitbench.testing import *; sys.exit('pytest' in sys.modules)"
+    code = "import sys; sys.modules['pytest'] = None; from splitbench.testing import *"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -30,7 +30,7 @@ def results(plan, uplift=0.1, noise=0.02, seed=1):
 
 
 def days(count, sale=()):
-    dates = np.datetime64(START) + np.arange(count)
+    dates = np.datetime64(START) + np.arange(count, dtype="timedelta64[D]")
     return sb.h2h.Days(dates, np.isin(np.arange(count), sale))
 
 
@@ -38,7 +38,7 @@ def panel(*sizes, days=14):
     """A history in which each geo has the same figures every day. Extra arguments are metrics."""
     outcome, *others = (np.repeat(np.array(each, float)[:, None], days, axis=1) for each in sizes)
     geos = np.array([f"g{n}" for n in range(len(outcome))], dtype=object)
-    dates = np.datetime64(START) - days + np.arange(days)
+    dates = np.datetime64(START) + np.arange(-days, 0, dtype="timedelta64[D]")
     return sb.h2h.Panel(geos, dates, outcome, others=dict(enumerate(others)))
 
 

@@ -38,7 +38,7 @@ def paper_table(replays=1000):
     """
     market = sb.h2h.simulate_market(uplift_spread=0.2, sale=3.0)
     history = market.history(301)
-    days = sb.h2h.Days(history.dates[-1] + 1 + np.arange(56))
+    days = sb.h2h.Days(history.dates[-1] + np.arange(1, 57, dtype="timedelta64[D]"))
     total_a, truth = (
         (market.visitors @ market.rates(days.dates)).sum(),
         market.true_uplift(days.dates),
@@ -66,7 +66,10 @@ def picture(path):
     figure = Figure(figsize=(7, 2.4), layout="constrained")
     titles = {"fixed-split": "No swaps", "weekly-swaps": "Weekly swaps"}
     history = market.history(28)
-    days, rng = sb.h2h.Days(history.dates[-1] + 1 + np.arange(56)), np.random.default_rng(0)
+    days, rng = (
+        sb.h2h.Days(history.dates[-1] + np.arange(1, 57, dtype="timedelta64[D]")),
+        np.random.default_rng(0),
+    )
     neutral = discover().protocols["weekly-swaps"].build()
     for axes, (name, title) in zip(
         figure.subplots(1, 2, sharex=True, sharey=True), titles.items(), strict=True

@@ -186,7 +186,7 @@ def _whole_numbers(text: pa.Array) -> tuple[Array, Keys]:
             length - negative < 20
         )
         whole &= (length == 1) | ~holds(pc.starts_with(digits, "0"))
-    size = (digits if whole.all() else digits.filter(whole)).cast(pa.uint64()).to_numpy()
+    size = (digits if whole.all() else digits.filter(pa.array(whole))).cast(pa.uint64()).to_numpy()
     return whole, np.where(negative[whole], -size, size)
 
 
