@@ -9,13 +9,11 @@ from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import match_roles
 from splitbench.corpus.summaries import read_summaries
+from splitbench.registry import DEMO
 from splitbench.tables import Table, open_table
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
-
-#: The name of the built-in corpus.
-DEMO = "demo"
 
 
 def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":

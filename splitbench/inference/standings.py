@@ -82,9 +82,8 @@ class Inference:
         The scores, which values win, the name to compare with, and the level of every interval.
     label
         Names the experiment of the test at an index.
-    absolute_intervals
-        False, for very heavy tails, withholds the intervals of ``performance`` and ``difference``
-        and widens the rest.
+    heavy_tails
+        Withholds the intervals of ``performance`` and ``difference``, and widens the rest.
     verdicts
         False, for a handful of experiments, lets no methodology beat another.
     """
@@ -98,16 +97,15 @@ class Inference:
         baseline: str,
         confidence_level: float = 0.95,
         label: Callable[[int], str] = str,
-        absolute_intervals: bool = True,
+        heavy_tails: bool = False,
         verdicts: bool = True,
     ) -> None:
         self.scores = scores
-        self.totals = Totals.of(scores, heavy_tails=not absolute_intervals)
+        self.totals = Totals.of(scores, heavy_tails)
         self._better: Direction = better
         self._baseline = self._index(baseline)
         self._level = confidence_level
         self._label = label
-        self._absolute_intervals = absolute_intervals
         self._pairs: Pairs = decide_pairs(self.totals, better, self._baseline, confidence_level)
         if not verdicts:
             self._pairs = attrs.evolve(self._pairs, beats=np.zeros_like(self._pairs.beats))
@@ -163,9 +161,9 @@ class Inference:
         return "worse" if self._pairs.beats[against, row] else "unclear"
 
     def _interval(self, mean: Mean) -> Interval:
-        if self._absolute_intervals:
-            return mean.interval(self._level)
-        return Interval(mean.estimate, np.nan, np.nan, np.nan)
+        if mean.heavy_tails:
+            return Interval(mean.estimate, np.nan, np.nan, np.nan)
+        return mean.interval(self._level)
 
     @one_blas_thread()
     def _comparisons(self, rows: list[int], against: int) -> list[Comparison]:

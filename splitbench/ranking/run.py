@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench.inference.standings import Inference
+from splitbench.inference.standings import Inference, Standing
 from splitbench.ranking.boards import (
     Board,
     CurvePoint,
@@ -152,30 +152,39 @@ def _rows(
     standings = inferences[main].standings()
     on_full = {} if full is None else standings if main == FULL_SAMPLE else full.standings()
     varied = {c.error_factor: i.comparisons() for c, i in inferences.items() if c.error_factor != 1}
-    # Totals are on the scale of a corpus whose weights average 1.
-    tests = scored.tests
-    counts = np.ones(len(tests)) if tests.turns is None else 1 / tests.turns
-    rescale = float(counts.sum() / tests.weight.sum())
-    decisions = rescale * float(inferences[main].scores.weight.sum())
+    returns = _returns(scored, on_full or standings, inferences[main])
     rows = []
     for name, standing in standings.items():
-        returns = None
-        if name in scored.judged.launches:
-            returns = Returns(
-                launches=float(scored.judged.launches[name] @ counts),
-                total=on_full.get(name, standing).performance.times(decisions),
-                naive=rescale * scored.judged.naive[name],
-            )
         entry = job.lineup.players[name].entry
         rows.append(
             Row(
                 **attrs.asdict(standing, recurse=False),
                 methodology=name,
                 full_sample=on_full.get(name),
-                returns=returns,
+                returns=returns.get(name),
                 sensitivity=tuple(Sensitivity(f, found[name]) for f, found in varied.items()),
                 owner=entry.owner,
                 reference=entry.reference,
             )
         )
     return tuple(rows)
+
+
+def _returns(
+    scored: ScoredBoard, standings: dict[str, Standing], inference: Inference
+) -> dict[str, Returns]:
+    """Each rule's totals, on the scale of a corpus whose weights average 1."""
+    tests, judged = scored.tests, scored.judged
+    if not judged.launches:
+        return {}
+    counts = np.ones(len(tests)) if tests.turns is None else 1 / tests.turns
+    rescale = float(counts.sum() / tests.weight.sum())
+    decisions = rescale * float(inference.scores.weight.sum())
+    return {
+        name: Returns(
+            launches=float(launches @ counts),
+            total=standings[name].performance.times(decisions),
+            naive=rescale * judged.naive[name],
+        )
+        for name, launches in judged.launches.items()
+    }

@@ -18,7 +18,7 @@ from splitbench.scoring.judge import Judge
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
 
-_FEW_EXPERIMENTS = 30
+FEW_EXPERIMENTS = 30
 #: With fewer, a true tie gets a verdict over twice as often as the level allows.
 FEWEST_FOR_A_VERDICT = 10
 
@@ -48,7 +48,7 @@ class ScoredBoard:
             baseline=self.baseline,
             confidence_level=self.confidence_level,
             label=self.tests.experiment_label,
-            absolute_intervals=not _too_heavy(self.tests, self.judge),
+            heavy_tails=_too_heavy(self.tests, self.judge),
             verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT,
         )
 
@@ -124,7 +124,7 @@ def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
             f"With only {experiments} experiments, intervals are rough. "
             f"A verdict needs at least {FEWEST_FOR_A_VERDICT}."
         )
-    elif experiments < _FEW_EXPERIMENTS:
+    elif experiments < FEW_EXPERIMENTS:
         yield f"With only {experiments} experiments, intervals are wide and approximate."
     if _too_heavy(tests, judge):
         yield (

@@ -25,10 +25,9 @@ def folds_of(tests: Tests) -> Integers:
 
 def in_key_order(tests: Tests) -> Tests:
     """Sort by identity, so that no fit can depend on the order of rows."""
-    order = np.argsort(tests.experiment_key, kind="stable")
     if len(tests.starts) < len(tests) and len(tests.decision_starts) == len(tests):
-        order = np.lexsort((tests.key, tests.experiment_key))
-    return tests.take(order)
+        return tests.take(np.lexsort((tests.key, tests.experiment_key)))
+    return tests.take(np.argsort(tests.experiment_key, kind="stable"))
 
 
 @attrs.frozen(eq=False, slots=False)

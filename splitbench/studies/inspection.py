@@ -14,7 +14,7 @@ from splitbench.corpus.corpus import Corpus, LeftOut
 from splitbench.corpus.reading import read_corpus
 from splitbench.corpus.tests import Tests
 from splitbench.ranking.jobs import choose_corpora
-from splitbench.ranking.scored import FEWEST_FOR_A_VERDICT
+from splitbench.ranking.scored import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
 from splitbench.ranking.settings import Settings
 from splitbench.results import Result, plain
 from splitbench.studies.mismatch import SampleRatios, sample_ratios
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 Z_EDGES = np.linspace(-6, 6, 49)
 
 _Z = float(ndtri(0.975))
-_FEW_EXPERIMENTS = 30
 _LARGEST = 5
 
 
@@ -253,9 +252,9 @@ def _concerns(groups: tuple[Profile, ...]) -> Iterator[str]:
 def _group_concerns(group: Profile) -> Iterator[str]:
     if group.experiments < FEWEST_FOR_A_VERDICT:
         yield f"with fewer than {FEWEST_FOR_A_VERDICT} experiments, a board gives no verdict."
-    elif group.experiments < _FEW_EXPERIMENTS:
+    elif group.experiments < FEW_EXPERIMENTS:
         yield (
-            f"with fewer than {_FEW_EXPERIMENTS} experiments, only very large differences between "
+            f"with fewer than {FEW_EXPERIMENTS} experiments, only very large differences between "
             "methodologies can show."
         )
     elif group.half_of_noise <= _LARGEST:

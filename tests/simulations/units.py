@@ -138,7 +138,7 @@ def coverage(pool, known, size, corpora, rng):
             weight=np.ones(size),
             null_factor=None if null is None else null * np.sqrt(count / size),
         )
-        settings = {"better": pool.function.better, "absolute_intervals": not withheld}
+        settings = {"better": pool.function.better, "heavy_tails": withheld}
         board = Inference(scores, baseline=pool.baseline, **settings).standings()
         wrong = False
         for name, row in board.items():
