@@ -60,7 +60,11 @@ def _open(source: Any, chosen: ReadOptions) -> Table:
         )
     from splitbench.simulation.corpora import demo
 
-    name, note = "demo (simulated)", "These experiments are simulated, and describe no real shop."
+    name = "demo (simulated)"
+    note = (
+        "These experiments are simulated, and describe no real shop. For your own, name a CSV, "
+        "Excel or Parquet file in place of demo; splitbench inspect FILE shows how it is read."
+    )
     return Table(name, (attrs.evolve(open_table(demo()).sources[0], name=name, notes=(note,)),))
 
 
