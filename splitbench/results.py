@@ -36,7 +36,7 @@ def plain(value: Any) -> Any:
 class Result(abc.ABC):
     """A frozen attrs class that ``splitbench.report`` can show."""
 
-    #: Who builds its document: ``"module"`` or ``"module:function"`` in ``splitbench.report``.
+    #: Who builds its document: ``"module"`` or ``"module:function"`` among the reports' builders.
     report: ClassVar[str]
 
     def to_dict(self) -> dict[str, Any]:

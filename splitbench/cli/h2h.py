@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from splitbench.cli import output
 from splitbench.cli.corpus_options import add_file_arguments, file_options
 from splitbench.contract.errors import InputError
-from splitbench.report.escaping import printable
+from splitbench.report.render.escaping import printable
 
 if TYPE_CHECKING:
     from splitbench.h2h.plans import Plan

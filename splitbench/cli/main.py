@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 
 from splitbench.contract.errors import InputError, PluginError
-from splitbench.files import INPUTS
-from splitbench.report.escaping import printable
-from splitbench.supervisor import supervise
+from splitbench.execution.supervisor import supervise
+from splitbench.report.render.escaping import printable
+from splitbench.storage.files import INPUTS
 
 #: Each is a module of this package with ``EXAMPLES``, ``add_arguments(parser)`` and ``run(args)``.
 COMMANDS = {

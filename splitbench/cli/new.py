@@ -3,7 +3,7 @@
 import argparse
 import shlex
 
-from splitbench.report.escaping import printable
+from splitbench.report.render.escaping import printable
 from splitbench.scaffold.kinds import KINDS
 
 EXAMPLES = """\

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from splitbench.contract.errors import InputError
-from splitbench.files import INPUTS, write_text
 from splitbench.report import formats
-from splitbench.report.escaping import printable
+from splitbench.report.render.escaping import printable
+from splitbench.storage.files import INPUTS, write_text
 
 if TYPE_CHECKING:
     from splitbench.results import Result

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from splitbench.cli.corpus_options import add_corpus_arguments, reading_options
-from splitbench.report.escaping import printable
+from splitbench.report.render.escaping import printable
 
 _NAMES = (
     "methodologies performance baseline plugins registry alpha confidence_level nodes draws seed "

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from splitbench import files, specs
 from splitbench.contract.errors import InputError
+from splitbench.loading import specs
+from splitbench.storage import files
 
 EXAMPLES = """\
 processes, with their own parameters:

@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
-from splitbench import specs
 from splitbench.cli.output import add_output_arguments, check_output, emit
 from splitbench.cli.run_options import add_plugin_argument
 from splitbench.contract.errors import InputError
+from splitbench.loading import specs
 
 EXAMPLES = """\
 examples:

@@ -6,11 +6,11 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench import keys
 from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import MAX_GROUPS, combine, first_of_each
 from splitbench.corpus.roles import Roles
+from splitbench.storage import keys
 from splitbench.tables import Labels, Rows
 
 

@@ -4,7 +4,6 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench import keys
 from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
@@ -12,6 +11,7 @@ from splitbench.corpus.identity import Identity, least, numbered, rank_within
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
+from splitbench.storage import keys
 from splitbench.tables import Labels, Rows, Table
 from splitbench.tables.names import listing
 

@@ -9,7 +9,7 @@ from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import match_roles
 from splitbench.corpus.summaries import read_summaries
-from splitbench.registry import DEMO
+from splitbench.runs.registry import DEMO
 from splitbench.tables import Table, open_table
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus import doubts, measures, pairing
@@ -21,6 +20,7 @@ from splitbench.corpus.identity import Identity, least, metric_labels
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles, likely_column
 from splitbench.corpus.tests import Tests
+from splitbench.storage import keys
 from splitbench.tables import FILENAME, Labels, Rows, Table
 from splitbench.tables.names import counted
 

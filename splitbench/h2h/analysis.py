@@ -9,11 +9,11 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench import guard
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import Panel, Protocol, Uplift
-from splitbench.discovery import PluginFiles, discover
+from splitbench.execution import guard
+from splitbench.execution.threads import one_blas_thread
 from splitbench.h2h import calls
 from splitbench.h2h.audit import audit, lost_share
 from splitbench.h2h.gaps import Absent, closed_days
@@ -21,8 +21,8 @@ from splitbench.h2h.history import merge_rows
 from splitbench.h2h.market import DEMO, DEMO_UPLIFT, demo_market
 from splitbench.h2h.observed import observe
 from splitbench.h2h.plans import Plan, read_plan
+from splitbench.loading.discovery import PluginFiles, discover
 from splitbench.results import Result
-from splitbench.threads import one_blas_thread
 
 Verdict: TypeAlias = Literal[
     "winner", "too close to call", "unfinished", "no interval", "unreliable"

@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import (
@@ -20,6 +19,7 @@ from splitbench.contract.protocol import (
     Uplift,
     after_washout,
 )
+from splitbench.execution import guard
 
 DEFAULT_PROTOCOL = "paired-swaps"
 MAX_DAYS = 731

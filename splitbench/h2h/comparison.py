@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench import guard
 from splitbench.contract.errors import InputError, NotApplicable, PluginError, unknown_name
-from splitbench.discovery import PluginFiles, discover
+from splitbench.execution import guard
+from splitbench.execution.threads import one_blas_thread
 from splitbench.h2h import calls
 from splitbench.h2h.history import GeoHistory, as_history
 from splitbench.h2h.lineup import Unranked, choose_protocols
@@ -18,8 +18,8 @@ from splitbench.h2h.rates import Figure, Summariser, scores_of
 from splitbench.h2h.replays import Replays, Scenario, Shape, Windows, run_replays
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Inference, Verdict
+from splitbench.loading.discovery import PluginFiles, discover
 from splitbench.results import Result
-from splitbench.threads import one_blas_thread
 
 _FIGURES = (
     "error",

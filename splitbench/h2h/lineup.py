@@ -8,10 +8,10 @@ import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Protocol
-from splitbench.discovery import Catalog
 from splitbench.h2h.calls import DEFAULT_PROTOCOL
+from splitbench.loading.discovery import Catalog
 from splitbench.ranking.lineup import check_requirements
-from splitbench.registry import Entry, read_registry
+from splitbench.runs.registry import Entry, read_registry
 
 
 @attrs.frozen

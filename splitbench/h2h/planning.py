@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol, Schedule
-from splitbench.discovery import PluginFiles, discover
+from splitbench.execution import guard
+from splitbench.execution.threads import one_blas_thread
 from splitbench.h2h import calls, precision
 from splitbench.h2h.gaps import closed_weekdays
 from splitbench.h2h.history import as_history
@@ -19,7 +19,7 @@ from splitbench.h2h.patterns import measure_patterns
 from splitbench.h2h.plans import Geo, Plan
 from splitbench.h2h.spellings import name_key
 from splitbench.h2h.targets import Target, find_targets
-from splitbench.threads import one_blas_thread
+from splitbench.loading.discovery import PluginFiles, discover
 
 _DOMINANT = 0.5
 

@@ -16,13 +16,13 @@ import pandas as pd
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError, PluginError, unknown_name
 from splitbench.contract.protocol import Protocol, Schedule
-from splitbench.files import write_text
 from splitbench.h2h import saving
 from splitbench.h2h.calls import check_schedule
 from splitbench.h2h.patterns import Patterns
 from splitbench.h2h.saving import KIND, PLAN_FILE
 from splitbench.h2h.targets import Target
 from splitbench.results import FORMAT, Result, plain
+from splitbench.storage.files import write_text
 
 
 @attrs.frozen

@@ -6,15 +6,15 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError, NotApplicable, PluginError, unknown_name
 from splitbench.contract.protocol import Days, Panel, Protocol
-from splitbench.discovery import discover
+from splitbench.execution import guard
+from splitbench.execution.threads import one_blas_thread
 from splitbench.h2h import calls
 from splitbench.h2h.history import as_history
 from splitbench.h2h.market import DEMO
-from splitbench.threads import one_blas_thread
+from splitbench.loading.discovery import discover
 
 Shape: TypeAlias = Literal["constant", "varying", "largest"]
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from splitbench.contract.errors import InputError
-from splitbench.files import replacing
+from splitbench.storage.files import replacing
 
 KIND = "head-to-head plan"
 PLAN_FILE = "plan.json"

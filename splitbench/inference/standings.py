@@ -8,11 +8,11 @@ import numpy as np
 
 from splitbench.contract.errors import unknown_name
 from splitbench.contract.performance import Direction
+from splitbench.execution.threads import one_blas_thread
 from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.pairs import Pairs, decide_pairs, merit
 from splitbench.inference.relative import Relative, relatives
 from splitbench.scoring.scores import Scores
-from splitbench.threads import one_blas_thread
 
 Verdict: TypeAlias = Literal["baseline", "better", "worse", "same", "unclear"]
 

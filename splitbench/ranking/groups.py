@@ -8,12 +8,12 @@ import attrs
 from splitbench.contract.errors import unknown_name
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
+from splitbench.execution.threads import one_blas_thread
 from splitbench.ranking.lineup import needs_parameters
 from splitbench.ranking.settings import Settings
 from splitbench.ranking.splitters import choose_splitter
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.splitting.splitter import Splitter
-from splitbench.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus

@@ -12,10 +12,10 @@ from splitbench.contract.errors import InputError, unknown_name
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.reading import read_corpus
-from splitbench.discovery import Catalog, discover
+from splitbench.loading.discovery import Catalog, discover
 from splitbench.ranking.lineup import Lineup, line_up
 from splitbench.ranking.settings import Settings
-from splitbench.registry import (
+from splitbench.runs.registry import (
     DEMO,
     FILE_NAME,
     BoardChoice,

@@ -6,13 +6,14 @@ from typing import Any
 
 import attrs
 
-from splitbench import guard, specs
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.contract.methodology import Kind, Methodology
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.plugin import Plugin, spell
-from splitbench.discovery import Catalog
-from splitbench.registry import MOST_ENTRIES, BoardChoice, Entry
+from splitbench.execution import guard
+from splitbench.loading import specs
+from splitbench.loading.discovery import Catalog
+from splitbench.runs.registry import MOST_ENTRIES, BoardChoice, Entry
 from splitbench.scoring.judge import Judge
 from splitbench.scoring.pipeline import Pipeline
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from splitbench import guard
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.views import Split
 from splitbench.corpus.tests import Tests
+from splitbench.execution import guard
 from splitbench.ranking.groups import groups_of
 from splitbench.ranking.jobs import Job, plan
 from splitbench.scoring.fitting import Past, in_key_order, prepare

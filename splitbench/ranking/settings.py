@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from splitbench.contract.errors import InputError
-from splitbench.guard import DEFAULT_TIMEOUT
+from splitbench.execution.guard import DEFAULT_TIMEOUT
 
 SPLITS = ("auto", "normal", "exact")
 

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 
-from splitbench import supervisor
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Batch, Survey
+from splitbench.execution import supervisor
 from splitbench.reduction.cache import Cache
 from splitbench.reduction.fingerprints import Fingerprint, core_version, fingerprint
 from splitbench.reduction.jobs import Job, Reduced, Unsendable, run_sent

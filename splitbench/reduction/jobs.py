@@ -7,11 +7,11 @@ from typing import Self
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Batch
+from splitbench.execution import guard
 from splitbench.reduction.fingerprints import core_version
 from splitbench.reduction.plain import Plain, Prepared, prepare
 from splitbench.reduction.reducers import Caller, Fault

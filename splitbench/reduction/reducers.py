@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from splitbench import guard, supervisor
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.units import Units
 from splitbench.contract.views import Estimate
 from splitbench.corpus.units.experiments import Test
+from splitbench.execution import guard, supervisor
 from splitbench.reduction.plain import Prepared
 from splitbench.reduction.views import moments_view, units_views
 from splitbench.splitting.partitions import Plan

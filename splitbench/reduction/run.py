@@ -9,7 +9,6 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Floats
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.views import Estimate
@@ -17,6 +16,7 @@ from splitbench.corpus.tests import Tests
 from splitbench.corpus.units import UnitCorpus
 from splitbench.corpus.units.batches import Survey, batches_of, is_streamed
 from splitbench.corpus.units.groups import Group, group_tests
+from splitbench.execution import guard
 from splitbench.reduction.cache import Cache, Files
 from splitbench.reduction.dispatch import Dispatcher
 from splitbench.reduction.fingerprints import fingerprint

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.views import Proxy
 from splitbench.corpus.tests import run_starts
+from splitbench.execution import guard
 from splitbench.ranking.scored import ScoredBoard
 from splitbench.regression.comparison import Criteria, compare, count_flips
 from splitbench.regression.fingerprints import Fingerprint, pair_up

@@ -10,10 +10,10 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Integers, Keys
 from splitbench.corpus.choices import combine
 from splitbench.corpus.tests import Tests, run_starts
+from splitbench.storage import keys
 
 #: Numbers that differ by less than this share of their size are the same. It allows for a file
 #: that keeps seven digits. An estimate's size includes its standard error.

@@ -135,7 +135,7 @@ class Check(Result):
     """
 
     report: ClassVar[str] = "regression:check"
-    junit: ClassVar[str] = "splitbench.report.regression_junit"
+    junit: ClassVar[str] = "splitbench.report.builders.regression_junit"
 
     record: str | None
     margin: float | None = None

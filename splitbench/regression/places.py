@@ -3,8 +3,8 @@
 import os
 from pathlib import Path, PurePath
 
-from splitbench.registry import Registry
 from splitbench.regression.stored import Record
+from splitbench.runs.registry import Registry
 
 
 def default_record(registry: Registry) -> Path | None:

@@ -14,7 +14,6 @@ from splitbench.corpus.tests import Tests
 from splitbench.ranking.jobs import Job, as_list, plan
 from splitbench.ranking.lineup import Player
 from splitbench.ranking.scored import ScoredBoard, score_job
-from splitbench.registry import DEMO
 from splitbench.regression import boards
 from splitbench.regression.archive import is_record, write_record
 from splitbench.regression.checking import run_check
@@ -34,6 +33,7 @@ from splitbench.regression.stored import (
     StoredFunction,
     StoredGroup,
 )
+from splitbench.runs.registry import DEMO
 from splitbench.scoring.engine import Condition
 
 

@@ -9,14 +9,14 @@ import attrs
 
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.corpus.options import ReadOptions
-from splitbench.discovery import discover
+from splitbench.loading.discovery import discover
 from splitbench.ranking.jobs import Job, as_list
 from splitbench.ranking.settings import Settings
-from splitbench.registry import DEMO, FILE_NAME, CorpusChoice, Registry, read_registry
 from splitbench.regression.archive import read_record
 from splitbench.regression.places import default_record, locate
 from splitbench.regression.roster import Roster, call_up
 from splitbench.regression.stored import Record, StoredCorpus
+from splitbench.runs.registry import DEMO, FILE_NAME, CorpusChoice, Registry, read_registry
 
 _SETTINGS = attrs.fields_dict(Settings).keys()
 _READING = attrs.fields_dict(ReadOptions).keys()

@@ -7,10 +7,10 @@ import attrs
 
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.plugin import Origin
-from splitbench.discovery import Catalog
+from splitbench.loading.discovery import Catalog
 from splitbench.ranking.lineup import FIRST_PARTY, Lineup, Player, judge_for, player_for
-from splitbench.registry import Entry, Registry
 from splitbench.regression.stored import Record, Step, StoredEntry, StoredFunction
+from splitbench.runs.registry import Entry, Registry
 from splitbench.scoring.judge import Judge
 from splitbench.scoring.pipeline import Pipeline
 

@@ -5,13 +5,13 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from splitbench.contract.errors import unknown_name
-from splitbench.report.escaping import for_spreadsheet
+from splitbench.report.render.escaping import for_spreadsheet
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from splitbench.report.document import Document
+    from splitbench.report.render.document import Document
     from splitbench.results import Result
 
 #: Each format, with the extensions of its files.
@@ -27,7 +27,7 @@ FORMATS = {
 def document(result: "Result") -> "Document":
     """Build the document that the result's class names in ``report``."""
     module, _, function = result.report.partition(":")
-    built: Document = getattr(_module(module), function or "document")(result)
+    built: Document = getattr(_module(f"builders.{module}"), function or "document")(result)
     return built
 
 
@@ -40,18 +40,20 @@ def render(result: "Result", format: str = "table", **screen: Any) -> str:
     if format == "csv":
         return csv_text(result.to_frame())
     if format == "table":
-        return str(_module("terminal").render(document(result), **screen))
-    return str(_module({"html": "page"}.get(format, format)).render(document(result)))
+        return str(_module("render.terminal").render(document(result), **screen))
+    return str(
+        _module("render.page" if format == "html" else "render.markdown").render(document(result))
+    )
 
 
 def notebook_html(result: "Result") -> str:
     """Return the finding and the tables, as a fragment whose styles touch nothing around it."""
-    return str(_module("page").fragment(document(result)))
+    return str(_module("render.page").fragment(document(result)))
 
 
 def plot(result: "Result") -> "Figure":
     """Draw the main charts of a result's report."""
-    figure: Figure = _module("plots").draw(document(result))
+    figure: Figure = _module("render.plots").draw(document(result))
     return figure
 
 

@@ -9,7 +9,7 @@ from typing import Self
 import attrs
 
 from splitbench.contract.errors import InputError
-from splitbench.discovery import discover
+from splitbench.loading.discovery import discover
 
 #: Longer names would push generated lines past the formatter's width.
 _LONGEST = 32

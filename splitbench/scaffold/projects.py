@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from splitbench import files
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.scaffold.kinds import KINDS
 from splitbench.scaffold.names import Names
 from splitbench.scaffold.source import checked_source, installed_source
+from splitbench.storage import files
 
 
 def new(

@@ -6,11 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.contests import Contests
 from splitbench.corpus.tests import Tests
+from splitbench.execution import guard
+from splitbench.execution.threads import one_blas_thread
 from splitbench.scoring.crossfit import Fold, cross_fit
 from splitbench.scoring.judge import Judge
 from splitbench.scoring.null import null_blocks, null_factors
@@ -20,7 +21,6 @@ from splitbench.scoring.skew import skew_allowance
 from splitbench.scoring.trial import Trial
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import BLOCK_VALUES, Splitter
-from splitbench.threads import one_blas_thread
 
 #: Tests × rows × conditions, for one metric and segment. Each takes about 16 bytes.
 MOST_SCORES = 1_000_000_000

@@ -7,13 +7,13 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import PluginError
 from splitbench.contract.views import Columns, History
 from splitbench.corpus.tests import Tests, run_starts
 from splitbench.scoring.pipeline import Pipeline, Ready
 from splitbench.splitting.splitter import Piece, Splitter
+from splitbench.storage import keys
 
 FOLDS = 5
 

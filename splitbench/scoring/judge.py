@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import NotApplicable, PluginError
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
+from splitbench.execution import guard
 from splitbench.splitting.splitter import Piece
 
 UNBIASING = (

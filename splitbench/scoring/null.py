@@ -10,7 +10,6 @@ from typing import cast
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Floats
 from splitbench.corpus.contests import Contests
 from splitbench.corpus.tests import Tests, run_members
@@ -20,6 +19,7 @@ from splitbench.scoring.trial import Trial
 from splitbench.splitting.joint import Joint, correlate, covariance_of, is_scalar, random_vectors
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
+from splitbench.storage import keys
 
 _DECISIONS = 24
 _Z_SCORES = np.linspace(-6, 6, 41)

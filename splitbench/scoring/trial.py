@@ -7,10 +7,10 @@ from typing import TypeVar
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.corpus.tests import Tests
+from splitbench.execution import guard
 from splitbench.scoring.judge import Judge
 from splitbench.scoring.pipeline import Pipeline, Ready
 from splitbench.scoring.probes import locate

@@ -8,13 +8,13 @@ import attrs
 import numpy as np
 from scipy import special
 
-from splitbench import keys
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.partitions import fewest_units, too_small_note
 from splitbench.splitting.splitter import Piece, Splitter, repeated
+from splitbench.storage import keys
 
 _DEFAULT_DRAWS = 89
 #: λ = 0.2, 0.4 and 0.6.

@@ -11,9 +11,9 @@ import math
 import numpy as np
 from scipy import special
 
-from splitbench import keys
 from splitbench.contract.arrays import Floats, Keys
 from splitbench.splitting.normal import normal_draws
+from splitbench.storage import keys
 
 _BANK_VALUES = 2**19
 

@@ -10,7 +10,6 @@ from typing import cast
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.experiments import Experiments
@@ -20,6 +19,7 @@ from splitbench.corpus.tests import Tests
 from splitbench.splitting.cubature import cubature
 from splitbench.splitting.normal import Normal, normal_draws
 from splitbench.splitting.splitter import BLOCK_VALUES, Piece, Splitter
+from splitbench.storage import keys
 
 #: Lets metrics that are perfectly correlated be factorised.
 _JITTER = 1e-11

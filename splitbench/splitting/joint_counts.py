@@ -8,7 +8,6 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns
@@ -17,6 +16,7 @@ from splitbench.corpus.tests import Tests
 from splitbench.splitting.counts import Counts, split_arm
 from splitbench.splitting.joint import ByContest
 from splitbench.splitting.splitter import Piece
+from splitbench.storage import keys
 
 #: With this many events in an arm, noise moves its variance by only 2%.
 _MANY_EVENTS = 2500

@@ -13,11 +13,11 @@ import attrs
 import numpy as np
 from scipy import special
 
-from splitbench import keys
 from splitbench.contract.arrays import Floats, Keys
 from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.splitter import Piece, Splitter, extrapolation, repeated
+from splitbench.storage import keys
 
 USUAL_NODES, MOST_NODES = 32, 1024
 #: Even these few are more precise than 30 random draws, and right in expectation.

@@ -8,9 +8,9 @@ from fractions import Fraction
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import InputError
+from splitbench.storage import keys
 
 #: Five, three and two folds, from which full-sample performance is extrapolated.
 LADDER = (4 / 5, 2 / 3, 1 / 2)

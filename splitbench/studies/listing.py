@@ -8,7 +8,7 @@ import attrs
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.plugin import REQUIRED, Plugin, spell
-from splitbench.discovery import PluginFiles, discover
+from splitbench.loading.discovery import PluginFiles, discover
 from splitbench.results import Result
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitbench.contract.arrays import Array, Integers, Keys
-from splitbench.keys import text_keys
+from splitbench.storage.keys import text_keys
 
 #: How R, databases and spreadsheets write an absent value. ``NA`` may also be a region's name.
 _ABSENT = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "<NA>")

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import attrs
 
 from splitbench.contract.errors import InputError, unknown_name
-from splitbench.files import INPUTS
+from splitbench.storage.files import INPUTS
 from splitbench.tables.dates import DATE_ORDERS
 from splitbench.tables.delimited import SMALL, open_delimited
 from splitbench.tables.numbers import Notation

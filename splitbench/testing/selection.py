@@ -8,13 +8,14 @@ from typing import Any
 import attrs
 from packaging.utils import canonicalize_name
 
-from splitbench import hookspecs, specs
+from splitbench import hookspecs
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.plugin import Origin, Plugin, contract_of
 from splitbench.contract.protocol import Protocol
-from splitbench.discovery import Catalog, discover
+from splitbench.loading import specs
+from splitbench.loading.discovery import Catalog, discover
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.testing.guesses import guesses_for
 from splitbench.testing.performance import PerformanceSubject

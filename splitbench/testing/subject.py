@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 import attrs
 import numpy as np
 
-from splitbench import guard
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.plugin import Plugin
+from splitbench.execution import guard
 from splitbench.results import plain
 
 Inputs = TypeVar("Inputs")

@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.methodology import Methodology
@@ -20,6 +19,7 @@ from splitbench.scoring.probes import Probe
 from splitbench.splitting.joint import Joint
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Piece
+from splitbench.storage import keys
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree, blaming
 
 _ALPHA = 0.9

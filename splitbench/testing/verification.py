@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
-from splitbench.discovery import PluginFiles
+from splitbench.loading.discovery import PluginFiles
 from splitbench.results import Result
 from splitbench.testing.selection import select
 from splitbench.testing.subject import DEFAULT_TIMEOUT, Outcome

@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.table import Table
 
 import splitbench as sb
-from splitbench.report import document as doc
 from splitbench.report import formats
 from splitbench.report.formats import FORMATS
+from splitbench.report.render import document as doc
 from tests.benchmarks.timing import command, python, seconds, versus_floor, versus_peer
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import splitbench as sb
-from splitbench.discovery import discover
 from splitbench.h2h.rates import Summariser
 from splitbench.h2h.replays import Windows
+from splitbench.loading.discovery import discover
 from splitbench_plugins.protocols.swaps import TimeOnly
 from tests.h2h import panels
 

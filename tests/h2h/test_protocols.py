@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import splitbench as sb
-from splitbench.discovery import discover
 from splitbench.h2h import calls
+from splitbench.loading.discovery import discover
 from splitbench_plugins.protocols.common import swapped_days
 from splitbench_plugins.protocols.neutral import neutral_split, recent_shares
 from splitbench_plugins.protocols.paired import PairedSwaps

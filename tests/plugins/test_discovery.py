@@ -5,8 +5,8 @@ import pytest
 
 import splitbench as sb
 from splitbench.contract.methodology import Methodology
-from splitbench.discovery import discover
-from splitbench.specs import parse
+from splitbench.loading.discovery import discover
+from splitbench.loading.specs import parse
 
 HOOKED = """
 import splitbench as sb

@@ -4,15 +4,15 @@ import attrs
 import numpy as np
 from scipy import optimize, special
 
-from splitbench import keys
 from splitbench.corpus.tests import Tests
-from splitbench.discovery import discover
+from splitbench.loading.discovery import discover
 from splitbench.ranking.lineup import judge_for, player_for
-from splitbench.registry import Entry
 from splitbench.regression.comparison import Criteria, compare
+from splitbench.runs.registry import Entry
 from splitbench.scoring.engine import Condition, score
 from splitbench.splitting.bandwidth import ladder_for
 from splitbench.splitting.normal import Normal, nodes_for
+from splitbench.storage import keys
 
 ALPHA = 0.9
 _SIZE = 50_000

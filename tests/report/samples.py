@@ -8,8 +8,8 @@ import numpy as np
 
 from splitbench.inference.standings import Inference
 from splitbench.ranking.boards import Board, Leaderboard, Row
-from splitbench.report import charts
-from splitbench.report import document as doc
+from splitbench.report.render import charts
+from splitbench.report.render import document as doc
 from splitbench.scoring.scores import Scores
 
 #: Each would be obeyed by a browser, Markdown, a spreadsheet, a terminal or matplotlib.

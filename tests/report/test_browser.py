@@ -10,7 +10,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from splitbench.report import page
+from splitbench.report.render import page
 from tests.report.samples import AWKWARD_NAMES, board, every_block, result, scores
 
 WIDTHS = (360, 1200)

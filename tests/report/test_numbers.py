@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from splitbench.report import charts, numbers
-from splitbench.report.charts import Mark
-from splitbench.report.scales import Scale, forest_scale
+from splitbench.report.render import charts, numbers
+from splitbench.report.render.charts import Mark
+from splitbench.report.render.scales import Scale, forest_scale
 
 
 @given(st.floats(min_value=1e-30, max_value=1e30), st.sampled_from([-1, 1]))

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from splitbench.report import document as doc
-from splitbench.report import formats, markdown, page, plots, terminal
-from splitbench.report.escaping import for_markdown, for_markup, printable
+from splitbench.report import formats
+from splitbench.report.render import document as doc
+from splitbench.report.render import markdown, page, plots, terminal
+from splitbench.report.render.escaping import for_markdown, for_markup, printable
 from tests.report.samples import AWKWARD_NAMES, every_block
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 import splitbench as sb
-from splitbench.discovery import discover
 from splitbench.h2h.replays import Windows
+from splitbench.loading.discovery import discover
 from tests.conftest import SHARED_DATA
 
 REPLAYS = 4000

@@ -11,7 +11,7 @@ import pytest
 import splitbench as sb
 from splitbench.contract.plugin import contract_of
 from splitbench.corpus.units.batches import Batch
-from splitbench.discovery import discover
+from splitbench.loading.discovery import discover
 from splitbench.reduction import store
 from splitbench.reduction.fingerprints import fingerprint
 from splitbench.reduction.reducers import Caller

@@ -14,7 +14,7 @@ import pytest
 
 import splitbench as sb
 from splitbench.corpus.units import batches
-from splitbench.discovery import discover
+from splitbench.loading.discovery import discover
 from splitbench.reduction import dispatch
 from splitbench_plugins.units import cuped, winsorized
 from tests.units.helpers import arrays, corpus, reduce

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Floats, Integers, Keys
+from splitbench.storage import keys
 
 #: Units are hashed into this many buckets. In a smaller arm each unit is its own.
 BUCKETS = 256

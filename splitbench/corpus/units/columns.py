@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Integers, Keys
+from splitbench.storage import keys
 from splitbench.tables import Labels, Rows
 from splitbench.tables.labels import as_text, is_text
 from splitbench.tables.rows import Chunk

@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
@@ -17,6 +16,7 @@ from splitbench.corpus.pairing import keys_of_tests
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units.records import Record, Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.storage import keys
 from splitbench.tables.names import counted
 
 Board = tuple[str | None, str | None]

@@ -7,7 +7,6 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from splitbench import keys
 from splitbench.contract.arrays import Array, Floats, Integers, Keys
 from splitbench.contract.errors import InputError
 from splitbench.contract.units import ArmMoments
@@ -15,6 +14,7 @@ from splitbench.corpus.units import assignment, columns
 from splitbench.corpus.units.columns import NO_ID, Index
 from splitbench.corpus.units.schema import Schema
 from splitbench.corpus.units.sums import Sums, pairs
+from splitbench.storage import keys
 from splitbench.tables import Labels, Rows
 
 MAX_STRATA = 1_000

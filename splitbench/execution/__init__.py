@@ -1,0 +1,1 @@
+"""Calling plugins' code safely, within limits of time and threads."""

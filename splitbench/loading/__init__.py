@@ -1,0 +1,1 @@
+"""Finding plugins, and the notation that names them."""

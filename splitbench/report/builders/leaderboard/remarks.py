@@ -1,0 +1,85 @@
+"""Notes and absences, each said once however many boards it applies to."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import attrs
+
+from splitbench.ranking.boards import Absence, Board
+from splitbench.report.builders.leaderboard import wording
+from splitbench.report.render import numbers
+from splitbench.report.render.document import Notes
+
+
+@attrs.frozen
+class _Remark:
+    list: Literal["Notes", "Skipped", "Failed"]
+    text: str
+    methodology: str = ""
+
+
+def remarks(boards: Sequence[Board]) -> tuple[list[Notes], dict[Board, list[Notes]]]:
+    """Return what several boards share, and what is left for each."""
+    applies: dict[_Remark, list[Board]] = {}
+    for board in boards:
+        for remark in _remarks_of(board):
+            applies.setdefault(remark, []).append(board)
+    shared: list[tuple[_Remark, str]] = []
+    own: dict[Board, list[tuple[_Remark, str]]] = {board: [] for board in boards}
+    for remark, among in applies.items():
+        scope = _scope(remark, among, boards)
+        if scope is None:
+            for board in among:
+                own[board].append((remark, ""))
+        else:
+            shared.append((remark, scope))
+    return _lists(shared), {board: _lists(found, " on this board") for board, found in own.items()}
+
+
+def _remarks_of(board: Board) -> Iterator[_Remark]:
+    def absent(absences: Sequence[Absence], name: Literal["Skipped", "Failed"]) -> list[_Remark]:
+        return [_Remark(name, absence.reason, absence.methodology) for absence in absences]
+
+    yield from (_Remark("Notes", note) for note in board.notes)
+    yield from absent(board.skipped, "Skipped")
+    yield from absent(board.failed, "Failed")
+
+
+def _scope(remark: _Remark, among: Sequence[Board], boards: Sequence[Board]) -> str | None:
+    """Name the boards that a remark applies to: "" if that is plain, None if they have no name."""
+    first = among[0]
+
+    def alike(*fields: str) -> bool:
+        key = [getattr(first, field) for field in fields]
+        return list(among) == [b for b in boards if [getattr(b, f) for f in fields] == key]
+
+    kind = "" if remark.methodology else f"{wording.NOUNS[first.kind]}s"
+    if alike():
+        return ""
+    if alike("kind") and (remark.methodology or len(among) > 1):
+        return kind
+    if len(among) == 1:
+        return None
+    if alike("corpus"):
+        return first.corpus
+    if alike("corpus", "kind"):
+        return ", ".join(filter(None, (first.corpus, kind)))
+    if alike("corpus", "metric", "segment"):
+        return wording.place(first, boards)
+    return None
+
+
+def _lists(found: Sequence[tuple[_Remark, str]], where: str = "") -> list[Notes]:
+    """Methodologies that are absent for one reason share a line."""
+    grouped: dict[tuple[str, str, str], list[str]] = {}
+    for remark, scope in found:
+        grouped.setdefault((remark.list, scope, remark.text), []).append(remark.methodology)
+    lines: dict[str, list[str]] = {"Notes": [], "Skipped": [], "Failed": []}
+    for (name, scope, text), methodologies in grouped.items():
+        who = numbers.listing(methodologies)
+        lead = f"{who} ({scope})" if who and scope else who or (scope and f"For {scope}")
+        lines[name].append(f"{lead}: {text}" if lead else text)
+    return [
+        Notes(items, name + where, "bad" if name == "Failed" else None)
+        for name, items in lines.items()
+    ]

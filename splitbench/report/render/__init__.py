@@ -1,0 +1,1 @@
+"""The document model, and a renderer for each format."""

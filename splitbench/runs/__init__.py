@@ -1,0 +1,1 @@
+"""What a run is asked to do, by its options and its registry."""

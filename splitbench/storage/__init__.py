@@ -1,0 +1,1 @@
+"""What must stay the same from run to run: whole files and stable keys."""
