@@ -11,7 +11,7 @@ from splitbench.contract.errors import InputError
 from splitbench.report.render.escaping import printable
 
 if TYPE_CHECKING:
-    from splitbench.h2h.plans import Plan
+    from splitbench.h2h.planning.plan import Plan
 
 EXAMPLES = """\
 examples:
@@ -239,7 +239,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _deliver(plan: "Plan", args: argparse.Namespace) -> None:
-    from splitbench.h2h import saving
+    from splitbench.h2h.planning import saving
 
     is_plan = output.output_format(args) == "json"
     if args.output and not args.overwrite:
@@ -263,7 +263,7 @@ def _deliver(plan: "Plan", args: argparse.Namespace) -> None:
 
 def _keep_plans(args: argparse.Namespace) -> None:
     """Refuse an ``-o`` that would put a report in the place of a plan or one of its files."""
-    from splitbench.h2h import saving
+    from splitbench.h2h.planning import saving
 
     if not args.output:
         return

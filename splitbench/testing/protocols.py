@@ -12,9 +12,9 @@ from scipy import special
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol
-from splitbench.h2h import calls
-from splitbench.h2h.market import Market
-from splitbench.h2h.replays import Replays, Scenario, Windows, run_replays
+from splitbench.h2h.comparison.replays import Replays, Scenario, Windows, run_replays
+from splitbench.h2h.panels.market import Market
+from splitbench.h2h.protocols import calls
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, blaming
 
 _GEOS, _DAYS, _LEAD = 24, 56, 112

@@ -15,7 +15,7 @@ from tests.benchmarks.timing import (
     versus_peer,
 )
 from tests.conftest import SHARED_DATA
-from tests.h2h import panels
+from tests.h2h import samples
 from tests.simulations.h2h import long_form, switchback
 
 
@@ -23,7 +23,7 @@ def replays():
     """A replay draws a schedule and estimates. Ours also fits a baseline and gives an interval."""
     favorita = SHARED_DATA / "favorita.csv"
     sources = {"favorita": favorita} if favorita.exists() else {}
-    for name, source in (sources | {"210 geos": panels.history(210, 730)}).items():
+    for name, source in (sources | {"210 geos": samples.history(210, 730)}).items():
         history = sb.h2h.read_history(source)
         frame = long_form(history.panel.between(-56, None))
         peer = switchback(frame)
@@ -35,12 +35,12 @@ def replays():
 
 def jobs(folder, geos):
     history, results, saved = folder / "history.csv", folder / "results.csv", folder / str(geos)
-    panels.history(geos, 730).to_csv(history, index=False)
-    options = {"start": panels.START, "seed": 1}
+    samples.history(geos, 730).to_csv(history, index=False)
+    options = {"start": samples.START, "seed": 1}
     plan = sb.h2h.design(history, **options)
     plan.export(saved)
-    panels.results(plan).to_csv(results, index=False)
-    design = ["design", history, "--start", panels.START, "--seed", 1, "--save", saved]
+    samples.results(plan).to_csv(results, index=False)
+    design = ["design", history, "--start", samples.START, "--seed", 1, "--save", saved]
     for name, call, words, file in (
         ("design", lambda: sb.h2h.design(history, **options), design, history),
         ("analyze", lambda: sb.h2h.analyze(saved, results), ["analyze", saved, results], results),

@@ -5,7 +5,7 @@ import pytest
 
 import splitbench as sb
 from splitbench.cli.main import main
-from tests.h2h import panels
+from tests.h2h import samples
 
 NAMES = ["=1+1", "<b>x</b>", "São Paulo, SP", "01234", "@home", "-north", "NA", 'say "hi"']
 
@@ -13,7 +13,7 @@ NAMES = ["=1+1", "<b>x</b>", "São Paulo, SP", "01234", "@home", "-north", "NA",
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    panels.history(days=21, names=NAMES).to_csv("history.csv", index=False)
+    samples.history(days=21, names=NAMES).to_csv("history.csv", index=False)
 
 
 def h2h(line, *more):
@@ -27,7 +27,7 @@ def test_names_stay_text_and_the_schedule_comes_back_as_results(tmp_path, capsys
     assert "<b>x" not in (tmp_path / "test/plan.html").read_text()
     schedule = pd.read_csv("test/schedule.csv", dtype=str, keep_default_na=False)
     assert not schedule.stack().str.match("[-=+@]").any()
-    schedule["outcome"] = panels.results(sb.h2h.read_plan("test"))["outcome"]
+    schedule["outcome"] = samples.results(sb.h2h.read_plan("test"))["outcome"]
     # A spreadsheet drops the zero of a postal code.
     schedule.replace({"geo": {"01234": "1234"}}).to_csv("results.csv", index=False)
     capsys.readouterr()
@@ -38,7 +38,7 @@ def test_names_stay_text_and_the_schedule_comes_back_as_results(tmp_path, capsys
 
 def test_a_file_for_each_vendor(capsys):
     assert h2h("design history.csv --seed 1 -o plan.json") == 0
-    for name, rows in panels.results(sb.h2h.read_plan("plan.json")).groupby("competitor"):
+    for name, rows in samples.results(sb.h2h.read_plan("plan.json")).groupby("competitor"):
         rows.drop(columns="competitor").to_csv(f"{name}.csv", index=False, sep=";")
     assert h2h("analyze plan.json Acme=A.csv Bolt=B.csv") == 0
     assert "Bolt wins" in capsys.readouterr().out
@@ -71,9 +71,9 @@ def test_compare_prints_the_rest_when_a_plugin_fails(tmp_path, capsys):
 
 
 def test_every_result_has_every_format():
-    history = panels.history(days=42)
-    plan = sb.h2h.design(history, days=28, seed=1, lag=1, sale_days=[], start=panels.START)
-    analysis = sb.h2h.analyze(plan, panels.results(plan))
+    history = samples.history(days=42)
+    plan = sb.h2h.design(history, days=28, seed=1, lag=1, sale_days=[], start=samples.START)
+    analysis = sb.h2h.analyze(plan, samples.results(plan))
     comparison = sb.h2h.compare(history, days=28, replays=10, protocols=["paired-swaps"])
     for result, word in ((plan, "g00"), (analysis, "winner"), (comparison, "paired-swaps")):
         assert all(word in result.render(format) for format in ("json", "csv"))
@@ -98,7 +98,7 @@ def test_every_result_has_every_format():
 )
 def test_no_command_replaces_a_saved_plans_files(tmp_path, line):
     assert h2h("design history.csv --seed 1 --save test") == 0
-    panels.results(sb.h2h.read_plan("test")).to_csv("results.csv", index=False)
+    samples.results(sb.h2h.read_plan("test")).to_csv("results.csv", index=False)
     before = {file: file.read_bytes() for file in (tmp_path / "test").iterdir()}
     assert h2h(line) == 2
     assert before == {file: file.read_bytes() for file in (tmp_path / "test").iterdir()}
@@ -106,7 +106,7 @@ def test_no_command_replaces_a_saved_plans_files(tmp_path, line):
 
 def test_a_schedule_that_was_filled_in_survives_the_same_design(tmp_path):
     assert h2h("design history.csv --seed 1 --save test") == 0
-    panels.results(sb.h2h.read_plan("test")).to_csv("test/schedule.csv", index=False)
+    samples.results(sb.h2h.read_plan("test")).to_csv("test/schedule.csv", index=False)
     assert h2h("design history.csv --seed 1 --save test") == 2
     assert "outcome" in pd.read_csv("test/schedule.csv")
 

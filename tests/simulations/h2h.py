@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import splitbench as sb
-from splitbench.h2h.replays import Windows
+from splitbench.h2h.comparison.replays import Windows
 from splitbench.loading.discovery import discover
 from tests.conftest import SHARED_DATA
 

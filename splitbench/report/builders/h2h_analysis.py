@@ -21,7 +21,7 @@ from splitbench.report.render.document import (
 from splitbench.report.render.numbers import count, level, number, percent
 
 if TYPE_CHECKING:
-    from splitbench.h2h.analysis import Analysis
+    from splitbench.h2h.analysis.verdict import Analysis
 
 _TONES: dict[str, Tone] = {"winner": "good", "unfinished": "warning", "unreliable": "bad"}
 _WORTH_SAYING = 0.02

@@ -19,8 +19,8 @@ from splitbench.report.render.document import (
 from splitbench.report.render.numbers import count, level, percent
 
 if TYPE_CHECKING:
-    from splitbench.h2h.comparison import ProtocolBoard, ProtocolComparison, ProtocolRow
-    from splitbench.h2h.rates import Figure
+    from splitbench.h2h.comparison.boards import ProtocolBoard, ProtocolComparison, ProtocolRow
+    from splitbench.h2h.comparison.monte_carlo import Figure
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "baseline": "strong"}
 _WHERE = {

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from splitbench.contract.arrays import Array
-from splitbench.h2h.calls import DEFAULT_PROTOCOL, settled_days
-from splitbench.h2h.patterns import WEEKDAYS
+from splitbench.h2h.panels.patterns import WEEKDAYS
+from splitbench.h2h.protocols.calls import DEFAULT_PROTOCOL, settled_days
 from splitbench.report.render.charts import Axis, Bar, Bars, Calendar
 from splitbench.report.render.document import (
     Block,
@@ -27,7 +27,7 @@ from splitbench.report.render.document import (
 from splitbench.report.render.numbers import count, level, listing, percent
 
 if TYPE_CHECKING:
-    from splitbench.h2h.plans import Plan
+    from splitbench.h2h.planning.plan import Plan
 
 _CALENDAR_GEOS = 60
 _LISTED_CHANGES = 4000

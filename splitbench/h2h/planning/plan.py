@@ -16,11 +16,11 @@ import pandas as pd
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError, PluginError, unknown_name
 from splitbench.contract.protocol import Protocol, Schedule
-from splitbench.h2h import saving
-from splitbench.h2h.calls import check_schedule
-from splitbench.h2h.patterns import Patterns
-from splitbench.h2h.saving import KIND, PLAN_FILE
-from splitbench.h2h.targets import Target
+from splitbench.h2h.panels.patterns import Patterns
+from splitbench.h2h.planning import saving
+from splitbench.h2h.planning.saving import KIND, PLAN_FILE
+from splitbench.h2h.planning.targets import Target
+from splitbench.h2h.protocols.calls import check_schedule
 from splitbench.results import FORMAT, Result, plain
 from splitbench.storage.files import write_text
 

@@ -6,23 +6,23 @@ import pandas as pd
 import pytest
 
 import splitbench as sb
-from tests.h2h import panels
+from tests.h2h import samples
 
-HISTORY = panels.history()
+HISTORY = samples.history()
 
 
 def design(history=HISTORY, **options):
-    return sb.h2h.design(history, **{"start": panels.START, "seed": 1} | options)
+    return sb.h2h.design(history, **{"start": samples.START, "seed": 1} | options)
 
 
 @pytest.fixture(scope="module")
 def plan():
-    return design(panels.history(days=200), protocol="paired-swaps:period=7", days=56)
+    return design(samples.history(days=200), protocol="paired-swaps:period=7", days=56)
 
 
 def short(**options):
     """Too short to replay, and so quick to design on."""
-    return panels.history(days=21, **options)
+    return samples.history(days=21, **options)
 
 
 def test_the_schedule_gives_each_geos_day_one_competitor(plan):
@@ -44,23 +44,14 @@ def test_following_the_changes_gives_the_schedule(plan):
 
 def test_the_detectable_uplift_wins_four_tests_in_five(plan):
     found = sb.h2h.replay(
-        plan.protocol, panels.history(days=200), plan.detectable_uplift, replays=400, seed=5
+        plan.protocol, samples.history(days=200), plan.detectable_uplift, replays=400, seed=5
     )
     assert np.mean(found.low > 0) == pytest.approx(0.8, abs=0.08)
 
 
-def test_patterns_recover_the_markets_weekdays_and_trend():
-    from splitbench.h2h.patterns import measure_patterns
-
-    market = sb.h2h.simulate_market(trend=0.52, seasonality=0.2, sale=1.0)
-    patterns = measure_patterns(market.history(364))
-    assert patterns.weekdays[5] == pytest.approx(0.8, abs=0.01)
-    assert patterns.weekly_trend == pytest.approx(0.01 / 1.26, rel=0.03)
-
-
 def test_the_period_follows_the_lag():
     assert design(days=28).protocol == "paired-swaps"
-    slow = design(panels.history(days=84), lag=8)
+    slow = design(samples.history(days=84), lag=8)
     assert slow.recommended_period > 8
     assert slow.protocol == f"paired-swaps:period={slow.recommended_period}"
     with pytest.raises(sb.InputError, match="leaves no day"):
@@ -83,7 +74,7 @@ def test_geos_can_be_excluded_and_tied():
     wide = plan.schedule.pivot(index="date", columns="geo", values="competitor")
     assert "g00" not in wide
     assert (wide[["g01", "g05", "g09"]].nunique(axis=1) == 1).all()
-    uplift = sb.h2h.analyze(plan, panels.results(plan, noise=0)).uplift
+    uplift = sb.h2h.analyze(plan, samples.results(plan, noise=0)).uplift
     assert uplift.estimate == pytest.approx(0.1, abs=1e-6)
 
 
@@ -99,7 +90,7 @@ def test_a_plan_survives_its_file(plan, tmp_path):
     again = sb.h2h.read_plan(tmp_path)
     assert again.to_dict() == plan.to_dict()
     assert str(again) == str(plan)
-    results = panels.results(plan)
+    results = samples.results(plan)
     assert sb.h2h.analyze(again, results).uplift == sb.h2h.analyze(plan, results).uplift
 
 
@@ -163,37 +154,8 @@ def test_location_ids_are_found_and_never_guessed(tmp_path):
     assert ids == dict(zip(names, ["2", "3", None, None, "7"], strict=True))
     assert all(word in " ".join(plan.notes) for word in ("Occitanie", "Atlantis", "Ile-de-France"))
     assert "2" in set(plan.changes("A")["Location ID"])
-    results = panels.results(plan).replace({"geo": {"paris": "2"}})
+    results = samples.results(plan).replace({"geo": {"paris": "2"}})
     assert sb.h2h.analyze(plan, results).missing == 0
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("location", "date", "Y"),
-        ("geo", "date", "response"),
-        ("geo", "date", "sales"),
-        ("City", "Day", "Conv. value"),
-    ],
-)
-def test_the_columns_of_geolift_and_google_are_known(names):
-    frame = short().set_axis(names, axis=1).assign(cost=1.0)
-    found = sb.h2h.read_history(frame)
-    assert found.columns["outcome"] == names[2] and found.panel.denominator is None
-
-
-def test_a_total_is_not_a_geo():
-    found = sb.h2h.read_history(short(names=["Total", "north", "south"]))
-    assert list(found.panel.geos) == ["north", "south"] and "Total" in found.notes[0]
-
-
-def test_absent_days_are_zero_only_in_small_geos_and_always_reported():
-    frame = short()
-    absent = (frame["geo"] == "g09") & (frame.index % 3 == 1) | (frame.index == 5)
-    found = sb.h2h.read_history(frame[~absent])
-    assert np.isnan(found.panel.outcome[0, 5]) and found.panel.outcome[9, 1] == 0
-    assert "as zero: 7 geo-days (g09" in found.notes[0]
-    assert "left out: 1 geo-day (g00 on 2027-02-13)" in found.notes[1]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Protocol
-from splitbench.h2h.calls import DEFAULT_PROTOCOL
+from splitbench.h2h.protocols.calls import DEFAULT_PROTOCOL
 from splitbench.loading.discovery import Catalog
 from splitbench.ranking.lineup import check_requirements
 from splitbench.runs.registry import Entry, read_registry

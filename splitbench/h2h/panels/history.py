@@ -10,7 +10,7 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
-from splitbench.h2h.gaps import (
+from splitbench.h2h.panels.gaps import (
     Absent,
     closed_days,
     closed_weekdays,
@@ -18,9 +18,9 @@ from splitbench.h2h.gaps import (
     low_volume,
     reported_days,
 )
-from splitbench.h2h.market import DEMO, Market, demo_market
-from splitbench.h2h.reading import calendar, read_records
-from splitbench.h2h.spellings import misspellings, name_key
+from splitbench.h2h.panels.market import DEMO, Market, demo_market
+from splitbench.h2h.panels.records import calendar, read_records
+from splitbench.h2h.panels.spellings import misspellings, name_key
 from splitbench.tables.names import listing
 
 #: Reports list these among their locations, and none can be targeted.

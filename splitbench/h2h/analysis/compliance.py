@@ -5,14 +5,14 @@ import numpy as np
 
 from splitbench.contract.arrays import Array
 from splitbench.contract.protocol import Panel
-from splitbench.h2h.gaps import Absent, counts_to_one, describe, fill_absent, one_sided
-from splitbench.h2h.observed import Observed
-from splitbench.h2h.plans import Plan
+from splitbench.h2h.analysis.observed import Observed
+from splitbench.h2h.panels.gaps import Absent, counts_to_one, describe, fill_absent, one_sided
+from splitbench.h2h.planning.plan import Plan
 from splitbench.tables.names import listing
 
 
 @attrs.frozen(eq=False)
-class Audit:
+class Compliance:
     """The results with NaN where they cannot be used, and the share that leaked to the rival."""
 
     panel: Panel
@@ -21,7 +21,7 @@ class Audit:
     notes: list[str]
 
 
-def audit(plan: Plan, seen: Observed, wanted: Array, absent: Absent) -> Audit:
+def check_compliance(plan: Plan, seen: Observed, wanted: Array, absent: Absent) -> Compliance:
     """Settle the ``wanted`` geo-days that are absent, or that the wrong competitor ran."""
     own = np.abs(np.nan_to_num(seen.panel.outcome))
     stray = np.zeros(own.shape) if seen.stray is None else np.abs(seen.stray) * wanted
@@ -38,7 +38,7 @@ def audit(plan: Plan, seen: Observed, wanted: Array, absent: Absent) -> Audit:
             f"{describe(leaks, panel)}. They come to {100 * leak:.2g}% of the total and are not "
             "counted. If they are late conversions, a longer --washout removes their days."
         )
-    return Audit(panel, off_plan, leak, notes)
+    return Compliance(panel, off_plan, leak, notes)
 
 
 def _settle_gaps(

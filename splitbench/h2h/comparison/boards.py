@@ -11,11 +11,11 @@ import pandas as pd
 from splitbench.contract.errors import InputError, NotApplicable, PluginError, unknown_name
 from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
-from splitbench.h2h import calls
-from splitbench.h2h.history import GeoHistory, as_history
-from splitbench.h2h.lineup import Unranked, choose_protocols
-from splitbench.h2h.rates import Figure, Summariser, scores_of
-from splitbench.h2h.replays import Replays, Scenario, Shape, Windows, run_replays
+from splitbench.h2h.comparison.lineup import Unranked, choose_protocols
+from splitbench.h2h.comparison.monte_carlo import Figure, MonteCarlo, scores_of
+from splitbench.h2h.comparison.replays import Replays, Scenario, Shape, Windows, run_replays
+from splitbench.h2h.panels.history import GeoHistory, as_history
+from splitbench.h2h.protocols import calls
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Inference, Verdict
 from splitbench.loading.discovery import PluginFiles, discover
@@ -215,11 +215,11 @@ def compare(
     if not runs and not failed:
         reasons = "; ".join(f"{each.protocol}: {each.reason}" for each in skipped)
         raise InputError(f"No protocol can be replayed on this history. {reasons}.")
-    summariser = Summariser(windows, confidence_level)
+    monte_carlo = MonteCarlo(windows, confidence_level)
     return ProtocolComparison(
         boards=tuple(
             _board(
-                scenario, {name: run[n] for name, run in runs.items()}, reference, summariser, past
+                scenario, {name: run[n] for name, run in runs.items()}, reference, monte_carlo, past
             )
             for n, scenario in enumerate(scenarios)
             if reference
@@ -250,16 +250,16 @@ def _board(
     scenario: Scenario,
     runs: dict[str, Replays],
     baseline: str,
-    summariser: Summariser,
+    monte_carlo: MonteCarlo,
     past: GeoHistory,
 ) -> ProtocolBoard:
-    windows = summariser.windows
+    windows = monte_carlo.windows
     errors = np.array([run.error for run in runs.values()])
     # An uplift has no unit, so what is rounding can be said once.
     sizes = np.where(np.abs(errors) < 1e-9, 0.0, np.abs(errors))
     scores = attrs.evolve(scores_of(list(runs), sizes, windows), scale=np.ones(sizes.shape[1]))
     inference = Inference(
-        scores, better="lower", baseline=baseline, confidence_level=summariser.confidence_level
+        scores, better="lower", baseline=baseline, confidence_level=monte_carlo.confidence_level
     )
     rows = [
         ProtocolRow(
@@ -269,7 +269,7 @@ def _board(
             rank_high=standing.rank_high,
             verdict=standing.verdict,
             relative=_at_least_none(standing.relative),
-            **summariser.figures(runs[name]),
+            **monte_carlo.figures(runs[name]),
         )
         for name, standing in inference.standings().items()
     ]
@@ -278,7 +278,7 @@ def _board(
         rng = np.random.default_rng(0)
         days = (past.panel.dates[start : start + windows.days] for start in windows.starts)
         gaps = [past.market.user_split(d, rng) - past.market.true_uplift(d) for d in days]
-        user_split = summariser.mean_size(np.array(gaps))
+        user_split = monte_carlo.mean_size(np.array(gaps))
     return ProtocolBoard(
         scenario=scenario,
         true_uplift=float(runs[baseline].truth.mean()),

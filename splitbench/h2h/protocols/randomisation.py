@@ -32,15 +32,24 @@ def coins_needed(confidence_level: float) -> int:
 def solve_uplift(
     schedule: Schedule, outcomes: Outcomes, residuals: Callable[[Floats], Floats]
 ) -> Uplift:
-    """Find the r at which B's outcomes over r leave equal residuals on both sides.
+    """Hodges–Lehmann estimate of the uplift, by inverting a sign-flip randomisation test.
 
-    The result has an interval and a p-value if the schedule declares enough coins.
+    It solves Σ ±residuals(yᴬ + yᴮ/r) = 0 for r, with + where B holds the geo's day.
 
     Parameters
     ----------
     residuals
         Takes outcomes of shape geos × days, and returns them less a baseline, with zeros where
         they do not count. For the interval to hold, it must not look at ``schedule.to_b``.
+
+    Returns
+    -------
+    Uplift
+        r − 1, with an interval and a p-value if the schedule declares enough coins.
+
+    References
+    ----------
+    Rosenbaum, "Covariance Adjustment in Randomized Experiments and Observational Studies".
     """
     coin = _coin_of_each_cell(schedule)
     from_a, from_b = _line(outcomes.outcome, schedule.to_b, coin, residuals)

@@ -6,20 +6,20 @@ import pytest
 import splitbench as sb
 from splitbench_plugins.protocols.splits import FixedSplit, RandomSplit
 from splitbench_plugins.protocols.swaps import TimeOnly, WeeklySwaps
-from tests.h2h import panels
+from tests.h2h import samples
 
 VISITORS = np.array([400, 300, 200, 100])
 RATE_A = np.full(4, 0.1)
 RATE_B = np.array([0.05, 0.15, 0.12, 0.08])
 TOTAL_A, TOTAL_B = VISITORS @ RATE_A, VISITORS @ RATE_B
-HISTORY = panels.panel(VISITORS * RATE_A)
+HISTORY = samples.panel(VISITORS * RATE_A)
 CHANCE = {"g0": 0.3, "g1": 0.5, "g2": 0.6, "g3": 0.8}
 THETA = np.array(list(CHANCE.values()))
 
 
 def draws(protocol, days, count, seed=0):
     """Each side's conversions, and who held what, as draws × geos × days."""
-    rng, test = np.random.default_rng(seed), panels.days(days)
+    rng, test = np.random.default_rng(seed), samples.days(days)
     to_b = np.array([protocol.draw(HISTORY.geos, test, HISTORY, rng).to_b for _ in range(count)])
     sales = rng.binomial(VISITORS[:, None], np.where(to_b, RATE_B[:, None], RATE_A[:, None]))
     return sales * ~to_b, sales * to_b, to_b
@@ -66,7 +66,7 @@ def test_the_variance_of_a_random_split(weighted_totals):
 
 def test_random_split_estimates_by_the_weighted_totals():
     schedule = sb.h2h.Schedule(np.array([[0], [1], [0], [1]], bool), frozen={"probability": THETA})
-    found = RandomSplit().estimate(schedule, panels.outcomes([[40], [45], [20], [8]]))
+    found = RandomSplit().estimate(schedule, samples.outcomes([[40], [45], [20], [8]]))
     assert found.estimate == pytest.approx((45 / 0.5 + 8 / 0.2) / (40 / 0.3 + 20 / 0.6) - 1)
     assert not found.has_interval
 
@@ -74,7 +74,7 @@ def test_random_split_estimates_by_the_weighted_totals():
 def test_the_optimal_chances_minimise_the_variance_of_the_difference():
     uplift = dict(zip(CHANCE, RATE_B / RATE_A - 1, strict=True))
     protocol = RandomSplit("optimal", uplift, rate=0.1)
-    drawn = protocol.draw(HISTORY.geos, panels.days(1), HISTORY, np.random.default_rng(0))
+    drawn = protocol.draw(HISTORY.geos, samples.days(1), HISTORY, np.random.default_rng(0))
     best = np.array(drawn.frozen["probability"])
 
     def variance(theta):
@@ -109,7 +109,7 @@ def test_claim_4_a_swap_has_the_variance_of_seeing_everyone_once(weighted_totals
 
 
 def opened_by_a(period, days, sale=()):
-    to_b = TimeOnly(period).draw(["one"], panels.days(days, sale), None, np.random.default_rng(0))
+    to_b = TimeOnly(period).draw(["one"], samples.days(days, sale), None, np.random.default_rng(0))
     return to_b[0] ^ to_b[0, 0]
 
 
@@ -122,7 +122,7 @@ def test_claim_5_example_1_a_trend_favours_the_second_by_its_growth_in_a_period(
     assert_mean(seen[:, ~to_b].mean(axis=1), of_a)
     assert_mean(seen[:, to_b].mean(axis=1), of_a + growth * period)
     assert_mean(seen.mean(axis=1), rate + growth * (days - 1) / 2)
-    found = TimeOnly(period).estimate(sb.h2h.Schedule(to_b[None]), panels.outcomes([rates]))
+    found = TimeOnly(period).estimate(sb.h2h.Schedule(to_b[None]), samples.outcomes([rates]))
     assert found.estimate == pytest.approx(growth * period / of_a)
 
 

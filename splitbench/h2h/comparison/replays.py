@@ -11,9 +11,9 @@ from splitbench.contract.errors import InputError, NotApplicable, PluginError, u
 from splitbench.contract.protocol import Days, Panel, Protocol
 from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
-from splitbench.h2h import calls
-from splitbench.h2h.history import as_history
-from splitbench.h2h.market import DEMO
+from splitbench.h2h.panels.history import as_history
+from splitbench.h2h.panels.market import DEMO
+from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import discover
 
 Shape: TypeAlias = Literal["constant", "varying", "largest"]

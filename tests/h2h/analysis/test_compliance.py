@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 import splitbench as sb
-from tests.h2h import panels
+from tests.h2h import samples
 
 analyze, RNG = sb.h2h.analyze, np.random.default_rng
-HISTORY = panels.history(days=27)
+HISTORY = samples.history(days=27)
 
 
 def design(history=HISTORY, **options):
-    return sb.h2h.design(history, start=panels.START, seed=1, **options)
+    return sb.h2h.design(history, start=samples.START, seed=1, **options)
 
 
 def counts(frame, mean, seed):
@@ -28,7 +28,7 @@ def plan():
 
 @pytest.fixture(scope="module")
 def small_plan():
-    return design(counts(panels.history(30, 27), 3, 0))
+    return design(counts(samples.history(30, 27), 3, 0))
 
 
 @pytest.mark.parametrize(
@@ -41,14 +41,14 @@ def small_plan():
 )
 def test_rows_that_one_vendor_lost_in_large_geos_are_not_zeros(factor):
     plan = design(HISTORY.assign(outcome=HISTORY["outcome"] * factor(HISTORY)))
-    results = panels.results(plan, 0)
+    results = samples.results(plan, 0)
     lost = (results["competitor"] == "B") & (RNG(0).random(len(results)) < 0.1)
     found = analyze(plan, results[~lost])
     assert found.missing >= lost.sum() and found.uplift.estimate == pytest.approx(0, abs=0.01)
 
 
 def test_a_zero_in_a_large_geo_is_read_like_an_absent_row(plan):
-    results = panels.results(plan, 0)
+    results = samples.results(plan, 0)
     idle = (results["competitor"] == "B") & (results["geo"] == "g04")
     zeros = results.assign(outcome=results["outcome"].mask(idle, 0))
     found = analyze(plan, zeros)
@@ -58,7 +58,7 @@ def test_a_zero_in_a_large_geo_is_read_like_an_absent_row(plan):
 
 
 def test_a_geo_that_one_vendor_lacks_is_lost_whole(plan):
-    results = panels.results(plan)
+    results = samples.results(plan)
     found = analyze(plan, results.query("not (competitor == 'B' and geo == 'g00')"))
     assert found.verdict == "unreliable" and found.lost == pytest.approx(plan.shares[0])
 
@@ -91,43 +91,18 @@ def test_spend_on_a_day_with_blank_orders_still_counts():
 
 def test_a_business_that_closes_at_weekends_gets_its_verdict():
     plan = design(HISTORY[HISTORY["date"].dt.day_of_week < 5])
-    results = panels.results(plan)
+    results = samples.results(plan)
     found = analyze(plan, results[results["date"].dt.day_of_week < 5])
     assert plan.closed_weekdays == ("Saturday", "Sunday") and "closed" in plan.notes[-1]
     assert (found.winner, found.missing, found.lost) == ("B", 0, 0)
 
 
-def test_a_day_without_the_small_geos_is_kept_for_the_large_one():
-    history = HISTORY.assign(outcome=HISTORY["outcome"].where(HISTORY["geo"] != "g00", 1e5))
-    lost = (history["date"] == "2027-02-10") & (history["geo"] != "g00")
-    assert not np.isnan(sb.h2h.read_history(history[~lost]).panel.outcome[0]).any()
-
-
-CITIES = panels.history(days=27, names=["Ambato", "São Paulo", "Quito", "zone 11", "zone 12"])
-
-
-@pytest.mark.parametrize(
-    ("row", "typed"), [(3, "Ambato."), (3, "Ambto"), (3, "Ambado"), (30, "Sao Paulo")]
-)
-def test_a_mistyped_geo_is_refused_in_a_history(row, typed):
-    history = CITIES.copy()
-    history.loc[row, "geo"] = typed
-    with pytest.raises(sb.InputError, match=f"'{typed}' .on 2027-02-05. looks like"):
-        sb.h2h.read_history(history)
-    assert len(sb.h2h.read_history(history, exclude=[typed]).panel.geos) == 5
-
-
-def test_other_names_are_geos_and_one_with_a_single_day_is_pointed_out():
-    history = CITIES.copy()
-    history.loc[history["geo"].eq("zone 11").idxmax(), "geo"] = "zone 13"
-    history = pd.concat([history, CITIES[CITIES["geo"] == "Quito"].assign(geo="Quita")])
-    found = sb.h2h.read_history(history)
-    assert len(found.panel.geos) == 7 and "one day at most: zone 13" in found.notes[0]
+CITIES = samples.history(days=27, names=["Ambato", "São Paulo", "Quito", "zone 11", "zone 12"])
 
 
 def test_results_may_spell_a_geo_without_its_accents():
     plan = design(CITIES)
-    results = panels.results(plan)
+    results = samples.results(plan)
     other = results.replace({"geo": {"São Paulo": "Sao-Paulo", "Ambato": "Ambato."}})
     assert analyze(plan, other).uplift == analyze(plan, results).uplift
 

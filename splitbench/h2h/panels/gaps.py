@@ -9,7 +9,7 @@ from scipy import special
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import unknown_name
 from splitbench.contract.protocol import Panel, daily_mean
-from splitbench.h2h.patterns import WEEKDAYS, weekday_of
+from splitbench.h2h.panels.patterns import WEEKDAYS, weekday_of
 from splitbench.tables.names import counted, listing
 
 Absent: TypeAlias = Literal["auto", "zero", "missing"]

@@ -14,13 +14,13 @@ from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import Panel, Protocol, Uplift
 from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
-from splitbench.h2h import calls
-from splitbench.h2h.audit import audit, lost_share
-from splitbench.h2h.gaps import Absent, closed_days
-from splitbench.h2h.history import merge_rows
-from splitbench.h2h.market import DEMO, DEMO_UPLIFT, demo_market
-from splitbench.h2h.observed import observe
-from splitbench.h2h.plans import Plan, read_plan
+from splitbench.h2h.analysis.compliance import check_compliance, lost_share
+from splitbench.h2h.analysis.observed import observe
+from splitbench.h2h.panels.gaps import Absent, closed_days
+from splitbench.h2h.panels.history import merge_rows
+from splitbench.h2h.panels.market import DEMO, DEMO_UPLIFT, demo_market
+from splitbench.h2h.planning.plan import Plan, read_plan
+from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import PluginFiles, discover
 from splitbench.results import Result
 
@@ -150,7 +150,7 @@ def analyze(
     except NotApplicable as cause:
         raise InputError(f"This plan cannot be analysed so: {cause}.") from cause
     wanted = settled[plan.rows] & due
-    checked = audit(plan, seen, wanted, absent)
+    checked = check_compliance(plan, seen, wanted, absent)
     outcomes = calls.outcomes_of(merge_rows(checked.panel, plan.rows), settled & due, level)
     counted = outcomes.counted[plan.rows] & ~np.isnan(checked.panel.outcome)
     lost = min(lost_share(plan, wanted, counted) + checked.leak, 1.0)

@@ -8,20 +8,20 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import splitbench as sb
-from splitbench.h2h import calls
+from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import discover
 from splitbench_plugins.protocols.common import swapped_days
 from splitbench_plugins.protocols.neutral import neutral_split, recent_shares
 from splitbench_plugins.protocols.paired import PairedSwaps
 from splitbench_plugins.protocols.splits import FixedSplit, IncumbentHistory
-from tests.h2h import panels
+from tests.h2h import samples
 
 RNG = np.random.default_rng
 
 
 @pytest.fixture(scope="module")
 def history():
-    return sb.h2h.read_history(panels.history(12, 400))
+    return sb.h2h.read_history(samples.history(12, 400))
 
 
 def coin_for_each_geo(to_b):
@@ -32,7 +32,7 @@ def coin_for_each_geo(to_b):
 def test_the_interval_inverts_scipys_exact_sign_test(geos):
     a, b = RNG(geos).uniform(80, 120, (2, geos)) * [[1], [1.1]]
     schedule = coin_for_each_geo(np.tile([False, True], (geos, 1)))
-    found = sb.h2h.solve_uplift(schedule, panels.outcomes(np.c_[a, b]), lambda values: values)
+    found = sb.h2h.solve_uplift(schedule, samples.outcomes(np.c_[a, b]), lambda values: values)
 
     def p_value(uplift):
         data = [b / (1 + uplift) - a]
@@ -46,7 +46,7 @@ def test_the_interval_inverts_scipys_exact_sign_test(geos):
 
 def test_five_coins_give_no_interval():
     schedule = coin_for_each_geo(np.tile([False, True], (5, 1)))
-    found = sb.h2h.solve_uplift(schedule, panels.outcomes([[1, 2]] * 5), lambda values: values)
+    found = sb.h2h.solve_uplift(schedule, samples.outcomes([[1, 2]] * 5), lambda values: values)
     assert found.estimate == pytest.approx(1)
     assert np.isnan([found.low, found.high, found.p_value]).all()
 
@@ -55,12 +55,12 @@ def test_over_every_draw_of_the_coins_a_false_winner_is_exactly_as_rare_as_promi
     past, window = history.panel.between(0, 300), history.panel.between(300, 314)
     past, window = (p.transformed(lambda v: v[[*range(12), 3, 5, 7, 9]]) for p in (past, window))
     noisy = window.outcome * RNG(0).lognormal(0, 0.1, window.outcome.shape)
-    drawn = PairedSwaps().draw(np.arange(16), panels.days(14), past, RNG(0))
+    drawn = PairedSwaps().draw(np.arange(16), samples.days(14), past, RNG(0))
     wrong = 0
     for coins in itertools.product([False, True], repeat=8):
         to_b = drawn.to_b ^ np.array(coins)[drawn.group, None]
         other = sb.h2h.Schedule(to_b, group=drawn.group, block=drawn.block, frozen=drawn.frozen)
-        found = PairedSwaps().estimate(other, panels.outcomes(noisy))
+        found = PairedSwaps().estimate(other, samples.outcomes(noisy))
         assert (found.p_value <= 0.05) == (found.low > 0 or found.high < 0)
         wrong += found.p_value <= 0.05
     assert wrong == 12  # of 256: six in each tail
@@ -68,8 +68,8 @@ def test_over_every_draw_of_the_coins_a_false_winner_is_exactly_as_rare_as_promi
 
 @pytest.mark.parametrize("period", [1, 2, 7, 14])
 def test_pairs_are_on_opposite_sides_and_each_side_gets_every_weekday(period):
-    past = panels.panel([5, 50, 40, 4, 1])
-    drawn = PairedSwaps(period).draw(past.geos, panels.days(56), past, RNG(0))
+    past = samples.panel([5, 50, 40, 4, 1])
+    drawn = PairedSwaps(period).draw(past.geos, samples.days(56), past, RNG(0))
     assert (drawn.to_b[1] != drawn.to_b[2]).all() and (drawn.to_b[0] != drawn.to_b[3]).all()
     assert (drawn.to_b.reshape(5, 8, 7).sum(axis=1) == 4).all()
     assert (np.flatnonzero(np.diff(drawn.to_b).any(axis=0)) % period == period - 1).all()
@@ -79,7 +79,7 @@ def test_pairs_are_on_opposite_sides_and_each_side_gets_every_weekday(period):
 @given(st.sets(st.integers(0, 55)), st.sampled_from([(1, 2), (1, 14), (7, 14), (14, 28)]))
 def test_sale_days_are_shared_evenly_and_blocks_stay_balanced(sale, rhythm):
     period, block = rhythm
-    days = panels.days(56, sorted(sale))
+    days = samples.days(56, sorted(sale))
     side = np.where(swapped_days(days, period, block), 1, -1)
     assert abs(side[days.sale].sum()) <= 1
     assert (np.abs((side * days.sale).reshape(-1, block).sum(axis=1)) <= 1).all()
@@ -88,7 +88,7 @@ def test_sale_days_are_shared_evenly_and_blocks_stay_balanced(sale, rhythm):
 
 def test_a_neutral_split_balances_several_metrics_about_as_well_as_trying_all():
     sizes = RNG(0).lognormal(0, 0.6, (3, 14))
-    shares = recent_shares(panels.panel(*sizes))
+    shares = recent_shares(samples.panel(*sizes))
     every = np.array(list(itertools.product([-1, 1], repeat=14)))
     gaps = np.linalg.norm(every @ shares, axis=1)
     found = np.linalg.norm(np.where(neutral_split(shares, RNG(1)), 1, -1) @ shares)
@@ -96,18 +96,18 @@ def test_a_neutral_split_balances_several_metrics_about_as_well_as_trying_all():
 
 
 def test_a_split_that_cannot_be_neutral_says_so():
-    past = panels.panel([84, 10, 6])
-    assert "84%" in FixedSplit().draw(past.geos, panels.days(7), past, RNG(0)).notes[0]
+    past = samples.panel([84, 10, 6])
+    assert "84%" in FixedSplit().draw(past.geos, samples.days(7), past, RNG(0)).notes[0]
 
 
 @pytest.mark.parametrize(
     ("protocol", "expected"), [(FixedSplit(True), 0.1), (IncumbentHistory(), 0.32)]
 )
 def test_only_an_adjusted_split_tells_an_uplift_from_growth(protocol, expected):
-    past = panels.panel([84, 10, 6])
-    drawn = protocol.draw(past.geos, panels.days(14), past, RNG(0))
+    past = samples.panel([84, 10, 6])
+    drawn = protocol.draw(past.geos, samples.days(14), past, RNG(0))
     grown = past.outcome * 1.2 * (1 + 0.1 * drawn.to_b)
-    assert protocol.estimate(drawn, panels.outcomes(grown)) == pytest.approx(expected)
+    assert protocol.estimate(drawn, samples.outcomes(grown)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", sorted(discover().protocols))
@@ -129,38 +129,38 @@ def test_a_short_test_covers_though_the_dominant_geo_differs_from_the_rest(days)
     rng, sizes = RNG(0), np.r_[180.0, np.ones(20)][:, None]
     lift, covered = np.r_[0, np.full(20, 0.12)][:, None], []
     for _ in range(400):
-        past = panels.panel(sizes[:, 0], days=84)
+        past = samples.panel(sizes[:, 0], days=84)
         past = past.transformed(lambda values: values * rng.lognormal(0, 0.08, values.shape))
-        drawn = PairedSwaps().draw(past.geos, panels.days(days), past, rng)
+        drawn = PairedSwaps().draw(past.geos, samples.days(days), past, rng)
         of_a = sizes * rng.lognormal(0, 0.08, (21, days))
-        found = PairedSwaps().estimate(drawn, panels.outcomes(of_a * (1 + lift * drawn.to_b)))
+        found = PairedSwaps().estimate(drawn, samples.outcomes(of_a * (1 + lift * drawn.to_b)))
         assert (found.p_value <= 0.05) == (found.low > 0 or found.high < 0)
         covered.append(found.low <= (of_a * lift).sum() / of_a.sum() <= found.high)
     assert 0.92 < np.mean(covered) < 0.99
 
 
 def test_the_regression_is_dropped_where_geos_share_nothing_but_the_days_swing():
-    pasts = (sb.h2h.read_history(panels.history(30, 140, seed)).panel for seed in range(10))
-    drawn = [PairedSwaps().draw(past.geos, panels.days(14), past, RNG(0)) for past in pasts]
+    pasts = (sb.h2h.read_history(samples.history(30, 140, seed)).panel for seed in range(10))
+    drawn = [PairedSwaps().draw(past.geos, samples.days(14), past, RNG(0)) for past in pasts]
     assert sum(any(each.frozen["weights"]) for each in drawn) <= 2
 
 
 @pytest.mark.parametrize("lag", [1, 2, 3])
 def test_the_sale_days_that_a_lag_leaves_are_shared_evenly(lag):
-    past, days = panels.panel([2, 1]), attrs.evolve(panels.days(56, range(9, 14)), lag=lag)
+    past, days = samples.panel([2, 1]), attrs.evolve(samples.days(56, range(9, 14)), lag=lag)
     drawn = PairedSwaps().draw(past.geos, days, past, RNG(0))
     sale = calls.settled_days(drawn, lag) & days.sale
     assert (np.abs((sale * np.where(drawn.to_b, 1, -1)).sum(axis=1)) <= 1).all()
 
 
 def test_a_ratio_is_covered_when_a_competitor_also_spends_more():
-    past, rng = panels.panel(100 / np.arange(1, 13)), RNG(0)
+    past, rng = samples.panel(100 / np.arange(1, 13)), RNG(0)
     errors, covered = [], []
     for _ in range(1600):
-        drawn = PairedSwaps().draw(past.geos, panels.days(56), past, rng)
+        drawn = PairedSwaps().draw(past.geos, samples.days(56), past, rng)
         cost = past.size[:, None] * rng.lognormal(0, 0.3, (12, 56)) * (1 + 0.5 * drawn.to_b)
         revenue = 4 * cost * rng.lognormal(0, 0.05, cost.shape) * (1 + 0.1 * drawn.to_b)
-        found = PairedSwaps().estimate(drawn, panels.outcomes(revenue, denominator=cost))
+        found = PairedSwaps().estimate(drawn, samples.outcomes(revenue, denominator=cost))
         errors.append(found.estimate - 0.1)
         covered.append(found.low <= 0.1 <= found.high)
     assert abs(np.mean(errors)) < 4 * np.std(errors) / 40
@@ -168,9 +168,9 @@ def test_a_ratio_is_covered_when_a_competitor_also_spends_more():
 
 
 def test_the_days_washed_out_do_not_depend_on_the_coins():
-    past = panels.panel([2, 1])
+    past = samples.panel([2, 1])
     for seed in range(6):
-        drawn = PairedSwaps().draw(past.geos, panels.days(28), past, RNG(seed))
+        drawn = PairedSwaps().draw(past.geos, samples.days(28), past, RNG(seed))
         assert (calls.settled_days(drawn, 2) == (np.arange(28) % 7 >= 2)).all()
 
 

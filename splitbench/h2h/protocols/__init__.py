@@ -1,4 +1,4 @@
-"""The contract's views, within reach of this package's lazy names."""
+"""Calling protocols, and what they are handed: the views of the contract, and the exact test."""
 
 from splitbench.contract.protocol import (
     Days,

@@ -7,8 +7,8 @@ import numpy as np
 
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.protocol import Days, Panel, Protocol
-from splitbench.h2h.plans import Precision
-from splitbench.h2h.replays import LEAD_DAYS, Scenario, Windows, run_replays
+from splitbench.h2h.comparison.replays import LEAD_DAYS, Scenario, Windows, run_replays
+from splitbench.h2h.planning.plan import Precision
 
 POWER = 0.8
 _PERIODS = (1, 7, 14, 28)

@@ -10,7 +10,7 @@ import pandas as pd
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
-from splitbench.h2h.spellings import name_key
+from splitbench.h2h.panels.spellings import name_key
 from splitbench.tables import Rows, Table, open_table
 from splitbench.tables.names import listing
 

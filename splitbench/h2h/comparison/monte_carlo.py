@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from splitbench.contract.arrays import Array, Floats
-from splitbench.h2h.replays import Replays, Windows
+from splitbench.h2h.comparison.replays import Replays, Windows
 from splitbench.inference.means import Mean, Totals
 from splitbench.scoring.scores import Scores
 
@@ -30,7 +30,7 @@ def scores_of(names: list[str], values: Floats, windows: Windows) -> Scores:
 
 
 @attrs.frozen(eq=False)
-class Summariser:
+class MonteCarlo:
     windows: Windows
     confidence_level: float
 

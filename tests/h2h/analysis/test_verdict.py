@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 import splitbench as sb
-from tests.h2h import panels
+from tests.h2h import samples
 
 analyze = sb.h2h.analyze
 
 
 def design(history=None, **options):
-    history = panels.history(days=21) if history is None else history
-    defaults = {"start": panels.START, "seed": 1, "competitors": ("Acme", "Bolt")}
+    history = samples.history(days=21) if history is None else history
+    defaults = {"start": samples.START, "seed": 1, "competitors": ("Acme", "Bolt")}
     return sb.h2h.design(history, **defaults | options)
 
 
@@ -25,19 +25,19 @@ def plan():
 
 @pytest.fixture
 def results(plan):
-    return panels.results(plan)
+    return samples.results(plan)
 
 
 @pytest.mark.parametrize(("uplift", "winner"), [(0.1, "Bolt"), (-0.1, "Acme"), (0, None)])
 def test_the_winner_the_interval_and_the_p_value_agree(plan, uplift, winner):
-    found = analyze(plan, panels.results(plan, uplift))
+    found = analyze(plan, samples.results(plan, uplift))
     assert found.uplift.low < uplift < found.uplift.high
     assert found.winner == winner and (found.uplift.p_value < 0.05) == bool(winner)
     assert (f"{winner} wins" if winner else "Too close to call") in str(found)
 
 
 def test_identical_competitors_without_noise_are_too_close_to_call(plan):
-    found = analyze(plan, panels.results(plan, 0, noise=0))
+    found = analyze(plan, samples.results(plan, 0, noise=0))
     assert found.verdict == "too close to call" and found.uplift.p_value == 1
 
 
@@ -119,16 +119,16 @@ def test_no_verdict_where_the_results_cannot_bear_one(plan, results, spoil, verd
 
 def test_final_closes_a_test_only_once_it_is_over():
     today = datetime.date.today()
-    history = panels.history(days=21).assign(date=lambda h: h["date"] - pd.Timedelta(days=3650))
+    history = samples.history(days=21).assign(date=lambda h: h["date"] - pd.Timedelta(days=3650))
     over, running = (design(history, start=today - datetime.timedelta(days)) for days in (60, 55))
-    assert analyze(over, panels.results(over)[:-10], final=True).winner == "Bolt"
+    assert analyze(over, samples.results(over)[:-10], final=True).winner == "Bolt"
     with pytest.raises(sb.InputError, match="runs to"):
-        analyze(running, panels.results(running)[:-10], final=True)
+        analyze(running, samples.results(running)[:-10], final=True)
 
 
 def test_a_washout_removes_what_carries_over():
     plan = design(lag=2)
-    results = panels.results(plan, 0, noise=0)
+    results = samples.results(plan, 0, noise=0)
     credited = results.groupby("geo")["competitor"].shift(2) == "Bolt"
     results["outcome"] *= 1 + 0.1 * credited
     assert analyze(plan, results).uplift.estimate == pytest.approx(0.1, abs=1e-6)
@@ -136,12 +136,12 @@ def test_a_washout_removes_what_carries_over():
 
 
 def test_a_ratio_compares_revenue_per_cost():
-    history = panels.history(days=21).assign(cost=lambda h: h["outcome"] / 4)
+    history = samples.history(days=21).assign(cost=lambda h: h["outcome"] / 4)
     plan = design(history, columns={"denominator": "cost"})
-    results = panels.results(plan, 0.2, noise=0)
+    results = samples.results(plan, 0.2, noise=0)
     with pytest.raises(sb.InputError, match="denominator"):
         analyze(plan, results)
-    found = analyze(plan, results.assign(cost=panels.results(plan, 0.5, noise=0)["outcome"]))
+    found = analyze(plan, results.assign(cost=samples.results(plan, 0.5, noise=0)["outcome"]))
     assert found.uplift.estimate == pytest.approx(1.2 / 1.5 - 1, abs=1e-6)
     assert (found.winner, found.metric) == ("Acme", "outcome per cost")
 
@@ -149,7 +149,7 @@ def test_a_ratio_compares_revenue_per_cost():
 @pytest.mark.parametrize("protocol", ["weekly-swaps", "daily-swaps", "time-only", "fixed-split"])
 def test_a_protocol_without_an_interval_says_so(protocol):
     plan = design(protocol=protocol)
-    found = analyze(plan, panels.results(plan))
+    found = analyze(plan, samples.results(plan))
     assert found.uplift.estimate == pytest.approx(0.1, abs=0.05)
     assert not plan.has_interval and not found.uplift.has_interval
     assert (found.verdict, found.winner) == ("no interval", None)

@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 
 import splitbench as sb
-from splitbench.h2h.rates import Summariser
-from splitbench.h2h.replays import Windows
+from splitbench.h2h.comparison.monte_carlo import MonteCarlo
+from splitbench.h2h.comparison.replays import Windows
 from splitbench.loading.discovery import discover
 from splitbench_plugins.protocols.swaps import TimeOnly
-from tests.h2h import panels
+from tests.h2h import samples
 
 
 @pytest.fixture(scope="module")
 def history():
-    return sb.h2h.read_history(panels.history(12, 730))
+    return sb.h2h.read_history(samples.history(12, 730))
 
 
 def test_every_installed_protocol_is_ranked_beside_the_user_split():
@@ -63,8 +63,8 @@ def test_intervals_hold_for_other_histories_though_windows_overlap():
         daily = np.cumsum(rng.standard_normal(731))
         errors = daily[windows.starts + 56] - daily[windows.starts]
         bias, rate = (
-            Summariser(windows, 0.95).mean(errors),
-            Summariser(windows, 0.95).rate(errors > 0),
+            MonteCarlo(windows, 0.95).mean(errors),
+            MonteCarlo(windows, 0.95).rate(errors > 0),
         )
         covered.append([bias.low < 0 < bias.high, rate.low < 0.5 < rate.high])
     assert (np.mean(covered, axis=0) > 0.92).all()

@@ -9,10 +9,10 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
-from splitbench.h2h.gaps import reported_days
-from splitbench.h2h.plans import Plan
-from splitbench.h2h.reading import Records, read_records
-from splitbench.h2h.spellings import bare_key, name_key
+from splitbench.h2h.panels.gaps import reported_days
+from splitbench.h2h.panels.records import Records, read_records
+from splitbench.h2h.panels.spellings import bare_key, name_key
+from splitbench.h2h.planning.plan import Plan
 from splitbench.tables.names import listing, plain_name
 
 #: A name that the plan does not know is A or B if this much of its outcome is on that side's days.

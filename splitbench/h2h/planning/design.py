@@ -12,13 +12,14 @@ from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol, Schedule
 from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
-from splitbench.h2h import calls, precision
-from splitbench.h2h.gaps import closed_weekdays
-from splitbench.h2h.history import as_history
-from splitbench.h2h.patterns import measure_patterns
-from splitbench.h2h.plans import Geo, Plan
-from splitbench.h2h.spellings import name_key
-from splitbench.h2h.targets import Target, find_targets
+from splitbench.h2h.panels.gaps import closed_weekdays
+from splitbench.h2h.panels.history import as_history
+from splitbench.h2h.panels.patterns import measure_patterns
+from splitbench.h2h.panels.spellings import name_key
+from splitbench.h2h.planning import precision
+from splitbench.h2h.planning.plan import Geo, Plan
+from splitbench.h2h.planning.targets import Target, find_targets
+from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import PluginFiles, discover
 
 _DOMINANT = 0.5
@@ -96,7 +97,7 @@ def design(
             if protocol is None and lag is not None and recommended:
                 chosen = chosen.with_parameters({"period": recommended})
             drawn = calls.as_stored(calls.draw(chosen, test, panel, np.random.default_rng(seed)))
-            has_interval = _rehearse(chosen, drawn, panel, lag or 0, confidence_level)
+            has_interval = _dry_run(chosen, drawn, panel, lag or 0, confidence_level)
             same = (each for each in alternatives if each.period == precision.period_of(chosen))
             measured = next(same, None) or precision.measure(chosen, *setting)
     except NotApplicable as reason:
@@ -138,7 +139,7 @@ def design(
     )
 
 
-def _rehearse(protocol: Protocol, drawn: Schedule, history: Panel, lag: int, level: float) -> bool:
+def _dry_run(protocol: Protocol, drawn: Schedule, history: Panel, lag: int, level: float) -> bool:
     """Analyse made-up results now, so that nothing fails once the money is spent.
 
     Return whether there was an interval.

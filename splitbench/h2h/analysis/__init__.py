@@ -1,0 +1,1 @@
+"""After a test: which results count, and what they show."""

@@ -1,0 +1,1 @@
+"""Replays of protocols on a history, and their ranking."""

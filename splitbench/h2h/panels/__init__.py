@@ -1,0 +1,1 @@
+"""From the files of advertisers, or a simulated market, to arrays of geos × days."""
