@@ -9,14 +9,9 @@ import numpy as np
 from scipy import special
 
 from splitbench.contract.arrays import Floats
+from splitbench.policy import FEW_EXPERIMENTS, HEAVY_TAILED_DEGREES, REFIT_FACTOR
 from splitbench.scoring.scores import ROUNDING, Scores
 
-#: Below this many effective experiments a rule's events are too few to show its variance.
-_FEW_EVENTS = 30
-#: How many times Σd² the noise of a fit adds to the variance. Calibrated by simulation.
-_REFIT_FACTOR = 2.0
-#: Under very heavy tails a corpus has usually missed its largest scores, so ν is at most this.
-_HEAVY_TAILED = 2
 _CHUNK_VALUES = 32_768
 
 
@@ -57,7 +52,7 @@ class Mean:
         """ν = min(G − 1, (Σe²)²/Σe⁴): small when a few experiments dominate."""
         with np.errstate(divide="ignore", invalid="ignore"):
             spread = np.where(self.fourths > 0, np.square(self.squares) / self.fourths, np.inf)
-        most = min(self.experiments - 1, _HEAVY_TAILED if self.heavy_tails else np.inf)
+        most = min(self.experiments - 1, HEAVY_TAILED_DEGREES if self.heavy_tails else np.inf)
         return np.minimum(np.maximum(spread, 1), most)
 
     @property
@@ -97,7 +92,7 @@ class Mean:
         count = self.experiments
         unbias = count / (count - 1) if count > 1 else np.nan
         seen = np.sqrt(unbias * self.squares * self.unit**2 + self.added_variance)
-        rare = (self.effective_experiments < _FEW_EVENTS) | (self.squares == 0)
+        rare = (self.effective_experiments < FEW_EXPERIMENTS) | (self.squares == 0)
         return seen, np.sqrt(np.where(rare, self.null_variance, 0.0))
 
 
@@ -126,7 +121,7 @@ class Totals:
         if scores.refit:
             fitted = [scores.names.index(name) for name in scores.refit]
             gaps = scores.by_experiment(np.array(list(scores.refit.values())) * weight)
-            refit[np.ix_(fitted, fitted)] = _REFIT_FACTOR * gaps @ gaps.T
+            refit[np.ix_(fitted, fitted)] = REFIT_FACTOR * gaps @ gaps.T
         scale = scores.by_experiment(scores.scale * weight)
         null = scores.null_covariance
         return cls(

@@ -8,6 +8,7 @@ import attrs
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
 from splitbench.inference.standings import Inference
+from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT, IntervalPolicy
 from splitbench.ranking.boards import Absence
 from splitbench.ranking.groups import Selection, Splittings, groups_of
 from splitbench.ranking.jobs import Job
@@ -17,10 +18,6 @@ from splitbench.scoring.judge import Judge
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
-
-FEW_EXPERIMENTS = 30
-#: With fewer, a true tie gets a verdict over twice as often as the level allows.
-FEWEST_FOR_A_VERDICT = 10
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -41,15 +38,18 @@ class ScoredBoard:
         """The methodologies that have scores."""
         return next(iter(self.judged.scores.values())).names
 
+    @property
+    def policy(self) -> IntervalPolicy:
+        enough = len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
+        return IntervalPolicy(self.confidence_level, _too_heavy(self.tests, self.judge), enough)
+
     def inference(self, condition: Condition) -> Inference:
         return Inference(
             self.judged.scores[condition],
             better=self.judge.function.better,
             baseline=self.baseline,
-            confidence_level=self.confidence_level,
+            **attrs.asdict(self.policy),
             label=self.tests.experiment_label,
-            heavy_tails=_too_heavy(self.tests, self.judge),
-            verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT,
         )
 
 

@@ -146,8 +146,7 @@ def _board(
             better=now.judge.function.better,
             share=margins.share,
             amount=margins.amount(group.metric, label),
-            confidence_level=job.settings.confidence_level,
-            heavy_tails=now.tests.heavy_tails and function.kind == "estimator",
+            policy=now.policy,
         )
         rows = {row.methodology: row for row in boards.changes(then, now, group.tests, criteria)}
     for entry in rerun.record.entries:

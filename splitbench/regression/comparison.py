@@ -12,6 +12,7 @@ from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.performance import Direction
 from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.relative import Relative, relatives
+from splitbench.policy import LEAST_RECORDED_SIZE, UNSEEN_EXPERIMENTS, IntervalPolicy
 from splitbench.regression.outcomes import FAILING, Change, Decisions, Mover, Status
 from splitbench.scoring.scores import ROUNDING, Scores
 
@@ -20,11 +21,6 @@ Bounded = TypeVar("Bounded", Interval, Relative)
 #: The rows of the scores that are compared.
 THEN, NOW = 0, 1
 _MOVERS = 5
-#: However unsure the recorded performance is, its size counts as at least this share of itself.
-#: Otherwise even a change in the tenth digit could not pass where the performance may be zero.
-_LEAST_SIZE = 0.1
-#: How many unseen extreme experiments the bound on a loss allows for. Calibrated by simulation.
-_UNSEEN = 2
 
 
 @attrs.frozen(kw_only=True)
@@ -37,8 +33,7 @@ class Criteria:
     better: Direction
     share: float = 0.01
     amount: float = 0.0
-    confidence_level: float = 0.95
-    heavy_tails: bool = False
+    policy: IntervalPolicy = attrs.field(factory=IntervalPolicy)
 
 
 def compare(
@@ -56,7 +51,7 @@ def compare(
         nothing = Relative(0, 0, 0) if recorded else None
         return attrs.evolve(row, difference=Interval(0, 0, 0, 0), relative=nothing)
 
-    totals, level = Totals.of(pair, criteria.heavy_tails), criteria.confidence_level
+    totals, level = Totals.of(pair, criteria.policy.heavy_tails), criteria.policy.confidence_level
     size = abs(recorded) if abs(recorded) > totals.negligible else 0.0
     mean = totals.mean(NOW, THEN, -1.0)
     difference, ratio = mean.interval(level), None
@@ -67,7 +62,7 @@ def compare(
         worse = -1.0 if criteria.better == "higher" else 1.0
     allowance = _allowance(worse * totals.contrast(NOW, THEN, -1.0), totals, mean, level)
     difference = _stretched(difference, allowance, criteria.better)
-    least_loss, most_loss = _losses(difference, criteria.better)
+    least_loss, most_loss = _losses(difference, criteria)
 
     relative, most_share = None, math.inf
     if size:
@@ -77,7 +72,7 @@ def compare(
         relative = Relative(
             fixed.estimate, min(fixed.low, unsure.low), max(fixed.high, unsure.high)
         )
-        most_share = min(_losses(relative, criteria.better)[1], most_loss / size / _LEAST_SIZE)
+        most_share = min(_losses(relative, criteria)[1], most_loss / size / LEAST_RECORDED_SIZE)
 
     status: Status = "regressed" if least_loss > 0 else "inconclusive"
     if most_loss < 0:
@@ -98,9 +93,12 @@ def compare(
     )
 
 
-def _losses(change: Interval | Relative, better: Direction) -> tuple[float, float]:
-    """The least and the most that is lost."""
-    return (-change.high, -change.low) if better == "higher" else (change.low, change.high)
+def _losses(change: Interval | Relative, criteria: Criteria) -> tuple[float, float]:
+    """The least and the most that is lost. With no verdicts, a change may point either way."""
+    low, high = change.low, change.high
+    if not criteria.policy.verdicts:
+        low, high = min(low, -high), max(high, -low)
+    return (-high, -low) if criteria.better == "higher" else (low, high)
 
 
 def _stretched(change: Bounded, by: float, better: Direction) -> Bounded:
@@ -123,7 +121,7 @@ def _allowance(losses: Floats, totals: Totals, mean: Mean, level: float) -> floa
     # The expansion runs away at one degree of freedom, where t alone is already very wide.
     quantile = special.stdtrit(max(mean.effective_experiments, 2), (1 + level) / 2)
     skew = max(squares @ residuals / squares.sum(), 0.0) * (2 * quantile**2 + 1) / 6
-    return float(totals.unit * (skew + _UNSEEN * np.sqrt(squares.max())))
+    return float(totals.unit * (skew + UNSEEN_EXPERIMENTS * np.sqrt(squares.max())))
 
 
 def _of_distances(totals: Totals, gap: Interval, level: float) -> Interval:

@@ -8,11 +8,7 @@ by γ·τ·c·φ(c), where γ is the skewness of the estimate.
 import numpy as np
 
 from splitbench.corpus.tests import Tests
-
-#: Less skewness than this misstates a launch value by under about 5%.
-_NEGLIGIBLE = 0.03
-#: As a standard error, so that a 95% interval reaches past the largest bias, 0.24·γ·τ.
-_SHARE = 0.15
+from splitbench.policy import NEGLIGIBLE_SKEWNESS, SKEW_BIAS_SHARE
 
 
 def skew_allowance(tests: Tests) -> float:
@@ -34,6 +30,6 @@ def skew_allowance(tests: Tests) -> float:
     terms = np.add.reduceat(size * imbalance * gap * damped, tests.starts)
     skewness = abs(terms.sum()) / max(size @ (z * damped), size.sum())
     # Arms whose variances merely differ give terms of either sign.
-    if skewness < _NEGLIGIBLE or terms.sum() ** 2 < 4 * (terms @ terms):
+    if skewness < NEGLIGIBLE_SKEWNESS or terms.sum() ** 2 < 4 * (terms @ terms):
         return 0.0
-    return float(_SHARE * skewness * size.sum() / tests.weight.sum())
+    return float(SKEW_BIAS_SHARE * skewness * size.sum() / tests.weight.sum())

@@ -13,8 +13,8 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import Corpus, LeftOut
 from splitbench.corpus.reading import read_corpus
 from splitbench.corpus.tests import Tests
+from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
 from splitbench.ranking.jobs import choose_corpora
-from splitbench.ranking.scored import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
 from splitbench.ranking.settings import Settings
 from splitbench.results import Result, plain
 from splitbench.studies.mismatch import SampleRatios, sample_ratios

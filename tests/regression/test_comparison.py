@@ -99,3 +99,17 @@ def test_launching_another_arm_is_one_flip():
     then, now = np.array([1.0, 0, 0, 0, 1]), np.array([0.0, 1, 0, 1, 1])
     flips = count_flips(then, now, np.array([0, 2, 4]))
     assert attrs.astuple(flips) == (3, 2, 2, 1)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 100), (100, 0)])
+def test_a_handful_of_experiments_gives_a_check_no_verdict_either(tmp_path, before, after):
+    def status(count):
+        table = {"estimate": 5 + np.arange(count) / 10, "std_error": np.ones(count)}
+        then, now = (
+            sb.decision_rule(lambda split, *, z=z: split.estimate > z, name="gate")
+            for z in (before, after)
+        )
+        sb.record(table, tmp_path / str(count), methodologies=then)
+        return sb.check(table, tmp_path / str(count), methodologies=now)["gate"].status
+
+    assert (status(5), status(10)) == ("inconclusive", "regressed" if after else "improved")

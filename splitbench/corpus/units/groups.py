@@ -16,13 +16,11 @@ from splitbench.corpus.pairing import keys_of_tests
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units.records import Record, Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.policy import has_heavy_tails
 from splitbench.storage import keys
 from splitbench.tables.names import counted
 
 Board = tuple[str | None, str | None]
-
-#: A ratio's squared errors are biased by up to 4 times ``Record.denominator_noise``.
-_MOST_DENOMINATOR_NOISE = 0.02
 
 
 @attrs.frozen(eq=False)
@@ -182,8 +180,9 @@ def _group(
         control_covariance={other: both[1] for other, both in covariances.items()},
         metric=metric,
         segment=segment,
-        heavy_tails=_heavy_tails(column("concentration"), column("kurtosis"))
-        or bool(np.median(column("denominator_noise")) > _MOST_DENOMINATOR_NOISE),
+        heavy_tails=has_heavy_tails(
+            *(np.median(column(k)) for k in ("concentration", "kurtosis", "denominator_noise"))
+        ),
         checksums={k: np.array([r.checksums[k] for r in records]) for k in records[0].checksums},
         notes=(*notes, *(turned if schema.options.sign(metric) < 0 else ())),
     )
@@ -200,16 +199,6 @@ def context_values(cells: Sequence[Sequence[Any]]) -> Array:
     if kinds == {str}:
         return np.array([value for _, value in cells], dtype="datetime64[s]")
     return np.array([text for text, _ in cells], dtype=object)
-
-
-def _heavy_tails(concentrations: Floats, kurtoses: Floats) -> bool:
-    """Whether a typical test's variance hangs on outliers that a whole corpus may still miss.
-
-    The limits are calibrated on lognormal outcomes. They pass σ = 1, where intervals of squared
-    errors hold, and catch σ = 2, where they fail, from 30 units an arm to 100,000.
-    """
-    concentration, kurtosis = np.median(concentrations), np.median(kurtoses)
-    return bool(concentration * kurtosis**0.5 > 0.7 or (concentration > 0.03 and kurtosis > 250))
 
 
 def _notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Iterator[str]:

@@ -5,8 +5,8 @@ from collections.abc import Container, Iterator, Sequence
 from scipy import special
 
 from splitbench.inference.standings import Inference, Standing
+from splitbench.policy import FEWEST_FOR_A_VERDICT
 from splitbench.ranking.boards import Board, Leaderboard, Row
-from splitbench.ranking.scored import FEWEST_FOR_A_VERDICT
 from splitbench.report.builders.leaderboard import wording
 from splitbench.report.builders.leaderboard.wording import named, some
 from splitbench.report.render import numbers
