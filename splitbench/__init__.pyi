@@ -6,6 +6,7 @@ from .contract.errors import NotApplicable as NotApplicable
 from .contract.errors import PluginError as PluginError
 from .contract.experiments import NO_LAUNCH as NO_LAUNCH
 from .contract.experiments import Experiments as Experiments
+from .contract.formats import report_format as report_format
 from .contract.methodology import decision_rule as decision_rule
 from .contract.methodology import estimator as estimator
 from .contract.performance import performance_function as performance_function

@@ -23,3 +23,8 @@ def splitbench_performance_functions() -> list[Any]:  # type: ignore[empty-body]
 @hookspec
 def splitbench_protocols() -> list[Any]:  # type: ignore[empty-body]
     """Return classes marked with ``@protocol``."""
+
+
+@hookspec
+def splitbench_formats() -> list[Any]:  # type: ignore[empty-body]
+    """Return functions marked with ``@report_format``."""

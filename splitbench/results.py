@@ -48,12 +48,12 @@ class Result(abc.ABC):
         """Return what ``--format csv`` prints."""
 
     def render(self, format: str = "table") -> str:
-        """Return the report as ``table``, ``json``, ``csv``, ``markdown`` or ``html``."""
-        return str(_report().render(self, format))
+        """Return the report: ``table``, ``json``, ``csv``, ``markdown``, ``html`` or a plugin's."""
+        return str(_report().render(self, _report().find(format)))
 
     def plot(self) -> "Figure":
         """Draw the report's main charts."""
-        figure: Figure = _report().plot(self)
+        figure: Figure = _report().module("render.plots").draw(_report().document(self))
         return figure
 
     def __str__(self) -> str:
@@ -63,7 +63,7 @@ class Result(abc.ABC):
         printer.text(self.render())
 
     def _repr_html_(self) -> str:
-        return str(_report().notebook_html(self))
+        return str(_report().module("render.page").fragment(_report().document(self)))
 
 
 def _report() -> Any:

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--against", metavar="FILE", help="the record (default: that of ./registry.toml)"
     )
     add_margin_arguments(parser)
-    add_output_arguments(parser, {"junit": (".xml", lambda result: result.render("junit"))})
+    add_output_arguments(parser)
     reports = parser.add_argument_group("further reports, written whatever the outcome")
     for name, what in _REPORTS.items():
         reports.add_argument(f"--{name}", metavar="FILE", help=what)

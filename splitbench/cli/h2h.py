@@ -241,7 +241,7 @@ def run(args: argparse.Namespace) -> int:
 def _deliver(plan: "Plan", args: argparse.Namespace) -> None:
     from splitbench.h2h.planning import saving
 
-    is_plan = output.output_format(args) == "json"
+    is_plan = output.output_format(args).name == "json"
     if args.output and not args.overwrite:
         if is_plan:
             saving.check_replaceable(args.output, plan.render("json"))
@@ -268,7 +268,7 @@ def _keep_plans(args: argparse.Namespace) -> None:
     if not args.output:
         return
     if args.job == "design":
-        lost = saving.is_plan_file(args.output) and output.output_format(args) != "json"
+        lost = saving.is_plan_file(args.output) and output.output_format(args).name != "json"
     else:
         lost = saving.is_plan_file(args.output) or saving.is_exported(args.output)
     if lost:

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from splitbench.ranking.run import leaderboard
 
     check_output(args)
-    page = output_format(args) == "html"
+    page = output_format(args).name == "html"
     result = leaderboard(
         args.corpus,
         full_sample=args.full_sample,

@@ -4,53 +4,51 @@ import argparse
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from splitbench.contract.errors import InputError
-from splitbench.report import formats
 from splitbench.report.render.escaping import printable
 from splitbench.storage.files import INPUTS, write_text
 
 if TYPE_CHECKING:
+    from splitbench.contract.formats import ReportFormat
     from splitbench.results import Result
 
 
-def add_output_arguments(
-    parser: argparse.ArgumentParser,
-    extra: Mapping[str, tuple[str, Callable[[Any], str]]] | None = None,
-) -> None:
-    """Add the options. ``extra`` is a command's own formats: ``{"junit": (".xml", render)}``."""
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument(
         "--format",
-        choices=[*formats.FORMATS, *(extra or {})],
-        help="default: what the extension of -o says, or else table",
+        help="table, json, csv, markdown, html or a plugin's (default: by -o, or else table)",
     )
     group.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
-    parser.set_defaults(extra_formats=extra or {})
 
 
-def output_format(args: argparse.Namespace) -> str:
+def output_format(args: argparse.Namespace) -> "ReportFormat":
     """The format that `emit` will write."""
-    if args.format or not args.output:
-        return str(args.format or "table")
-    own = {name: (suffix,) for name, (suffix, _) in args.extra_formats.items()}
-    known = {s: name for name, suffixes in (formats.FORMATS | own).items() for s in suffixes}
-    suffix = Path(args.output).suffix.lower()
-    if suffix and suffix not in known:
-        raise InputError(
-            f"Cannot tell a format from the name {args.output}. "
-            f"End it in one of {', '.join(known)}, or pass --format."
-        )
-    return known.get(suffix, "table")
+    from splitbench.report import formats
+
+    scope = getattr(args, "plugins", None) or (), getattr(args, "command", None)
+    suffix = Path(args.output or "").suffix.lower()
+    if args.format or not suffix:
+        return formats.find(args.format or "table", *scope)
+    known: list[str] = []
+    for format in formats.available(*scope):
+        if suffix in format.extensions:
+            return format
+        known += format.extensions
+    raise InputError(
+        f"Cannot tell a format from the name {args.output}. "
+        f"End it in one of {', '.join(known)}, or pass --format."
+    )
 
 
 def check_output(args: argparse.Namespace) -> None:
     """Refuse an ``-o`` that `emit` could not write, or that names an input. Call it first."""
+    output_format(args)
     if args.output not in (None, "-"):
-        output_format(args)
         check_writable(args.output)
         if any(_same_file(args.output, given) for given in _other_arguments(args)):
             raise InputError(f"{args.output} is an input of this command. Give -o another name.")
@@ -92,18 +90,17 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 def emit(result: "Result", args: argparse.Namespace) -> None:
     """Write a result where, and as, the options ask."""
+    from splitbench.report.formats import render
+
     chosen, to_file = output_format(args), args.output not in (None, "-")
-    if chosen in args.extra_formats:
-        text = args.extra_formats[chosen][1](result)
-    else:
-        text = formats.render(result, chosen, **({} if to_file else _screen()))
+    text = render(result, chosen, **({} if to_file else _screen()))
     if to_file:
         check_output(args)
         # Without the mark, Excel reads other alphabets in a legacy encoding.
-        mark = "\ufeff" if chosen == "csv" and not text.isascii() else ""
+        mark = "\ufeff" if chosen.name == "csv" and not text.isascii() else ""
         write_text(args.output, mark + text)
         print(f"Wrote {printable(args.output)}", file=sys.stderr)
-    elif chosen == "table" or not hasattr(sys.stdout, "buffer"):
+    elif chosen.name == "table" or not hasattr(sys.stdout, "buffer"):
         sys.stdout.write(text)
     else:
         # These are files on their way somewhere, so they are UTF-8 in any locale.

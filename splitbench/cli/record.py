@@ -3,9 +3,8 @@
 import argparse
 
 from splitbench.cli.check import add_margin_arguments, margin_options
-from splitbench.cli.output import check_writable, emit
+from splitbench.cli.output import check_output, check_writable, emit
 from splitbench.cli.run_options import add_run_arguments, exit_status, run_options
-from splitbench.report.formats import FORMATS
 
 EXAMPLES = """\
 examples:
@@ -29,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="check against the record, and add the new experiments only if that passes",
     )
-    parser.add_argument("--format", choices=FORMATS, help="of what is printed (default: table)")
-    parser.set_defaults(output=None, extra_formats={})
+    parser.add_argument("--format", help="of what is printed (default: table)")
+    parser.set_defaults(output=None)
     add_run_arguments(parser)
     add_margin_arguments(parser)
 
@@ -38,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from splitbench.regression.recording import record
 
+    check_output(args)
     if args.record:
         check_writable(args.record)
     options = margin_options(args) | run_options(args)

@@ -6,7 +6,7 @@ import os
 import sys
 import types
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -17,6 +17,7 @@ from packaging.utils import canonicalize_name
 
 from splitbench import hookspecs
 from splitbench.contract.errors import InputError, NotApplicable, PluginError, unknown_name
+from splitbench.contract.formats import ReportFormat
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.plugin import Origin, Plugin, contract_of, is_marked
@@ -31,6 +32,7 @@ _KINDS: dict[type[Plugin], tuple[str, str]] = {
     Methodology: ("methodology", "splitbench_methodologies"),
     PerformanceFunction: ("performance function", "splitbench_performance_functions"),
     Protocol: ("protocol", "splitbench_protocols"),
+    ReportFormat: ("report format", "splitbench_formats"),
 }
 _INSTALL = "Install the package that provides it, or load its file with --plugin FILE.py."
 
@@ -133,6 +135,16 @@ def discover(plugin_files: PluginFiles = ()) -> Catalog:
                 key = (plugin.name, plugin.target)
                 found.setdefault(key, attrs.evolve(plugin, origin=origin))
     return Catalog(tuple(found.values()), tuple(problems))
+
+
+def each(kind: type[P], ours: types.ModuleType, plugin_files: PluginFiles = ()) -> Iterator[P]:
+    """Yield what the hooks of a core module offer, then what other plugins do.
+
+    Those are imported only if the caller reads on, so the usual case waits for none of them.
+    """
+    own = _offered_by(lambda: ours, ours.__name__)
+    yield from (attrs.evolve(p, origin=Origin("splitbench")) for p in own if isinstance(p, kind))
+    yield from discover(plugin_files).of_kind(kind).values()
 
 
 def _offered_by(load: Callable[[], object], name: str) -> list[Plugin]:

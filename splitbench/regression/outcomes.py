@@ -1,6 +1,5 @@
 """The results of ``check`` and ``record``."""
 
-import importlib
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -135,7 +134,6 @@ class Check(Result):
     """
 
     report: ClassVar[str] = "regression:check"
-    junit: ClassVar[str] = "splitbench.report.builders.regression_junit"
 
     record: str | None
     margin: float | None = None
@@ -171,12 +169,6 @@ class Check(Result):
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": None, "ok": self.ok} | super().to_dict()
-
-    def render(self, format: str = "table") -> str:
-        """Return the report in any result's formats, or as ``junit``."""
-        if format != "junit":
-            return super().render(format)
-        return str(importlib.import_module(self.junit).render(self))
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each methodology on each board."""

@@ -13,7 +13,6 @@ from rich.table import Table
 
 import splitbench as sb
 from splitbench.report import formats
-from splitbench.report.formats import FORMATS
 from splitbench.report.render import document as doc
 from tests.benchmarks.timing import command, python, seconds, versus_floor, versus_peer
 
@@ -45,7 +44,7 @@ def through_python(label, methodologies):
     run = partial(sb.leaderboard, "demo", methodologies, full_sample=True)
     scoring = seconds(run, 1)
     result, rich_result = run(), run(sensitivity=True, curve=True)
-    for name in FORMATS:
+    for name in ("table", "json", "csv", "markdown", "html"):
         took = seconds(partial((rich_result if name == "html" else result).render, name))
         versus_floor(f"{label}: {name}", took, "the scoring", scoring)
         if name == "table":

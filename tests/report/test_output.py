@@ -18,7 +18,7 @@ RESULT = result(board(scores({"base": 1, "結帳": 2})))
 
 def options(*words):
     parser = argparse.ArgumentParser()
-    add_output_arguments(parser, {"junit": (".xml", lambda _: "<testsuite/>")})
+    add_output_arguments(parser)
     return parser.parse_args(list(map(str, words)))
 
 
@@ -40,7 +40,6 @@ def printed(monkeypatch, *words, encoding="utf-8", terminal=False):
         ("a.html", "<!doctype html>"),
         ("a.txt", "Leaderboard"),
         ("a", "Leaderboard"),
-        ("a.xml", "<testsuite/>"),
     ],
 )
 def test_the_extension_chooses_the_format(tmp_path, capsys, name, start):
@@ -110,7 +109,7 @@ def test_a_table_loads_no_plotting_library():
     code = (
         "import sys; from splitbench.cli.main import main;"
         "main(['leaderboard', 'demo', '-m', 'shrinkage']);"
-        "print({'matplotlib', 'splitbench.report.page'} & set(sys.modules))"
+        "print({'matplotlib', 'splitbench.report.render.page'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
     assert b"shrinkage" in done.stdout

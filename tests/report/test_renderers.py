@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import xml.etree.ElementTree as ET
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -66,7 +67,9 @@ def test_a_notebook_gets_tables_and_styles_of_its_own_alone():
 
 def test_formulas_stay_text_in_a_spreadsheet_and_numbers_stay_numbers():
     names = ["=1+1", "+a", "-a", "@a", " =a", "\t=a", "-1.5", "a,b", None]
-    text = formats.csv_text(pd.DataFrame({"=name": names, "value": -2.5}))
+    text = formats.csv(
+        SimpleNamespace(to_frame=lambda: pd.DataFrame({"=name": names, "value": -2.5}))
+    )
     head, *rows = csv.reader(io.StringIO(text))
     assert head == ["'=name", "value"]
     expected = ["'=1+1", "'+a", "'-a", "'@a", "' =a", "\\t=a", "-1.5", "a,b", ""]

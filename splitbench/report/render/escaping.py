@@ -33,8 +33,10 @@ def for_markdown(text: str) -> str:
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKDOWN.sub(r"\\\g<0>", printable(text).strip()))
 
 
-def for_spreadsheet(text: str) -> str:
+def for_spreadsheet(text: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if not isinstance(text, str):
+        return text
     text = printable(text)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 

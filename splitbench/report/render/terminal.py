@@ -28,7 +28,7 @@ _JOINTS = (re.compile(r"(?<=[:+,/])"), re.compile(r"(?<=\w[-_])"), re.compile(""
 
 
 def render(
-    document: doc.Document, *, width: int = 80, colour: bool = False, encoding: str = "utf-8"
+    document: doc.Document, width: int = 80, colour: bool = False, encoding: str = "utf-8"
 ) -> str:
     """Lay the document out in ``width`` columns, in characters that ``encoding`` has."""
     screen = _Screen(max(width, 40), colour, encoding)
