@@ -28,7 +28,7 @@ from splitbench.loading import specs
 P = TypeVar("P", bound=Plugin)
 PluginFiles: TypeAlias = Iterable[str | os.PathLike[str]]
 
-_KINDS: dict[type[Plugin], tuple[str, str]] = {
+KINDS: dict[type[Plugin], tuple[str, str]] = {
     Methodology: ("methodology", "splitbench_methodologies"),
     PerformanceFunction: ("performance function", "splitbench_performance_functions"),
     Protocol: ("protocol", "splitbench_protocols"),
@@ -58,7 +58,7 @@ class Catalog:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        groups = (group for kind in _KINDS for group in self._by_name(kind).values())
+        groups = (group for kind in KINDS for group in self._by_name(kind).values())
         return (*self.load_problems, *(_clash(group) for group in groups if len(group) > 1))
 
     def of_kind(self, kind: type[P]) -> dict[str, P]:
@@ -81,7 +81,7 @@ class Catalog:
             raise InputError(_clash(chosen))
         if not chosen:
             advice = " ".join([_INSTALL, *self.load_problems])
-            raise unknown_name(_KINDS[kind][0], name, self.of_kind(kind), advice)
+            raise unknown_name(KINDS[kind][0], name, self.of_kind(kind), advice)
         return chosen[0]
 
     def resolve(self, kind: type[P], choice: object) -> P:
@@ -89,11 +89,11 @@ class Catalog:
         if not isinstance(choice, str):
             plugin = contract_of(choice)
             if not isinstance(plugin, kind):
-                raise InputError(f"{plugin.name} is not a {_KINDS[kind][0]}.")
+                raise InputError(f"{plugin.name} is not a {KINDS[kind][0]}.")
             return plugin
         (name, parameters), *more = specs.parse(choice)
         if more:
-            raise InputError(f"{choice!r} is a chain, where one {_KINDS[kind][0]} is needed.")
+            raise InputError(f"{choice!r} is a chain, where one {KINDS[kind][0]} is needed.")
         return self.find(kind, name).with_parameters(parameters)
 
     def including(self, marked: Iterable[object]) -> "Catalog":
@@ -158,12 +158,12 @@ def _offered_by(load: Callable[[], object], name: str) -> list[Plugin]:
         manager.register(module, name)
         manager.check_pending()
     except pluggy.PluginValidationError as error:
-        hooks = ", ".join(hook for _, hook in _KINDS.values())
+        hooks = ", ".join(hook for _, hook in KINDS.values())
         raise PluginError(f"{error}. The hooks are {hooks}, and take no arguments.") from error
     if not manager.get_hookcallers(module):
         return _defined_in(module)
     offered: list[Plugin] = []
-    for kind, (noun, hook) in _KINDS.items():
+    for kind, (noun, hook) in KINDS.items():
         for implementation in getattr(manager.hook, hook).get_hookimpls():
             answer = implementation.function()
             if not isinstance(answer, list | tuple):

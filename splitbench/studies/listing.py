@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import attrs
 
 from splitbench.contract.methodology import Methodology
-from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.plugin import REQUIRED, Plugin, spell
-from splitbench.loading.discovery import PluginFiles, discover
+from splitbench.loading.discovery import KINDS, PluginFiles, discover
 from splitbench.results import Result
 
 if TYPE_CHECKING:
@@ -59,18 +58,16 @@ class Listing(Result):
 def plugins(files: PluginFiles = ()) -> Listing:
     """List the installed methodologies, performance functions and protocols, and those in files."""
     catalog = discover(files)
-    kinds = (catalog.methodologies, catalog.performance_functions, catalog.protocols)
-    listed = (_listed(name, plugin) for kind in kinds for name, plugin in kind.items())
+    listed = (_listed(*named) for kind in KINDS for named in catalog.of_kind(kind).items())
     return Listing(tuple(listed), catalog.problems)
 
 
 def _listed(name: str, plugin: Plugin) -> Listed:
     step = plugin if isinstance(plugin, Methodology) else None
-    other = "performance function" if isinstance(plugin, PerformanceFunction) else "protocol"
     values = plugin.defaults | dict(plugin.parameters)
     return Listed(
         name=name,
-        kind=step.kind if step else other,
+        kind=step.kind if step else KINDS[type(plugin)][0],
         level=step.level if step else None,
         fits=bool(step and step.fits),
         needs=step.needs if step else (),

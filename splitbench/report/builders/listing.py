@@ -11,6 +11,7 @@ _TITLES = {
     "rule": "Launch rules",
     "performance function": "Performance functions",
     "protocol": "Head-to-head protocols",
+    "report format": "Report formats",
 }
 _LEVELS = {"moments": "unit data", "units": "unit data", "experiment": "whole experiments"}
 
