@@ -74,7 +74,10 @@ def fingerprint(reducer: Methodology) -> Fingerprint:
 def core_version() -> str:
     """A hash of the part of splitbench that reduces experiments."""
     root = Path(splitbench.__file__).parent
-    files = [root / "keys.py", *(file for part in _CORE for file in (root / part).rglob("*.py"))]
+    files = [
+        root / "storage/keys.py",
+        *(file for part in _CORE for file in (root / part).rglob("*.py")),
+    ]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 
