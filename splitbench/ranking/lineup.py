@@ -14,8 +14,8 @@ from splitbench.execution import guard
 from splitbench.loading import specs
 from splitbench.loading.discovery import Catalog
 from splitbench.runs.registry import MOST_ENTRIES, BoardChoice, Entry
-from splitbench.scoring.judge import Judge
 from splitbench.scoring.pipeline import Pipeline
+from splitbench.scoring.scorer import Scorer
 
 FIRST_PARTY = "splitbench"
 DEFAULT_PERFORMANCE: dict[Kind, str] = {"estimator": "squared-error", "rule": "launch-only-value"}
@@ -40,12 +40,12 @@ class Lineup:
     """The players, and each board's judge with the label of its baseline."""
 
     players: Mapping[str, Player]
-    boards: tuple[tuple[Judge, str], ...]
+    boards: tuple[tuple[Scorer, str], ...]
 
     @property
     def plugins(self) -> list[Plugin]:
         steps = [step for player in self.players.values() for step in player.pipeline.steps]
-        return [*steps, *(judge.function for judge, _ in self.boards)]
+        return [*steps, *(scorer.function for scorer, _ in self.boards)]
 
 
 def line_up(
@@ -86,11 +86,11 @@ def line_up(
             raise InputError(f"Give one baseline for {player.pipeline.kind}s, not several.")
     kinds = {player.pipeline.kind for player in players.values()}
     defaults = [BoardChoice(name) for kind, name in DEFAULT_PERFORMANCE.items() if kind in kinds]
-    resolved: dict[tuple[str, str], tuple[Judge, str]] = {}
+    resolved: dict[tuple[str, str], tuple[Scorer, str]] = {}
     for board in boards or defaults:
-        judge = judge_for(catalog, board.performance, None if boards else FIRST_PARTY)
-        kind = judge.function.kind
-        judge = next((j for j, _ in resolved.values() if j.label == judge.label), judge)
+        scorer = scorer_for(catalog, board.performance, None if boards else FIRST_PARTY)
+        kind = scorer.function.kind
+        scorer = next((j for j, _ in resolved.values() if j.label == scorer.label), scorer)
         if kind not in kinds:
             continue
         if kind in given or board.baseline is not None:
@@ -99,11 +99,11 @@ def line_up(
             against = baseline(DEFAULT_BASELINE[kind], FIRST_PARTY)
         if against.pipeline.kind != kind:
             raise InputError(
-                f"{judge.label} judges {kind}s, and its baseline {against.label} is not one."
+                f"{scorer.label} judges {kind}s, and its baseline {against.label} is not one."
             )
-        resolved[judge.label, against.label] = (judge, against.label)
+        resolved[scorer.label, against.label] = (scorer, against.label)
 
-    judged = {judge.function.kind for judge, _ in resolved.values()}
+    judged = {scorer.function.kind for scorer, _ in resolved.values()}
     unjudged = [
         p for p in (given.values() if judged else players.values()) if p.pipeline.kind not in judged
     ]
@@ -160,7 +160,7 @@ def player_for(catalog: Catalog, entry: Entry, prefer: str | None = None) -> Pla
     return Player(Pipeline(entry.name or label, tuple(steps)), entry)
 
 
-def judge_for(catalog: Catalog, choice: object, prefer: str | None = None) -> Judge:
+def scorer_for(catalog: Catalog, choice: object, prefer: str | None = None) -> Scorer:
     if prefer:
         function = catalog.find(PerformanceFunction, str(choice), prefer)
     else:
@@ -169,7 +169,7 @@ def judge_for(catalog: Catalog, choice: object, prefer: str | None = None) -> Ju
         raise InputError(f"{function.name} {needs_parameters(function)}.")
     label = choice.strip() if isinstance(choice, str) else function.label
     with guard.prints_to_stderr():
-        return Judge(label, function, guard.call(function.build))
+        return Scorer(label, function, guard.call(function.build))
 
 
 def needs_parameters(plugin: Plugin) -> str:

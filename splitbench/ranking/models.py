@@ -14,8 +14,8 @@ from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.ranking.groups import groups_of
 from splitbench.ranking.jobs import Job, plan
-from splitbench.scoring.fitting import Past, in_key_order, prepare
-from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.scoring.fitting import PastTests, in_key_order, prepare
+from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.splitting.splitter import Piece, Splitter
 
 
@@ -27,7 +27,7 @@ class Model:
     """
 
     methodology: str
-    _ready: Ready = attrs.field(repr=False)
+    _ready: FittedPipeline = attrs.field(repr=False)
     _job: Job = attrs.field(repr=False)
     _sign: float = attrs.field(repr=False)
 
@@ -86,7 +86,7 @@ class Model:
         for left_out in getattr(read, "left_out", ()):
             raise InputError(f"{left_out} Mend it, or pass where= to apply the model to the rest.")
         frames = []
-        for block, piece in Past(tests, splitter).blocks:
+        for block, piece in PastTests(tests, splitter).blocks:
             names = {"experiment": block.experiment_id, "arm": block.arm, "control": block.control}
             columns = {name: values for name, values in names.items() if values is not None}
             columns["estimate"] = self._sign * block.estimate
@@ -123,7 +123,7 @@ def fit(corpus: Any, methodology: Any, **options: Any) -> Model:
         raise InputError(f"Name one corpus of {job.registry.path} to fit on.")
     tests, splitter, read = _one_group(job)
     pipeline = _pipeline(job)
-    ready = _attempt(pipeline, lambda: prepare(pipeline, Past(in_key_order(tests), splitter)))
+    ready = _attempt(pipeline, lambda: prepare(pipeline, PastTests(in_key_order(tests), splitter)))
     job = attrs.evolve(job, source=None, reading=read.options.to_dict())
     return Model(pipeline.label, ready, job, read.options.sign(tests.metric))
 

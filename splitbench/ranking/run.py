@@ -130,7 +130,7 @@ def _board(
     full = inferences.get(FULL_SAMPLE) if full_sample else None
     return Board(
         **heading(scored),
-        summary=scored.judge.function.summary.replace("`", ""),
+        summary=scored.scorer.function.summary.replace("`", ""),
         alpha=main.alpha,
         per_experiment=job.settings.per_experiment,
         rows=_rows(job, scored, inferences, main, full) if inferences else (),

@@ -13,8 +13,8 @@ from splitbench.ranking.boards import Absence
 from splitbench.ranking.groups import Selection, Splittings, groups_of
 from splitbench.ranking.jobs import Job
 from splitbench.ranking.lineup import DEFAULT_BASELINE
-from splitbench.scoring.engine import Condition, Judged, score
-from splitbench.scoring.judge import Judge
+from splitbench.scoring.engine import BoardScores, Condition, score
+from splitbench.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
@@ -26,11 +26,11 @@ class ScoredBoard:
 
     corpus: str
     tests: Tests
-    judge: Judge
+    scorer: Scorer
     baseline: str
     confidence_level: float
     splitting: Mapping[str, Any]
-    judged: Judged
+    judged: BoardScores
     notes: tuple[str, ...]
 
     @property
@@ -41,12 +41,12 @@ class ScoredBoard:
     @property
     def policy(self) -> IntervalPolicy:
         enough = len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
-        return IntervalPolicy(self.confidence_level, _too_heavy(self.tests, self.judge), enough)
+        return IntervalPolicy(self.confidence_level, _too_heavy(self.tests, self.scorer), enough)
 
     def inference(self, condition: Condition) -> Inference:
         return Inference(
             self.judged.scores[condition],
-            better=self.judge.function.better,
+            better=self.scorer.function.better,
             baseline=self.baseline,
             **attrs.asdict(self.policy),
             label=self.tests.experiment_label,
@@ -63,8 +63,8 @@ def score_job(
 ) -> Iterator[ScoredBoard]:
     """Yield each board of each metric and segment, scored under every condition."""
     conditions = list(dict.fromkeys(conditions))
-    judges = list(dict.fromkeys(judge for judge, _ in job.lineup.boards))
-    kinds = {judge.function.kind for judge in judges}
+    scorers = list(dict.fromkeys(scorer for scorer, _ in job.lineup.boards))
+    kinds = {scorer.function.kind for scorer in scorers}
     players = job.lineup.players
     playing = [player.pipeline for player in players.values() if player.pipeline.kind in kinds]
     unjudged = {
@@ -75,18 +75,18 @@ def score_job(
     alphas = list(dict.fromkeys(condition.alpha for condition in conditions))
     ready = groups_of(corpus, playing, job.settings, alphas, select=select, splittings=splittings)
     for tests, splitter in ready.groups:
-        found = score(tests, splitter, ready.pipelines, judges, conditions, job.settings.timeout)
-        for judge, baseline in job.lineup.boards:
-            judged = found[judges.index(judge)]
+        found = score(tests, splitter, ready.pipelines, scorers, conditions, job.settings.timeout)
+        for scorer, baseline in job.lineup.boards:
+            judged = found[scorers.index(scorer)]
             own = {
-                k for k, player in players.items() if player.pipeline.kind == judge.function.kind
+                k for k, player in players.items() if player.pipeline.kind == scorer.function.kind
             }
             skipped = {k: why for k, why in ready.skipped.items() if k in own} | unjudged
             failed = {k: why for k, why in ready.failed.items() if k in own}
             judged = attrs.evolve(
                 judged, skipped=skipped | dict(judged.skipped), failed=failed | dict(judged.failed)
             )
-            notes = [*ready.notes, *tests.notes, *_caveats(tests, judge)]
+            notes = [*ready.notes, *tests.notes, *_caveats(tests, scorer)]
             names = judged.scores[conditions[0]].names
             if judged.scores[conditions[0]].allowance:
                 notes.append(
@@ -94,13 +94,13 @@ def score_job(
                     "summaries. Intervals are widened for it. Unit data would avoid it."
                 )
             if names and baseline not in names:
-                usual = DEFAULT_BASELINE[judge.function.kind]
+                usual = DEFAULT_BASELINE[scorer.function.kind]
                 absent, baseline = baseline, usual if usual in names else names[0]
                 notes.append(f"The baseline {absent} could not run, so {baseline} takes its place.")
             yield ScoredBoard(
                 corpus=corpus.name,
                 tests=tests,
-                judge=judge,
+                scorer=scorer,
                 baseline=baseline,
                 confidence_level=job.settings.confidence_level,
                 splitting=splitter.describe(),
@@ -109,13 +109,15 @@ def score_job(
             )
 
 
-def _too_heavy(tests: Tests, judge: Judge) -> bool:
+def _too_heavy(tests: Tests, scorer: Scorer) -> bool:
     return (
-        tests.heavy_tails and judge.function.kind == "estimator" and judge.function.better != "zero"
+        tests.heavy_tails
+        and scorer.function.kind == "estimator"
+        and scorer.function.better != "zero"
     )
 
 
-def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
+def _caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
     experiments = len(tests.starts)
     if experiments == 1:
         yield "One experiment gives no interval and no verdict: these figures describe it alone."
@@ -126,12 +128,12 @@ def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
         )
     elif experiments < FEW_EXPERIMENTS:
         yield f"With only {experiments} experiments, intervals are wide and approximate."
-    if _too_heavy(tests, judge):
+    if _too_heavy(tests, scorer):
         yield (
             "Outcomes are so heavy-tailed that absolute errors have no honest interval. "
             "Read the relative figures."
         )
-    if judge.function.kind == "rule":
+    if scorer.function.kind == "rule":
         yield (
             "Launch values assume that no test was stopped, extended or kept because of its "
             "result. Where snapshots exist, --horizon reads every test at one age."
@@ -141,9 +143,9 @@ def _caveats(tests: Tests, judge: Judge) -> Iterator[str]:
 def heading(scored: ScoredBoard) -> dict[str, Any]:
     """Return the fields of a ``Heading``."""
     return {
-        "performance": scored.judge.label,
-        "kind": scored.judge.function.kind,
-        "better": scored.judge.function.better,
+        "performance": scored.scorer.label,
+        "kind": scored.scorer.function.kind,
+        "better": scored.scorer.function.better,
         "corpus": scored.corpus,
         "metric": scored.tests.metric,
         "segment": scored.tests.segment,

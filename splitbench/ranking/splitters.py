@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from splitbench.contract.errors import InputError
-from splitbench.corpus.contests import contests_of
+from splitbench.corpus.multi_arm import multi_arm_tests
 from splitbench.corpus.tests import Tests
 from splitbench.ranking.settings import Settings
 from splitbench.splitting.bandwidth import ladder_for
@@ -23,7 +23,7 @@ def choose_splitter(
     earlier: Mapping[str, Any],
 ) -> tuple[Tests, Splitter]:
     """Return the tests as they are scored, and their splitter: the ``earlier`` one if given."""
-    contests = contests_of(tests, other_metrics) if settings.per_experiment else None
+    contests = multi_arm_tests(tests, other_metrics) if settings.per_experiment else None
     counted = tests.successes_control is not None and not (contests and contests.metrics[1:])
     if settings.split == "exact" and not counted:
         raise InputError(
@@ -44,7 +44,7 @@ def choose_splitter(
         usable = counts.usable(tests, alphas)
         if contests is None:
             return usable, counts
-        contests = contests if usable is tests else contests_of(usable, other_metrics)
+        contests = contests if usable is tests else multi_arm_tests(usable, other_metrics)
         return contests, JointCounts(draws or draws_for(contests), settings.seed, rungs)
     tests = contests or tests
     return tests, (Normal if contests is None else Joint)(

@@ -16,7 +16,7 @@ from splitbench.corpus.units.schema import Schema
 from splitbench.reduction.fingerprints import core_version, fingerprint, libraries_version
 from splitbench.reduction.plain import Plain
 from splitbench.reduction.store import Store
-from splitbench.splitting.partitions import Plan
+from splitbench.splitting.partitions import PartitionScheme
 from splitbench.tables import Table
 
 
@@ -43,7 +43,7 @@ class Cache:
         store: Store | None,
         reducers: Mapping[str, Methodology],
         codes: Mapping[str, str | None],
-        plan: Plan,
+        plan: PartitionScheme,
         schema: Schema,
         survey: Survey,
         files: Files,

@@ -20,7 +20,7 @@ from splitbench.reduction.jobs import Job, Reduced, Unsendable, run_sent
 from splitbench.reduction.plain import Plain, Prepared, prepare
 from splitbench.reduction.pools import Pool, Processes, Promise, Threads, pickled
 from splitbench.reduction.reducers import Caller, Fault
-from splitbench.splitting.partitions import Plan
+from splitbench.splitting.partitions import PartitionScheme
 
 #: Seconds of work ahead that repay starting processes, and that a job for one should take.
 _WORTH_PROCESSES = 2.5
@@ -54,7 +54,7 @@ class Dispatcher:
 
     reducers: Mapping[str, Methodology]
     prints: Mapping[str, Fingerprint]
-    plan: Plan
+    plan: PartitionScheme
     survey: Survey
     cache: Cache
     timeout: float | None

@@ -12,7 +12,7 @@ from splitbench.corpus.units.batches import Batch
 from splitbench.corpus.units.experiments import ROUNDING, Experiment, Test
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.sums import Sums
-from splitbench.splitting.partitions import Plan, training_buckets
+from splitbench.splitting.partitions import PartitionScheme, training_buckets
 
 #: What is kept for each test and partition, and the power of the metric's unit that it is in.
 #: ``excess`` is how much further than expected the held-out units fall from the whole sample.
@@ -56,13 +56,13 @@ class Prepared:
         return self.plain.summary.experiment
 
 
-def prepare(batch: Batch, plan: Plan, keep_units: bool, digest: bool) -> list[Prepared]:
+def prepare(batch: Batch, plan: PartitionScheme, keep_units: bool, digest: bool) -> list[Prepared]:
     experiments = batch.load(plan.seed, keep_units)
     with np.errstate(all="ignore"):
         return [_prepare(experiment, plan, digest) for experiment in experiments]
 
 
-def _prepare(experiment: Experiment, plan: Plan, digest: bool) -> Prepared:
+def _prepare(experiment: Experiment, plan: PartitionScheme, digest: bool) -> Prepared:
     records, tests, values, left_out = [], [], [], list(experiment.summary.left_out)
     blank = np.full((len(FIELDS), plan.size), np.nan)
     for test in experiment.tests:
@@ -80,7 +80,7 @@ def _prepare(experiment: Experiment, plan: Plan, digest: bool) -> Prepared:
     return Prepared(Plain(summary, table, _digests(summary, tests) if digest else {}), tests)
 
 
-def _split(test: Test, plan: Plan) -> Floats:
+def _split(test: Test, plan: PartitionScheme) -> Floats:
     (n_control, control), (n_treatment, treatment) = (
         _parts(sample.sums, plan) for sample in (test.control, test.treatment)
     )
@@ -90,7 +90,7 @@ def _split(test: Test, plan: Plan) -> Floats:
     return np.array([means[0], noise[0], n_control, n_treatment, means[1], noise[1], excess])
 
 
-def _parts(sums: Sums, plan: Plan) -> tuple[Floats, Floats]:
+def _parts(sums: Sums, plan: PartitionScheme) -> tuple[Floats, Floats]:
     """Return an arm's training sizes, and three estimates × (mean, variance) × partitions.
 
     The first is from the training units, and the other two are from the held-out units. For a

@@ -22,7 +22,7 @@ from splitbench.corpus.units.experiments import Test
 from splitbench.execution import guard, supervisor
 from splitbench.reduction.plain import Prepared
 from splitbench.reduction.views import moments_view, units_views
-from splitbench.splitting.partitions import Plan
+from splitbench.splitting.partitions import PartitionScheme
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class Caller:
         Whether this process may end itself to stop a call.
     """
 
-    plan: Plan
+    plan: PartitionScheme
     timeout: float | None
     probe: bool
     expendable: bool = False

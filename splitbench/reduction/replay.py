@@ -9,7 +9,7 @@ import numpy as np
 from splitbench.contract.arrays import Floats
 from splitbench.contract.views import Columns, Proxy, Split
 from splitbench.corpus.tests import Tests
-from splitbench.splitting.partitions import LADDER, Plan
+from splitbench.splitting.partitions import LADDER, PartitionScheme
 from splitbench.splitting.splitter import Piece, Splitter, repeated
 
 #: A training split with no spread at all is told this share of the test's variance, and not zero.
@@ -30,7 +30,7 @@ class Folds(Splitter):
         For each reducer, (value, variance) × partitions × tests.
     """
 
-    plan: Plan
+    plan: PartitionScheme
     plain: Floats
     reduced: Mapping[str, Floats]
 
@@ -67,7 +67,7 @@ class Folds(Splitter):
 
         weights = np.full(count, 1 / count)
         proxies = [(Proxy(proxy.ravel(), noise.ravel()), weights)]
-        if (luck := self._luck(alpha, excess)) is not None:
+        if (luck := self._control_variate(alpha, excess)) is not None:
             for sign in (1, -1):
                 varied = noise + _STEP * np.maximum(sign * luck, 0)
                 proxies.append((Proxy(proxy.ravel(), varied.ravel()), sign * weights / _STEP))
@@ -76,7 +76,7 @@ class Folds(Splitter):
         }
         yield Piece(view(estimate, variance), proxies, reduced)
 
-    def _luck(self, alpha: float, excess: Floats) -> Floats | None:
+    def _control_variate(self, alpha: float, excess: Floats) -> Floats | None:
         """How much further than expected the other rounds' proxies fell from the estimate.
 
         Given the data this is zero on average, and says nothing of this round's partitions, so a

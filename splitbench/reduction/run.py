@@ -26,7 +26,7 @@ from splitbench.reduction.pools import Cluster, available_cores
 from splitbench.reduction.progress import progress
 from splitbench.reduction.replay import LEAST_VARIANCE, Folds
 from splitbench.reduction.store import Store, default_folder
-from splitbench.splitting.partitions import Plan, too_small_note
+from splitbench.splitting.partitions import PartitionScheme, too_small_note
 from splitbench.splitting.splitter import Splitter
 
 #: Units × partitions from which unit-level methodologies surely repay starting processes.
@@ -70,7 +70,7 @@ def reduce_corpus(
     cache
         A folder for each experiment's results, or True for the user's own, or False.
     """
-    plan = Plan.of(alphas, draws, seed)
+    plan = PartitionScheme.of(alphas, draws, seed)
     unmet = {label: why for label, reducer in reducers.items() if (why := corpus.unmet(reducer))}
     reducers = {label: reducers[label] for label in sorted(reducers) if label not in unmet}
     schema = corpus.schema if reducers else corpus.schema.plain()

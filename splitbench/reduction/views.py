@@ -12,14 +12,18 @@ from splitbench.contract.units import Arm, ArmMoments, Moments, Units
 from splitbench.corpus.units.experiments import Test
 from splitbench.corpus.units.groups import context_values
 from splitbench.corpus.units.samples import Sample
-from splitbench.splitting.partitions import Plan, training_buckets
+from splitbench.splitting.partitions import PartitionScheme, training_buckets
 
 #: From this many units, joining runs of buckets is quicker than picking units.
 _MANY_UNITS = 10_000
 
 
 def moments_view(
-    test: Test, plan: Plan, sign: float, rows: Integers | None = None, lift: Floats | None = None
+    test: Test,
+    plan: PartitionScheme,
+    sign: float,
+    rows: Integers | None = None,
+    lift: Floats | None = None,
 ) -> Moments:
     """The moments of every partition and then the whole sample, or of those at ``rows``.
 
@@ -55,7 +59,7 @@ def _turned(arm: ArmMoments, sign: float) -> ArmMoments:
     )
 
 
-def units_views(test: Test, plan: Plan, sign: float, rows: list[int]) -> Iterator[Units]:
+def units_views(test: Test, plan: PartitionScheme, sign: float, rows: list[int]) -> Iterator[Units]:
     """The training units of each of these partitions."""
     context = _context(test)
     arms = (_arms(sample, plan, sign, rows) for sample in (test.control, test.treatment))
@@ -63,7 +67,7 @@ def units_views(test: Test, plan: Plan, sign: float, rows: list[int]) -> Iterato
         yield Units(control, treatment, context=dict(context), covariate_names=test.covariate_names)
 
 
-def _arms(sample: Sample, plan: Plan, sign: float, rows: list[int]) -> Iterator[Arm]:
+def _arms(sample: Sample, plan: PartitionScheme, sign: float, rows: list[int]) -> Iterator[Arm]:
     assert sample.units is not None
     sizes = sample.sums.table[:, :, 0].sum(axis=1).astype(np.intp)
     edges = np.append(0, np.cumsum(sizes))

@@ -16,7 +16,7 @@ from splitbench.regression.comparison import Criteria, compare, count_flips
 from splitbench.regression.fingerprints import Fingerprint, pair_up
 from splitbench.regression.outcomes import Change
 from splitbench.regression.stored import StoredBoard, StoredFunction
-from splitbench.scoring.judge import Judge
+from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import ROUNDING, Scores
 
 #: Made-up cases for a performance function. Estimates are in standard errors.
@@ -39,8 +39,8 @@ def store(scored: ScoredBoard, tests: Fingerprint, timeout: float) -> StoredBoar
         else dict(zip(scores.names, scores.null_factor, strict=True))
     )
     return StoredBoard(
-        performance=scored.judge.label,
-        probe=tuple(_probe(scored.judge, tests, timeout).tolist()),
+        performance=scored.scorer.label,
+        probe=tuple(_probe(scored.scorer, tests, timeout).tolist()),
         test=_rows(scored, tests),
         weight=scores.weight,
         scores=dict(zip(scores.names, scores.values, strict=True)),
@@ -57,20 +57,20 @@ def _rows(scored: ScoredBoard, tests: Fingerprint) -> Array:
     return pair_up(scored.tests.key, tests["key"])
 
 
-def _probe(judge: Judge, tests: Fingerprint, timeout: float) -> Floats:
+def _probe(scorer: Scorer, tests: Fingerprint, timeout: float) -> Floats:
     variance = np.full(len(_PROXIES), tests["variance"][0])
     error = np.sqrt(variance)
-    output = _LAUNCHES.copy() if judge.function.kind == "rule" else _ESTIMATES * error
+    output = _LAUNCHES.copy() if scorer.function.kind == "rule" else _ESTIMATES * error
     broken = (PluginError, NotApplicable, ValueError, TypeError)
     with contextlib.suppress(*broken), guard.prints_to_stderr(), np.errstate(all="ignore"):
         proxy = Proxy(_PROXIES * error, variance)
-        scores = guard.call(judge.instance.score, output, proxy, timeout=timeout)
+        scores = guard.call(scorer.instance.score, output, proxy, timeout=timeout)
         scores = np.asarray(scores, dtype=float).reshape(len(_PROXIES))
         return np.where(np.isfinite(scores), scores, np.nan)
     return np.full(len(_PROXIES), np.nan)
 
 
-def judges_alike(
+def scores_alike(
     stored: StoredBoard,
     function: StoredFunction,
     scored: ScoredBoard,
@@ -78,13 +78,13 @@ def judges_alike(
     timeout: float,
 ) -> bool:
     """Whether the performance function scores as it did. If it scored no one, each row says why."""
-    today = scored.judge.function
+    today = scored.scorer.function
     if (today.kind, today.better) != (function.kind, function.better):
         return False
     then = np.array(stored.probe, dtype=float)
     slack = ROUNDING * np.nan_to_num(np.abs(then)).max()
     return not scored.names or np.allclose(
-        _probe(scored.judge, tests, timeout), then, rtol=0, atol=slack, equal_nan=True
+        _probe(scored.scorer, tests, timeout), then, rtol=0, atol=slack, equal_nan=True
     )
 
 

@@ -91,7 +91,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
         conditions = [Condition(float(job.settings.alpha))]
         scored = {}
         for board in score_job(job, corpus, conditions, select=selection, splittings=splittings):
-            scored[board.tests.metric, board.tests.segment, board.judge.label] = board
+            scored[board.tests.metric, board.tests.segment, board.scorer.label] = board
             skipped |= board.judged.skipped
         for group in stored.groups:
             for then in group.boards:
@@ -134,7 +134,7 @@ def _board(
     roster, label = rerun.roster, then.performance
     function = next(f for f in rerun.record.functions if f.label == label)
     reason = roster.gone_functions.get(label)
-    if now is not None and not boards.judges_alike(
+    if now is not None and not boards.scores_alike(
         then, function, now, group.tests, job.settings.timeout
     ):
         reason = f"the performance function {label} has itself changed"
@@ -143,7 +143,7 @@ def _board(
         rows = {k: Change(methodology=k, status="failed", reason=reason) for k in then.scores}
     else:
         criteria = Criteria(
-            better=now.judge.function.better,
+            better=now.scorer.function.better,
             share=margins.share,
             amount=margins.amount(group.metric, label),
             policy=now.policy,

@@ -131,14 +131,14 @@ def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
         for label in sorted(scored)
     )
     functions = {
-        judge.label: StoredFunction(
-            label=judge.label,
-            kind=judge.function.kind,
-            better=judge.function.better,
+        scorer.label: StoredFunction(
+            label=scorer.label,
+            kind=scorer.function.kind,
+            better=scorer.function.better,
             baseline=baseline,
-            step=Step.of(judge.function),
+            step=Step.of(scorer.function),
         )
-        for judge, baseline in first.lineup.boards
+        for scorer, baseline in first.lineup.boards
     }
     made = Record(
         versions={name: metadata.version(name) for name in ("splitbench", "numpy", "scipy")},
@@ -197,7 +197,7 @@ class _Run:
         for scored in score_job(job, corpus, [Condition(float(job.settings.alpha))], select=select):
             if failed := scored.judged.failed:
                 raise _failure([f"{label} {reason}" for label, reason in failed.items()])
-            name, label = (scored.tests.metric, scored.tests.segment), scored.judge.label
+            name, label = (scored.tests.metric, scored.tests.segment), scored.scorer.label
             self.skipped |= scored.judged.skipped
             splittings[name] = scored.splitting
             if scored.names and label not in stored.setdefault(name, {}):

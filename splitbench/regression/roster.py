@@ -8,11 +8,11 @@ import attrs
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.plugin import Origin
 from splitbench.loading.discovery import Catalog
-from splitbench.ranking.lineup import FIRST_PARTY, Lineup, Player, judge_for, player_for
+from splitbench.ranking.lineup import FIRST_PARTY, Lineup, Player, player_for, scorer_for
 from splitbench.regression.stored import Record, Step, StoredEntry, StoredFunction
 from splitbench.runs.registry import Entry, Registry
-from splitbench.scoring.judge import Judge
 from splitbench.scoring.pipeline import Pipeline
+from splitbench.scoring.scorer import Scorer
 
 _LOCAL = Origin().distribution
 _PASS_AGAIN = "was a Python object when it was recorded. Pass it again, or load it with --plugin"
@@ -52,7 +52,7 @@ def call_up(
             gone[entry.label] = str(error)
 
     boards, gone_functions = [], {}
-    objects = {j.label: j for j in (judge_for(catalog, choice) for choice in performance)}
+    objects = {j.label: j for j in (scorer_for(catalog, choice) for choice in performance)}
     for function in record.functions:
         try:
             boards.append(
@@ -162,12 +162,12 @@ def _refuse_namesake(then: Step, now: Step) -> None:
         raise InputError(_PASS_AGAIN if then.distribution == _LOCAL else other)
 
 
-def _judge(function: StoredFunction, catalog: Catalog) -> Judge:
+def _judge(function: StoredFunction, catalog: Catalog) -> Scorer:
     # A bare name may be shared by several distributions.
     prefer = function.step.distribution if function.label == function.step.name else None
-    judge = judge_for(catalog, function.label, prefer)
-    _refuse_namesake(function.step, Step.of(judge.function))
-    return judge
+    scorer = scorer_for(catalog, function.label, prefer)
+    _refuse_namesake(function.step, Step.of(scorer.function))
+    return scorer
 
 
 def steps_of(player: Player) -> tuple[Step, ...]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from splitbench.contract.arrays import Array
 from splitbench.corpus.tests import Tests
-from splitbench.scoring.fitting import FOLDS, Past, folds_of, in_key_order, prepare
-from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.scoring.evaluation import Evaluation
+from splitbench.scoring.fitting import FOLDS, PastTests, folds_of, in_key_order, prepare
+from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.probes import Probe
-from splitbench.scoring.trial import Trial
 from splitbench.splitting.splitter import Splitter
 
 
@@ -20,22 +20,28 @@ class Fold:
     """The index of a fold's tests, or None for all, and by label who is scored on them."""
 
     index: Array | None
-    unseen: Mapping[str, Ready]
+    unseen: Mapping[str, FittedPipeline]
 
 
 def cross_fit(
-    tests: Tests, splitter: Splitter, pipelines: Sequence[Pipeline], trial: Trial, alpha: float
-) -> tuple[list[Fold], dict[str, Ready]]:
+    tests: Tests,
+    splitter: Splitter,
+    pipelines: Sequence[Pipeline],
+    evaluation: Evaluation,
+    alpha: float,
+) -> tuple[list[Fold], dict[str, FittedPipeline]]:
     """Return the folds, and the learners fitted once more on everything."""
 
-    def built(chosen: Sequence[Pipeline], past: Past | None) -> dict[str, Ready]:
-        found = {p.label: trial.attempt(p, partial(prepare, p, past)) for p in chosen}
-        return {label: ready for label, ready in found.items() if ready is not None}
+    def built(chosen: Sequence[Pipeline], past: PastTests | None) -> dict[str, FittedPipeline]:
+        found = {p.label: evaluation.attempt(p, partial(prepare, p, past)) for p in chosen}
+        return {label: fitted for label, fitted in found.items() if fitted is not None}
 
-    def examine(runners: Mapping[str, Ready], probe: Probe) -> None:
-        for ready in runners.values():
-            explain = trial.explainer(ready, probe.tests, partial(splitter.pieces, alpha=alpha))
-            trial.attempt(ready.pipeline, partial(probe.check_elementwise, ready), explain)
+    def examine(runners: Mapping[str, FittedPipeline], probe: Probe) -> None:
+        for fitted in runners.values():
+            explain = evaluation.explainer(
+                fitted, probe.tests, partial(splitter.pieces, alpha=alpha)
+            )
+            evaluation.attempt(fitted.pipeline, partial(probe.check_elementwise, fitted), explain)
 
     learners = [pipeline for pipeline in pipelines if pipeline.fits]
     plain = built([pipeline for pipeline in pipelines if not pipeline.fits], None)
@@ -44,26 +50,28 @@ def cross_fit(
     fold = folds_of(tests) if learners else np.zeros(1, dtype=int)
     first, *later = np.flatnonzero(np.bincount(fold, minlength=FOLDS)).tolist()
     if not later:
-        trial.skipped |= {p.label: "has too few other experiments to learn from" for p in learners}
+        evaluation.skipped |= {
+            p.label: "has too few other experiments to learn from" for p in learners
+        }
         return [Fold(None, plain)], {}
 
     ordered = in_key_order(tests)
     ordered_fold = folds_of(ordered)
 
-    def without(held_out: int) -> dict[str, Ready]:
-        return built(learners, Past(ordered.take(ordered_fold != held_out), splitter))
+    def without(held_out: int) -> dict[str, FittedPipeline]:
+        return built(learners, PastTests(ordered.take(ordered_fold != held_out), splitter))
 
-    fitted = {first: without(first)}
-    examine(fitted[first], probe)
+    by_fold = {first: without(first)}
+    examine(by_fold[first], probe)
     # Later fits see the first fold. Had they shared that, its answers there would change.
     witness = Probe.of(tests.take(fold == first), splitter, alpha)
     before = [
-        (ready, trial.attempt(ready.pipeline, partial(witness.fingerprint, ready)))
-        for ready in fitted[first].values()
+        (fitted, evaluation.attempt(fitted.pipeline, partial(witness.fingerprint, fitted)))
+        for fitted in by_fold[first].values()
     ]
-    fitted |= {held_out: without(held_out) for held_out in later}
-    on_all = built(learners, Past(ordered, splitter))
-    for ready, outputs in before:
+    by_fold |= {held_out: without(held_out) for held_out in later}
+    on_all = built(learners, PastTests(ordered, splitter))
+    for fitted, outputs in before:
         if outputs is not None:
-            trial.attempt(ready.pipeline, partial(witness.check_unchanged, ready, outputs))
-    return [Fold(np.flatnonzero(fold == f), plain | own) for f, own in fitted.items()], on_all
+            evaluation.attempt(fitted.pipeline, partial(witness.check_unchanged, fitted, outputs))
+    return [Fold(np.flatnonzero(fold == f), plain | own) for f, own in by_fold.items()], on_all

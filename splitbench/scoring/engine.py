@@ -8,17 +8,17 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
-from splitbench.corpus.contests import Contests
+from splitbench.corpus.multi_arm import MultiArmTests
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
 from splitbench.scoring.crossfit import Fold, cross_fit
-from splitbench.scoring.judge import Judge
+from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.null import null_blocks, null_factors
 from splitbench.scoring.pipeline import Pipeline
+from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import ROUNDING, Scores
 from splitbench.scoring.skew import skew_allowance
-from splitbench.scoring.trial import Trial
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import BLOCK_VALUES, Splitter
 
@@ -35,7 +35,7 @@ class Condition:
 
 
 @attrs.frozen(eq=False)
-class Judged:
+class BoardScores:
     """One performance function's scores.
 
     Attributes
@@ -60,10 +60,10 @@ def score(
     tests: Tests,
     splitter: Splitter,
     pipelines: Sequence[Pipeline],
-    judges: Sequence[Judge],
+    scorers: Sequence[Scorer],
     conditions: Sequence[Condition],
     timeout: float | None = guard.DEFAULT_TIMEOUT,
-) -> list[Judged]:
+) -> list[BoardScores]:
     """Score every pipeline with every judge of its kind, under every condition."""
     # Freeing one large array makes glibc keep freed blocks, instead of faulting them in anew.
     np.empty(32 * BLOCK_VALUES)
@@ -73,46 +73,54 @@ def score(
         for condition in conditions
         if (varied := splitter.with_errors(condition.error_factor)) is not None
     }
-    rows = sum(p.kind == judge.function.kind for p in pipelines for judge in judges)
+    rows = sum(p.kind == scorer.function.kind for p in pipelines for scorer in scorers)
     if (count := rows * len(tests) * len(splitters)) > MOST_SCORES:
         raise InputError(
             f"This run needs {count:,} scores at once, and the limit is {MOST_SCORES:,}. Compare "
             "fewer methodologies, or leave out the full sample, the curve and the sensitivity."
         )
     sheets = {
-        (condition, judge): _Sheet.blank(pipelines, judge, len(tests))
+        (condition, scorer): _Sheet.blank(pipelines, scorer, len(tests))
         for condition in splitters
-        for judge in judges
+        for scorer in scorers
     }
     launches = {p.label: np.zeros(len(tests)) for p in pipelines if p.kind == "rule"}
-    trial = Trial(judges, timeout)
+    evaluation = Evaluation(scorers, timeout)
     with np.errstate(all="ignore"), guard.prints_to_stderr(), guard.time_limits():
-        trial.examine_judges(tests, pipelines)
-        folds, on_all = cross_fit(tests, splitter, pipelines, trial, conditions[0].alpha)
+        evaluation.examine_scorers(tests, pipelines)
+        folds, on_all = cross_fit(tests, splitter, pipelines, evaluation, conditions[0].alpha)
         for fold in folds:
             runners = [*fold.unseen.values(), *on_all.values()]
             for block, where in _blocks(tests, fold, splitter):
                 for condition, varied in splitters.items():
-                    found = trial.score_block(block, varied, condition.alpha, runners)
-                    for (ready, judge), scores in found.items():
-                        sheet, label = sheets[condition, judge], ready.pipeline.label
-                        target = sheet.on_all if ready is on_all.get(label) else sheet.rows
+                    found = evaluation.score_block(block, varied, condition.alpha, runners)
+                    for (fitted, scorer), scores in found.items():
+                        sheet, label = sheets[condition, scorer], fitted.pipeline.label
+                        target = sheet.on_all if fitted is on_all.get(label) else sheet.rows
                         target[label][where] = scores
-            rules = [ready for label, ready in fold.unseen.items() if label in launches]
+            rules = [fitted for label, fitted in fold.unseen.items() if label in launches]
             for block, where in _blocks(tests, fold, splitter, 16 * BLOCK_VALUES) if rules else ():
-                for label, output in trial.launches(block, splitter, rules).items():
+                for label, output in evaluation.launches(block, splitter, rules).items():
                     launches[label][where] = output
 
         everyone = {**folds[0].unseen, **on_all}
-        rules = [everyone[label] for label in launches if trial.is_running(label)]
+        rules = [everyone[label] for label in launches if evaluation.is_running(label)]
         imagined = list(null_blocks(tests, splitter)) if rules else []
-        nulls = {a: null_factors(imagined, a, rules, trial) for a in {c.alpha for c in splitters}}
+        nulls = {
+            a: null_factors(imagined, a, rules, evaluation) for a in {c.alpha for c in splitters}
+        }
         skew = skew_allowance(tests) if rules and isinstance(splitter, Normal) else 0.0
         return [
             _judged(
-                tests, trial, judge, {c: sheets[c, judge] for c in splitters}, launches, nulls, skew
+                tests,
+                evaluation,
+                scorer,
+                {c: sheets[c, scorer] for c in splitters},
+                launches,
+                nulls,
+                skew,
             )
-            for judge in judges
+            for scorer in scorers
         ]
 
 
@@ -125,8 +133,8 @@ class _Sheet:
     on_all: Mapping[str, Floats]
 
     @classmethod
-    def blank(cls, pipelines: Sequence[Pipeline], judge: Judge, tests: int) -> "_Sheet":
-        own = [pipeline for pipeline in pipelines if pipeline.kind == judge.function.kind]
+    def blank(cls, pipelines: Sequence[Pipeline], scorer: Scorer, tests: int) -> "_Sheet":
+        own = [pipeline for pipeline in pipelines if pipeline.kind == scorer.function.kind]
         values = np.zeros((len(own), tests))
         rows = {pipeline.label: row for pipeline, row in zip(own, values, strict=True)}
         return cls(values, rows, {p.label: np.zeros(tests) for p in own if p.fits})
@@ -143,37 +151,39 @@ def _blocks(
 
 def _judged(
     tests: Tests,
-    trial: Trial,
-    judge: Judge,
+    evaluation: Evaluation,
+    scorer: Scorer,
     sheets: Mapping[Condition, _Sheet],
     launches: Mapping[str, Floats],
-    nulls: Mapping[float, Mapping[tuple[str, Judge], Floats]],
+    nulls: Mapping[float, Mapping[tuple[str, Scorer], Floats]],
     skew: float,
-) -> Judged:
+) -> BoardScores:
     labels = list(next(iter(sheets.values())).rows)
-    failed = {k: trial.failed.get(k) or trial.failed.get((k, judge.label)) for k in labels}
-    names = [label for label in labels if not failed[label] and label not in trial.skipped]
-    scale, weight = judge.scale(tests, trial.timeout), tests.weight
+    failed = {
+        k: evaluation.failed.get(k) or evaluation.failed.get((k, scorer.label)) for k in labels
+    }
+    names = [label for label in labels if not failed[label] and label not in evaluation.skipped]
+    scale, weight = scorer.scale(tests, evaluation.timeout), tests.weight
     rounding = ROUNDING * scale
     # A contest counts once: rules add its arms up, and estimators average them.
     times: Any = None
-    if isinstance(tests, Contests):
+    if isinstance(tests, MultiArmTests):
         weight = weight / tests.arms
-        times = tests.arms if judge.function.kind == "rule" else None
+        times = tests.arms if scorer.function.kind == "rule" else None
 
     def finish(per_test: Floats) -> Floats:
         per_test[np.abs(per_test) <= rounding] = 0.0
         return per_test if times is None else np.multiply(per_test, times, out=per_test)
 
     allowance = 0.0
-    if skew and names and judge.function.kind == "rule":
-        allowance = judge.value_of_launching(skew, trial.timeout)
+    if skew and names and scorer.function.kind == "rule":
+        allowance = scorer.value_of_launching(skew, evaluation.timeout)
     scores = {}
     for condition, sheet in sheets.items():
         refit = {k: finish(sheet.rows[k] - seen) for k, seen in sheet.on_all.items() if k in names}
         for name in names:
             finish(sheet.rows[name])
-        null = [nulls[condition.alpha].get((name, judge)) for name in names]
+        null = [nulls[condition.alpha].get((name, scorer)) for name in names]
         scores[condition] = Scores(
             names=names,
             values=sheet.values
@@ -187,11 +197,16 @@ def _judged(
             allowance=allowance,
         )
     decided = {name: launches[name] for name in names if name in launches}
-    return Judged(
+    return BoardScores(
         scores=scores,
         launches=decided,
-        naive={k: judge.naive_total(output, tests, trial.timeout) for k, output in decided.items()},
-        skipped={label: trial.skipped[label] for label in labels if label in trial.skipped},
+        naive={
+            k: scorer.naive_total(output, tests, evaluation.timeout)
+            for k, output in decided.items()
+        },
+        skipped={
+            label: evaluation.skipped[label] for label in labels if label in evaluation.skipped
+        },
         failed={label: reason for label, reason in failed.items() if reason},
     )
 

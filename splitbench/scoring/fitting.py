@@ -11,7 +11,7 @@ from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import PluginError
 from splitbench.contract.views import Columns, History
 from splitbench.corpus.tests import Tests, run_starts
-from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.splitting.splitter import Piece, Splitter
 from splitbench.storage import keys
 
@@ -31,7 +31,7 @@ def in_key_order(tests: Tests) -> Tests:
 
 
 @attrs.frozen(eq=False, slots=False)
-class Past:
+class PastTests:
     """The unsplit tests that a methodology may learn from."""
 
     tests: Tests
@@ -42,7 +42,7 @@ class Past:
         taken = (self.tests.take(index) for index in self.splitter.blocks(self.tests, sys.maxsize))
         return [(block, self.splitter.whole(block)) for block in taken]
 
-    def history_after(self, earlier: Ready) -> History:
+    def history_after(self, earlier: FittedPipeline) -> History:
         """Return the past as the step after ``earlier`` would see it."""
         views = [earlier.view_after(len(earlier.functions), piece) for _, piece in self.blocks]
 
@@ -63,9 +63,9 @@ class Past:
         )
 
 
-def prepare(pipeline: Pipeline, past: Past | None) -> Ready:
+def prepare(pipeline: Pipeline, past: PastTests | None) -> FittedPipeline:
     """Build each step afresh, and fit those that learn on what the steps before them give."""
-    ready = Ready(pipeline, ())
+    fitted = FittedPipeline(pipeline, ())
     for step in pipeline.steps:
         function = None if step.reduces else step.build()
         if function is not None and not callable(function):
@@ -75,6 +75,6 @@ def prepare(pipeline: Pipeline, past: Past | None) -> Ready:
             if step.level == "experiment":
                 function.fit([piece.experiments for _, piece in past.blocks])
             else:
-                function.fit(past.history_after(ready))
-        ready = Ready(pipeline, (*ready.functions, function))
-    return ready
+                function.fit(past.history_after(fitted))
+        fitted = FittedPipeline(pipeline, (*fitted.functions, function))
+    return fitted

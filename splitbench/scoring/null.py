@@ -11,11 +11,11 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
-from splitbench.corpus.contests import Contests
+from splitbench.corpus.multi_arm import MultiArmTests
 from splitbench.corpus.tests import Tests, run_members
-from splitbench.scoring.judge import Judge
-from splitbench.scoring.pipeline import Pipeline, Ready
-from splitbench.scoring.trial import Trial
+from splitbench.scoring.evaluation import Evaluation
+from splitbench.scoring.pipeline import FittedPipeline, Pipeline
+from splitbench.scoring.scorer import Scorer
 from splitbench.splitting.joint import Joint, correlate, covariance_of, is_scalar, random_vectors
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
@@ -45,29 +45,32 @@ class NullBlock:
 
 
 def null_factors(
-    blocks: Sequence[NullBlock], alpha: float, rules: Sequence[Ready], trial: Trial
-) -> dict[tuple[str, Judge], Floats]:
+    blocks: Sequence[NullBlock],
+    alpha: float,
+    rules: Sequence[FittedPipeline],
+    evaluation: Evaluation,
+) -> dict[tuple[str, Scorer], Floats]:
     """Return the row of F for each rule and judge. A rule that reads units itself has none."""
     # These inputs are made up, so a failure on them costs a rule its floor and nothing more.
-    aside = Trial(trial.judges, trial.timeout)
-    runners = [_without_reducer(ready) for ready in rules if ready.functions[-1] is not None]
+    aside = Evaluation(evaluation.scorers, evaluation.timeout)
+    runners = [_without_reducer(fitted) for fitted in rules if fitted.functions[-1] is not None]
     found = [aside.score_block(block.tests, block.splitter, alpha, runners) for block in blocks]
     return {
-        (ready.pipeline.label, judge): np.concatenate(
-            [b.factor(s[ready, judge][None])[0] for b, s in zip(blocks, found, strict=True)]
+        (fitted.pipeline.label, scorer): np.concatenate(
+            [b.factor(s[fitted, scorer][None])[0] for b, s in zip(blocks, found, strict=True)]
         )
-        for ready in runners
-        for judge in trial.judges
-        if all((ready, judge) in scores for scores in found)
+        for fitted in runners
+        for scorer in evaluation.scorers
+        if all((fitted, scorer) in scores for scores in found)
     }
 
 
-def _without_reducer(ready: Ready) -> Ready:
+def _without_reducer(fitted: FittedPipeline) -> FittedPipeline:
     """Made-up tests have no units, so the plain estimate stands in for the reducer's."""
-    pipeline = ready.pipeline
+    pipeline = fitted.pipeline
     if pipeline.reducer is None:
-        return ready
-    return Ready(Pipeline(pipeline.label, pipeline.steps[1:]), ready.functions[1:])
+        return fitted
+    return FittedPipeline(Pipeline(pipeline.label, pipeline.steps[1:]), fitted.functions[1:])
 
 
 def null_blocks(tests: Tests, splitter: Splitter) -> Iterator[NullBlock]:
@@ -83,13 +86,13 @@ def null_blocks(tests: Tests, splitter: Splitter) -> Iterator[NullBlock]:
     stands_for = np.maximum(threshold / noise[chosen], 1.0)
     stands_for *= noise.sum() / (stands_for @ noise[chosen])
     sample = tests.take(run_members(starts, len(tests), chosen))
-    if not isinstance(tests, Contests):
+    if not isinstance(tests, MultiArmTests):
         yield _on_grid(sample, Normal(rungs=splitter.ladder), stands_for)
         return
     coarse = Joint(rungs=splitter.ladder)
     per_test = np.repeat(stands_for, np.diff(sample.decision_starts, append=len(sample)))
     for index in coarse.blocks(sample):
-        block = cast(Contests, sample.take(index))
+        block = cast(MultiArmTests, sample.take(index))
         imagine = _on_grid if is_scalar(block) else _at_random
         yield imagine(block, coarse, per_test[index][block.decision_starts])
 
@@ -103,7 +106,7 @@ def _on_grid(tests: Tests, splitter: Splitter, stands_for: Floats) -> NullBlock:
 
 
 def _at_random(tests: Tests, splitter: Splitter, stands_for: Floats) -> NullBlock:
-    contests = cast(Contests, tests)
+    contests = cast(MultiArmTests, tests)
     z, probability = random_vectors(contests, _VECTORS, seed=1)
     estimates = correlate(covariance_of(contests), z).reshape(-1, len(contests.metrics))
     return NullBlock(_copies(tests, estimates), splitter, probability, stands_for)
@@ -118,7 +121,7 @@ def _copies(tests: Tests, estimates: Array) -> Tests:
         key=keys.mix(copies.key, copy.astype(np.uint64)),
         experiment=copies.experiment + copy * (int(tests.experiment.max()) + 1),
     )
-    if isinstance(copies, Contests):
+    if isinstance(copies, MultiArmTests):
         contest = copies.contest + copy * (int(copies.contest.max()) + 1)
         return attrs.evolve(copies, estimates=estimates, contest=contest)
     return copies

@@ -64,7 +64,7 @@ class _WithoutVariance(Split):
 
 
 @attrs.frozen(eq=False)
-class Ready:
+class FittedPipeline:
     """A pipeline whose first steps, or all of them, are built and fitted."""
 
     pipeline: Pipeline

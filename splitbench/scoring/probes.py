@@ -10,7 +10,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import PluginError
 from splitbench.contract.views import Columns, Split
 from splitbench.corpus.tests import Tests, run_members
-from splitbench.scoring.pipeline import Ready
+from splitbench.scoring.pipeline import FittedPipeline
 from splitbench.splitting.splitter import Piece, Splitter
 
 _CANDIDATES, _DECISIONS, _SPLITS = 4096, 12, 6
@@ -54,41 +54,45 @@ class Probe:
         apart = tuple((part, first_piece(sample.take(part))) for part in parts)
         return cls(sample, splitter.whole(sample), first_piece(sample), apart)
 
-    def outputs(self, ready: Ready) -> Floats:
-        return ready(self.together).reshape(-1, len(self.tests)).copy()
+    def outputs(self, fitted: FittedPipeline) -> Floats:
+        return fitted(self.together).reshape(-1, len(self.tests)).copy()
 
-    def fingerprint(self, ready: Ready) -> Floats:
+    def fingerprint(self, fitted: FittedPipeline) -> Floats:
         """Outputs on the splits and on the tests as they are, where a memory would show most."""
-        return np.vstack([self.outputs(ready), ready(self.unsplit)])
+        return np.vstack([self.outputs(fitted), fitted(self.unsplit)])
 
-    def check_elementwise(self, ready: Ready) -> None:
+    def check_elementwise(self, fitted: FittedPipeline) -> None:
         """Raise unless each test's output is repeatable and ignores the other tests in the call."""
-        together = self.outputs(ready)
-        if not self._agree(together, self.outputs(ready), ready):
+        together = self.outputs(fitted)
+        if not self._agree(together, self.outputs(fitted), fitted):
             raise PluginError(
                 "gives another answer each time for the same input. A methodology must be "
                 "deterministic; a rule may return a probability of launching"
             )
         # The splits of a test average to its full estimate, which holds the held-out part.
         for split in np.unique(np.linspace(0, len(together) - 1, _SPLITS).astype(int)).tolist():
-            alone = ready(_one_split(self.together, len(self.tests), split))
-            if not self._agree(together[split], alone, ready):
+            alone = fitted(_one_split(self.together, len(self.tests), split))
+            if not self._agree(together[split], alone, fitted):
                 raise PluginError(_POOLS)
         for part, piece in self.apart:
-            if not self._agree(together[:, part], ready(piece).reshape(-1, len(part)), ready, part):
+            if not self._agree(
+                together[:, part], fitted(piece).reshape(-1, len(part)), fitted, part
+            ):
                 raise PluginError(_POOLS)
 
-    def check_unchanged(self, ready: Ready, before: Floats) -> None:
+    def check_unchanged(self, fitted: FittedPipeline, before: Floats) -> None:
         """Raise unless ``ready`` still gives the ``fingerprint`` that it gave before."""
-        if not self._agree(before, self.fingerprint(ready), ready):
+        if not self._agree(before, self.fingerprint(fitted), fitted):
             raise PluginError(
                 "changes its answers when another copy of it is fitted, so it would see the tests "
                 "that it is scored on. Keep what fit learns on self, not in the class or a global"
             )
 
-    def _agree(self, a: Floats, b: Floats, ready: Ready, part: Array | None = None) -> bool:
+    def _agree(
+        self, a: Floats, b: Floats, fitted: FittedPipeline, part: Array | None = None
+    ) -> bool:
         error = np.sqrt(self.tests.variance if part is None else self.tests.variance[part])
-        scale = 1.0 if ready.pipeline.kind == "rule" else error + np.abs(a)
+        scale = 1.0 if fitted.pipeline.kind == "rule" else error + np.abs(a)
         return bool(np.all(np.abs(a - b) <= 1e-6 * scale))
 
 

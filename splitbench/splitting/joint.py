@@ -14,7 +14,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns
-from splitbench.corpus.contests import Contests
+from splitbench.corpus.multi_arm import MultiArmTests
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.cubature import cubature
 from splitbench.splitting.normal import Normal, normal_draws
@@ -25,11 +25,11 @@ from splitbench.storage import keys
 _JITTER = 1e-11
 
 
-class ByContest(Splitter):
-    """A splitter of ``Contests``, whose blocks have one number of arms."""
+class MultiArmSplitter(Splitter):
+    """A splitter of ``MultiArmTests``, whose blocks have one number of arms."""
 
     def blocks(self, tests: Tests, values: int | None = None) -> Iterator[Array]:
-        contests = cast(Contests, tests)
+        contests = cast(MultiArmTests, tests)
         for arms in np.flatnonzero(np.bincount(contests.arms)).tolist():
             dimensions = arms * len(contests.metrics)
             each = dimensions * max(self.replicates, 4 * dimensions)
@@ -38,17 +38,17 @@ class ByContest(Splitter):
             yield from (members[start : start + step] for start in range(0, len(members), step))
 
     def whole(self, tests: Tests) -> Piece:
-        contests = cast(Contests, tests)
+        contests = cast(MultiArmTests, tests)
         view = _view(contests, _estimates(contests)[None], covariance_of(contests))
         return attrs.evolve(super().whole(tests), experiments=view)
 
 
 @attrs.frozen(kw_only=True)
-class Joint(ByContest, Normal):
+class Joint(MultiArmSplitter, Normal):
     """Splits contests by the normal approximation."""
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
-        contests = cast(Contests, tests)
+        contests = cast(MultiArmTests, tests)
         if is_scalar(contests):
             yield from (self._as_experiments(contests, p) for p in super().split(tests, alpha))
             return
@@ -63,18 +63,18 @@ class Joint(ByContest, Normal):
         yield Piece(training, [(proxy, weights)], experiments=view)
 
     def split_full(self, tests: Tests) -> Iterator[Piece]:
-        contests = cast(Contests, tests)
+        contests = cast(MultiArmTests, tests)
         if is_scalar(contests) and not self.draws:
             return (self._as_experiments(contests, p) for p in super().split_full(tests))
         return Splitter.split_full(self, tests)
 
-    def _vectors(self, contests: Contests, noise: float) -> tuple[Floats, Floats]:
+    def _vectors(self, contests: MultiArmTests, noise: float) -> tuple[Floats, Floats]:
         if self.draws:
             return random_vectors(contests, self.draws, self.seed)
         arms = int(contests.arms[0])
         return cubature(contests.key[::arms], arms * len(contests.metrics), self.nodes, noise)
 
-    def _as_experiments(self, contests: Contests, piece: Piece) -> Piece:
+    def _as_experiments(self, contests: MultiArmTests, piece: Piece) -> Piece:
         count = len(contests)
         estimates = piece.training.estimate.reshape(-1, count, 1, 1)
         variance = piece.training.variance[:count]
@@ -83,12 +83,12 @@ class Joint(ByContest, Normal):
         return attrs.evolve(piece, experiments=attrs.evolve(view, sizes=sizes))
 
 
-def is_scalar(contests: Contests) -> bool:
+def is_scalar(contests: MultiArmTests) -> bool:
     """Whether a block has two arms and one metric, and so splits as plain tests do."""
     return bool(contests.arms[0] == 1 and len(contests.metrics) == 1)
 
 
-def covariance_of(contests: Contests) -> Floats:
+def covariance_of(contests: MultiArmTests) -> Floats:
     """The E × K × M × K × M covariance of a block's estimates."""
     arms, metrics = int(contests.arms[0]), len(contests.metrics)
     shared = contests.control_covariances.reshape(-1, arms, metrics, metrics)
@@ -104,7 +104,7 @@ def covariance_of(contests: Contests) -> Floats:
     return joint
 
 
-def random_vectors(contests: Contests, count: int, seed: int) -> tuple[Floats, Floats]:
+def random_vectors(contests: MultiArmTests, count: int, seed: int) -> tuple[Floats, Floats]:
     """E × dimensions × ``count`` standard normal draws, with equal weights."""
     metrics = np.arange(len(contests.metrics), dtype=np.uint64)
     cells = np.where(metrics == 0, contests.key[:, None], keys.mix(contests.key[:, None], metrics))
@@ -128,11 +128,11 @@ def correlate(covariance: Floats, z: Floats) -> Floats:
     return points.reshape(-1, count, arms, metrics)
 
 
-def _estimates(contests: Contests) -> Floats:
+def _estimates(contests: MultiArmTests) -> Floats:
     return contests.estimates.reshape(-1, int(contests.arms[0]), len(contests.metrics))
 
 
-def _view(contests: Contests, estimates: Floats, covariance: Floats) -> Experiments:
+def _view(contests: MultiArmTests, estimates: Floats, covariance: Floats) -> Experiments:
     def by_arm(values: Array) -> Array:
         return values.reshape(estimates.shape[1:3])
 

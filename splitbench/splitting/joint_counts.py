@@ -11,10 +11,10 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns
-from splitbench.corpus.contests import Contests
+from splitbench.corpus.multi_arm import MultiArmTests
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.counts import Counts, split_arm
-from splitbench.splitting.joint import ByContest
+from splitbench.splitting.joint import MultiArmSplitter
 from splitbench.splitting.splitter import Piece
 from splitbench.storage import keys
 
@@ -23,23 +23,23 @@ _MANY_EVENTS = 2500
 _LARGE_CORPUS, _FEWER_DRAWS = 5000, 23
 
 
-def arms_need_exact_split(contests: Contests) -> bool:
+def arms_need_exact_split(contests: MultiArmTests) -> bool:
     """Whether an arm's variance moves so much with its events that it would betray the proxy."""
     assert contests.successes_control is not None and contests.n_control is not None
     events = np.minimum(contests.successes_control, contests.n_control - contests.successes_control)
     return bool(contests.arms.max() > 1 and np.median(events) < _MANY_EVENTS)
 
 
-def draws_for(contests: Contests) -> int | None:
+def draws_for(contests: MultiArmTests) -> int | None:
     return _FEWER_DRAWS if contests.arms.max() > 1 and len(contests) > _LARGE_CORPUS else None
 
 
 @attrs.frozen
-class JointCounts(ByContest, Counts):
+class JointCounts(MultiArmSplitter, Counts):
     """Each split has variances of its own, so a view shows it as an experiment of its own."""
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
-        contests = cast(Contests, tests)
+        contests = cast(MultiArmTests, tests)
         arms = int(contests.arms[0])
         for piece in super().split(tests, alpha):
             training = piece.training
@@ -57,7 +57,7 @@ class JointCounts(ByContest, Counts):
             )
             yield attrs.evolve(piece, experiments=view)
 
-    def _control_variance(self, contests: Contests, alpha: float) -> Floats:
+    def _control_variance(self, contests: MultiArmTests, alpha: float) -> Floats:
         first: Any = contests.take(contests.decision_starts)
         chances = next(super()._chances(first))
         n, successes = split_arm(first.n_control, first.successes_control, alpha, chances)[0]
@@ -66,7 +66,7 @@ class JointCounts(ByContest, Counts):
         return variance
 
     def _chances(self, tests: Tests) -> Iterator[Floats]:
-        contests, count = cast(Contests, tests), self.replicates
+        contests, count = cast(MultiArmTests, tests), self.replicates
         arms = int(contests.arms[0])
         control, treatment = super()._chances(tests)
         yield np.repeat(control[:, ::arms], arms, axis=1)

@@ -50,7 +50,7 @@ def too_small_note(sizes: Sequence[float], alphas: Iterable[float], noun: str = 
 
 
 @attrs.frozen(slots=False)
-class Plan:
+class PartitionScheme:
     """The partitions of a run: for each α, whole rounds of folds, about ``draws`` in all."""
 
     alphas: tuple[float, ...]
@@ -58,7 +58,9 @@ class Plan:
     seed: int
 
     @classmethod
-    def of(cls, alphas: Iterable[float], draws: int | None = None, seed: int = 0) -> "Plan":
+    def of(
+        cls, alphas: Iterable[float], draws: int | None = None, seed: int = 0
+    ) -> "PartitionScheme":
         """Plan for ``alphas``, among which 1 stands for the ladder."""
         wanted = {float(a) for alpha in alphas for a in (LADDER if alpha == 1 else [alpha])}
         for alpha in wanted:
@@ -95,7 +97,7 @@ class Plan:
 
 
 @functools.lru_cache(maxsize=64)
-def training_buckets(plan: Plan, buckets: int) -> Floats:
+def training_buckets(plan: PartitionScheme, buckets: int) -> Floats:
     """Return partitions × buckets, 1 for training and 0 for held out, then the whole sample.
 
     Each round shuffles the buckets onto a circle, and holds out evenly spaced arcs in turn. Every

@@ -147,7 +147,7 @@ def _board(scored: ScoredBoard, condition: Condition, goal: Power) -> PowerBoard
     inference, level = scored.inference(condition), scored.confidence_level
     baseline = scored.names.index(scored.baseline)
     base = inference.totals.mean(baseline).interval(level)
-    directed = scored.judge.function.better != "zero"
+    directed = scored.scorer.function.better != "zero"
     has_size = directed and base.estimate != 0
     is_clear = directed and (base.low > 0 or base.high < 0)
     rivals = len(scored.names) - 1

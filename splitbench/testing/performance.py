@@ -10,7 +10,7 @@ from splitbench.contract.arrays import Floats, read_only_floats
 from splitbench.contract.errors import PluginError
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.views import Proxy, Split
-from splitbench.scoring.judge import UNBIASING, BiasedScore, Judge
+from splitbench.scoring.scorer import UNBIASING, BiasedScore, Scorer
 from splitbench.splitting.splitter import Piece
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
 
@@ -78,10 +78,10 @@ class PerformanceSubject(Subject[Sample]):
 
     def check_unbiased(self) -> None:
         """Averaged over the proxy's normal noise, ``score`` equals ``ideal``."""
-        judge = Judge(self.label, self.function, self.plugin.build())
+        scorer = Scorer(self.label, self.function, self.plugin.build())
         for unit in (1.0, 0.01):
             try:
-                judge.check_unbiased(unit, _NODES)
+                scorer.check_unbiased(unit, _NODES)
             except BiasedScore as bias:
                 raise Fault(bias.finding, UNBIASING) from bias
 
@@ -120,7 +120,7 @@ class PerformanceSubject(Subject[Sample]):
 
     def _score(self, built: Any, sample: Sample) -> Floats:
         piece = Piece(Split(sample.output, sample.proxy.variance), [(sample.proxy, np.ones(1))])
-        return Judge("score", self.function, built).score(sample.output, piece, len(sample.output))
+        return Scorer("score", self.function, built).score(sample.output, piece, len(sample.output))
 
 
 def _ideal(built: Any, output: Floats, effect: Floats) -> Floats:

@@ -10,11 +10,11 @@ import numpy as np
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.methodology import Methodology
-from splitbench.corpus.contests import contests_of
+from splitbench.corpus.multi_arm import multi_arm_tests
 from splitbench.corpus.tests import Tests
 from splitbench.results import plain
-from splitbench.scoring.fitting import Past, prepare
-from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.scoring.fitting import PastTests, prepare
+from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.probes import Probe
 from splitbench.splitting.joint import Joint
 from splitbench.splitting.normal import Normal
@@ -60,7 +60,7 @@ class World:
 class Sample:
     """What ``fit`` learns from, and the training splits of other tests."""
 
-    past: Past
+    past: PastTests
     tests: Tests
     pieces: Sequence[Piece]
 
@@ -121,10 +121,10 @@ class SummarySubject(Subject[Sample]):
                 world = World(effects=1000) if past is _USUAL else _USUAL
                 yield f"tests {words}", self._sample(world, past)
 
-    def build(self, inputs: Sample) -> Ready:
+    def build(self, inputs: Sample) -> FittedPipeline:
         return prepare(self.pipeline, inputs.past)
 
-    def answer(self, built: Ready, inputs: Sample) -> Floats:
+    def answer(self, built: FittedPipeline, inputs: Sample) -> Floats:
         return np.concatenate([built(piece) for piece in inputs.pieces])
 
     def handed(self, inputs: Sample) -> Any:
@@ -148,7 +148,7 @@ class SummarySubject(Subject[Sample]):
         check_variance_unit(*((view.estimate, view.variance) for view in found), factor=factor)
         if self.outcome("element-wise").status == "passed":
             chain = Pipeline(self.label, (*self.guess.steps, _ITS_VARIANCE))
-            revealed = Ready(chain, (*ready.functions, _ITS_VARIANCE.build()))
+            revealed = FittedPipeline(chain, (*ready.functions, _ITS_VARIANCE.build()))
             self._require_apart(revealed, sample, "in its variance")
         for words, sample in self.extremes() if self.outcome("finite").status == "passed" else ():
             with contextlib.suppress(NotApplicable), blaming(VARIANCE_FIX, f"on {words}"):
@@ -178,7 +178,7 @@ class SummarySubject(Subject[Sample]):
                 f"{fix}. If it has nothing to learn, remove fit",
             )
 
-    def _require_apart(self, ready: Ready, sample: Sample, when: str = "") -> None:
+    def _require_apart(self, ready: FittedPipeline, sample: Sample, when: str = "") -> None:
         fix = "Take no mean, maximum, rank or length over the tests or the splits of one call"
         with blaming(fix, when):
             Probe.of(sample.tests, self._splitter, _ALPHA).check_elementwise(ready)
@@ -187,9 +187,9 @@ class SummarySubject(Subject[Sample]):
         tests = self._tests(attrs.evolve(world, experiments=_SCORED), self.rng(0))
         history = self._tests(past or world, self.rng(1)) if self.pipeline.fits else tests
         # Splitting adds noise, so only the tests as they are hold exact zeros.
-        unsplit = [piece for _, piece in Past(tests, self._splitter).blocks]
+        unsplit = [piece for _, piece in PastTests(tests, self._splitter).blocks]
         pieces = self._pieces(tests, self._splitter) if world.noise else unsplit
-        return Sample(Past(history, self._splitter), tests, pieces)
+        return Sample(PastTests(history, self._splitter), tests, pieces)
 
     def _pieces(self, tests: Tests, splitter: Normal) -> list[Piece]:
         blocks = map(tests.take, splitter.blocks(tests, 2**24))
@@ -221,7 +221,7 @@ class SummarySubject(Subject[Sample]):
                 metric=metric,
             )
             each.append(tests)
-        return contests_of(each[0], each[1:]) if self._joint else each[0]
+        return multi_arm_tests(each[0], each[1:]) if self._joint else each[0]
 
 
 def as_column(values: Sequence[Any]) -> Any:
@@ -238,5 +238,5 @@ def check_variance_unit(
         raise Fault("passes on a standard error where a variance belongs", VARIANCE_FIX)
 
 
-def _state(ready: Ready) -> Any:
+def _state(ready: FittedPipeline) -> Any:
     return [plain(getattr(function, "__dict__", None)) for function in ready.functions]

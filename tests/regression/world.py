@@ -6,7 +6,7 @@ from scipy import optimize, special
 
 from splitbench.corpus.tests import Tests
 from splitbench.loading.discovery import discover
-from splitbench.ranking.lineup import judge_for, player_for
+from splitbench.ranking.lineup import player_for, scorer_for
 from splitbench.regression.comparison import Criteria, compare
 from splitbench.runs.registry import Entry
 from splitbench.scoring.engine import Condition, score
@@ -93,7 +93,7 @@ class Edit:
 def paired_scores(population, edits, count, runs, rng):
     """For each simulated corpus, yield each edit's scores before and after, with its direction."""
     catalog = discover()
-    judges = {e.performance: judge_for(catalog, e.performance) for e in edits}
+    scorers = {e.performance: scorer_for(catalog, e.performance) for e in edits}
     names = [[e.template.format(float(value)) for value in (e.before, e.after)] for e in edits]
     distinct = sorted({name for pair in names for name in pair})
     pipelines = [player_for(catalog, Entry(methodology=name)).pipeline for name in distinct]
@@ -103,12 +103,12 @@ def paired_scores(population, edits, count, runs, rng):
     )
     for _ in range(runs):
         tests = population.sample(rng, count)
-        found = score(tests, splitter, pipelines, list(judges.values()), [condition])
-        by_name = dict(zip(judges, found, strict=True))
+        found = score(tests, splitter, pipelines, list(scorers.values()), [condition])
+        by_name = dict(zip(scorers, found, strict=True))
         yield [
             (
                 _rows(by_name[e.performance].scores[condition], pair),
-                judges[e.performance].function.better,
+                scorers[e.performance].function.better,
             )
             for e, pair in zip(edits, names, strict=True)
         ]

@@ -89,8 +89,8 @@ def scored(frame, alphas, players=PLAYERS, functions=FUNCTIONS, splitter=None):
     [(tests, own)] = groups_of(job.read(), pipelines, job.settings, alphas).groups
     effects = frame.groupby("experiment").true_effect.last()
     oracle = Oracle(splitter or own, effects[tests.experiment_id.astype(int)].to_numpy())
-    judges, conditions = [judge for judge, _ in job.lineup.boards], [*map(Condition, alphas)]
-    found, ideal = (score(tests, s, pipelines, judges, conditions) for s in (oracle.inner, oracle))
+    scorers, conditions = [scorer for scorer, _ in job.lineup.boards], [*map(Condition, alphas)]
+    found, ideal = (score(tests, s, pipelines, scorers, conditions) for s in (oracle.inner, oracle))
     return [
         Pool(j.label, c.alpha, j.function, base, f.scores[c], i.scores[c].values, tests.heavy_tails)
         for (j, base), f, i in zip(job.lineup.boards, found, ideal, strict=True)

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import splitbench as sb
-from splitbench.splitting.partitions import Plan, fewest_units, training_buckets
+from splitbench.splitting.partitions import PartitionScheme, fewest_units, training_buckets
 from splitbench_plugins.units import cuped, winsorized
 from tests.units.helpers import arrays, assert_same, corpus, reduce, rows
 
@@ -25,7 +25,7 @@ def by_moments(moments):
 @pytest.mark.parametrize("alpha", [0.9, 0.5, 2 / 3, 0.7, 0.25, 0.99])
 @pytest.mark.parametrize("buckets", [200, 233, 256])
 def test_every_bucket_is_held_out_equally_often(alpha, buckets):
-    training = training_buckets(Plan.of([alpha]), buckets)[:-1]
+    training = training_buckets(PartitionScheme.of([alpha]), buckets)[:-1]
     assert len(training) >= 30
     assert training.mean(axis=0) == approx(alpha)
 
@@ -33,14 +33,14 @@ def test_every_bucket_is_held_out_equally_often(alpha, buckets):
 @pytest.mark.parametrize("alpha", [0.01, 0.123456, 0.61, 0.83, 0.975])
 def test_any_alpha_leaves_two_units_on_each_side(alpha):
     for buckets in (fewest_units(alpha), 256):
-        kept = training_buckets(Plan.of([alpha]), buckets)[:-1].sum(axis=1)
+        kept = training_buckets(PartitionScheme.of([alpha]), buckets)[:-1].sum(axis=1)
         assert np.abs(kept - alpha * buckets).max() < 1
         assert 2 <= kept.min() <= kept.max() <= buckets - 2
 
 
 def test_an_alpha_that_needs_too_many_folds_is_refused_with_one_that_works():
     with pytest.raises(sb.InputError, match=r"Use --alpha 0\.99"):
-        Plan.of([0.999])
+        PartitionScheme.of([0.999])
 
 
 @pytest.mark.parametrize(("units", "sessions"), [(25, 0), (400, 3), (12_000, 0)])

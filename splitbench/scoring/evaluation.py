@@ -11,23 +11,23 @@ from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
-from splitbench.scoring.judge import Judge
-from splitbench.scoring.pipeline import Pipeline, Ready
+from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.probes import locate
+from splitbench.scoring.scorer import Scorer
 from splitbench.splitting.splitter import Piece, Splitter
 
 T = TypeVar("T")
 
 
 @attrs.define
-class Trial:
+class Evaluation:
     """The state of one run: who has failed or been skipped, and why.
 
     A methodology's own failure is under its label. A failure to score it is under the pair of
     its label and the judge's, and leaves its other boards alone.
     """
 
-    judges: Sequence[Judge]
+    scorers: Sequence[Scorer]
     timeout: float | None
     failed: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
     skipped: dict[str, str] = attrs.field(factory=dict)
@@ -40,10 +40,10 @@ class Trial:
         pipeline: Pipeline,
         job: Callable[[], T],
         explain: Callable[[PluginError], str] = str,
-        judge: Judge | None = None,
+        scorer: Scorer | None = None,
     ) -> T | None:
         """Return what ``job`` gives, or None after noting why the methodology is out."""
-        key = pipeline.label if judge is None else (pipeline.label, judge.label)
+        key = pipeline.label if scorer is None else (pipeline.label, scorer.label)
         if not self.is_running(pipeline.label) or key in self.failed:
             return None
         try:
@@ -58,52 +58,54 @@ class Trial:
             self.failed[key] = str(error) if isinstance(error, guard.Overdue) else explain(error)
         return None
 
-    def examine_judges(self, tests: Tests, pipelines: Sequence[Pipeline]) -> None:
+    def examine_scorers(self, tests: Tests, pipelines: Sequence[Pipeline]) -> None:
         """Rank nobody by a score that is biased at this corpus's scale."""
         unit = float(np.sqrt(tests.variance[tests.key.argmin()]))
-        for judge in self.judges:
+        for scorer in self.scorers:
             try:
-                guard.call_named(judge.label, partial(judge.check_unbiased, unit), self.timeout)
+                guard.call_named(scorer.label, partial(scorer.check_unbiased, unit), self.timeout)
             except (PluginError, NotApplicable, InputError) as error:
-                self.failed |= {(p.label, judge.label): str(error) for p in pipelines}
+                self.failed |= {(p.label, scorer.label): str(error) for p in pipelines}
 
     def explainer(
-        self, ready: Ready, block: Tests, split: Callable[[Tests], Iterable[Piece]]
+        self, fitted: FittedPipeline, block: Tests, split: Callable[[Tests], Iterable[Piece]]
     ) -> Callable[[PluginError], str]:
         """Return what names the test of ``block`` on which ``ready`` fails."""
 
         def attempt(part: Tests) -> None:
             for piece in split(part):
-                guard.call(ready, piece, timeout=self.timeout)
+                guard.call(fitted, piece, timeout=self.timeout)
 
         return partial(locate, block, attempt)
 
     def score_block(
-        self, block: Tests, splitter: Splitter, alpha: float, runners: Iterable[Ready]
-    ) -> dict[tuple[Ready, Judge], Floats]:
+        self, block: Tests, splitter: Splitter, alpha: float, runners: Iterable[FittedPipeline]
+    ) -> dict[tuple[FittedPipeline, Scorer], Floats]:
         """Return each runner's score from each judge of its kind, for each test of the block."""
-        scores: dict[tuple[Ready, Judge], Floats] = {}
+        scores: dict[tuple[FittedPipeline, Scorer], Floats] = {}
         split = partial(splitter.pieces, alpha=alpha)
         for piece in split(block):
-            for ready in runners:
-                pipeline, explain = ready.pipeline, self.explainer(ready, block, split)
-                output = self.attempt(pipeline, partial(ready, piece), explain)
-                for judge in self.judges:
-                    if output is None or judge.function.kind != pipeline.kind:
+            for fitted in runners:
+                pipeline, explain = fitted.pipeline, self.explainer(fitted, block, split)
+                output = self.attempt(pipeline, partial(fitted, piece), explain)
+                for scorer in self.scorers:
+                    if output is None or scorer.function.kind != pipeline.kind:
                         continue
-                    job = partial(judge.score, read_only(output), piece, len(block))
-                    if (score := self.attempt(pipeline, job, judge=judge)) is not None:
-                        key = (ready, judge)
+                    job = partial(scorer.score, read_only(output), piece, len(block))
+                    if (score := self.attempt(pipeline, job, scorer=scorer)) is not None:
+                        key = (fitted, scorer)
                         scores[key] = scores[key] + score if key in scores else score
         return scores
 
     def launches(
-        self, block: Tests, splitter: Splitter, rules: Iterable[Ready]
+        self, block: Tests, splitter: Splitter, rules: Iterable[FittedPipeline]
     ) -> dict[str, Floats]:
         """Return each rule's probability of launching each test, on its data as they are."""
         piece, found = splitter.whole(block), {}
-        for ready in rules:
-            explain = self.explainer(ready, block, lambda part: [splitter.whole(part)])
-            if (output := self.attempt(ready.pipeline, partial(ready, piece), explain)) is not None:
-                found[ready.pipeline.label] = output
+        for fitted in rules:
+            explain = self.explainer(fitted, block, lambda part: [splitter.whole(part)])
+            if (
+                output := self.attempt(fitted.pipeline, partial(fitted, piece), explain)
+            ) is not None:
+                found[fitted.pipeline.label] = output
         return found

@@ -16,7 +16,7 @@ MOST_DIMENSIONS = 256
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
-class Contests(Tests):
+class MultiArmTests(Tests):
     """The reward's tests, with their M metrics. The tests of a contest are adjacent.
 
     Attributes
@@ -45,7 +45,7 @@ class Contests(Tests):
         return run_starts(self.contest)
 
 
-def contests_of(reward: Tests, others: Sequence[Tests]) -> Contests:
+def multi_arm_tests(reward: Tests, others: Sequence[Tests]) -> MultiArmTests:
     """Join the other metrics to the reward's tests, where their covariances are known."""
     group = [reward, *sorted(others, key=lambda tests: str(tests.metric))]
     known = all(str(b.metric) in a.covariance for a in group for b in group if a is not b)
@@ -99,7 +99,7 @@ def contests_of(reward: Tests, others: Sequence[Tests]) -> Contests:
         notes.append(f"Left out {len(np.unique(reward.experiment[~keep])):,} experiments: {advice}")
 
     fields = attrs.asdict(attrs.evolve(reward, notes=tuple(dict.fromkeys(notes))), recurse=False)
-    contests = Contests(
+    contests = MultiArmTests(
         **fields,
         contest=contest,
         arms=arms,

@@ -31,7 +31,7 @@ class BiasedScore(PluginError):
 
 
 @attrs.frozen(eq=False)
-class Judge:
+class Scorer:
     """A performance function, built, under the name of its board."""
 
     label: str
