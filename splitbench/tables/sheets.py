@@ -1,6 +1,6 @@
 """Tables as people lay them out: under a title, with gaps and a total. And Excel workbooks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -14,7 +14,7 @@ from splitbench.contract.errors import InputError, unknown_name
 from splitbench.tables.labels import as_text, is_text
 from splitbench.tables.names import alike, listing, plain_name
 from splitbench.tables.numbers import Notation, looks_numeric, marks_shown
-from splitbench.tables.sources import Memory, Source, contiguous, from_series
+from splitbench.tables.sources import Batch, Memory, Source, contiguous, from_series
 
 #: The header, the separator and the decimal mark are found from this many rows.
 HEAD_ROWS = 200
@@ -53,39 +53,41 @@ def filled_rows(columns: Sequence[pa.Array]) -> Array:
     return filled
 
 
-def without_total(source: Memory) -> Memory:
-    """Leave out a last row that alone is labelled as a total."""
-    if source.row is None or len(source.row) < 2:
-        return source
-    found = find_total(source, [column[-1].as_py() for column in source.data.columns])
-    if found is None:
-        return source
-    return attrs.evolve(source, data=source.data[:-1], row=source.row[:-1], notes=(found[1],))
+def without_total(
+    name: str, blocks: Callable[[], Iterable[Batch]], notes: set[str]
+) -> Iterator[Batch]:
+    """Yield the rows of ``blocks()``, but note and leave out a last one that alone is a total."""
+    filled = (block for block in blocks() if len(block[1]))
+    if (last := next(filled, None)) is None:
+        return
+    count = len(last[1])
+    for block in filled:
+        yield last
+        last, count = block, count + len(block[1])
+    cells, row = last
+    texts = ((i, column[-1].as_py()) for i, column in enumerate(cells) if is_text(column))
+    position, label = next(
+        ((i, text) for i, text in texts if not looks_numeric(text or "")), (0, "")
+    )
+    if count > 1 and plain_name(label) in _TOTALS:
+        same = (pc.sum(pc.equal(earlier[position], label), min_count=0) for earlier, _ in blocks())
+        if sum(found.as_py() for found in same) == 1:
+            notes.add(f"Row {row[-1]} of {name} is labelled {label!r}, and was left out.")
+            last = [column[:-1] for column in cells], row[:-1]
+    yield last
 
 
-def find_total(source: Source, last: Sequence[object]) -> tuple[int, str] | None:
-    """Return the last row's number and a note, if it alone is labelled as a total.
-
-    The source is read only if ``last``, that row's cells, has such a label.
-    """
-    texts = ((i, cell) for i, cell in enumerate(last) if isinstance(cell, str))
-    position, label = next(((i, cell) for i, cell in texts if not looks_numeric(cell)), (0, ""))
-    if plain_name(label) not in _TOTALS or position >= len(source.header):
-        return None
-    labelled: list[int] = []
-    end = 0
-    for [cells], row in source.batches([position], 1 << 20):
-        labelled += row[pc.indices_nonzero(pc.equal(cells, label)).to_numpy()].tolist()
-        end = int(row[-1])
-        if len(labelled) > 1:
-            return None
-    if labelled != [end]:
-        return None
-    return end, f"Row {end} of {source.name} is labelled {label!r}, and was left out."
-
-
-def as_table(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Table:
-    return pa.table(list(columns), names=[str(position) for position in range(len(columns))])
+def in_memory(source: Source, blocks: Sequence[Batch]) -> Memory:
+    """Hold these rows of a file, which have every column, without any total."""
+    notes: set[str] = set()
+    kept = list(without_total(source.name, lambda: blocks, notes))
+    columns = {
+        str(position): pa.chunked_array([cells[position] for cells, _ in kept] or [pa.nulls(0)])
+        for position in range(len(source.header))
+    }
+    row = np.concatenate([np.empty(0, np.int64), *(row for _, row in kept)])
+    shared = {field.name: getattr(source, field.name) for field in attrs.fields(Source)}
+    return Memory(**shared | {"notes": notes}, data=pa.table(columns), row=row)
 
 
 def open_workbook(path: Path, sheet: str | None) -> Memory:
@@ -119,15 +121,13 @@ def open_workbook(path: Path, sheet: str | None) -> Memory:
     filled = filled_rows(columns)
     row: Integers = np.flatnonzero(filled) + top + 2
     typed = [[cell for cell in line if isinstance(cell, str)] for line in cells[top:HEAD_ROWS]]
-    source = Memory(
+    source = Source(
         name=name,
         header=tuple(as_text(_cells(pd.Series(cells[top], dtype=object))).fill_null("").tolist()),
-        data=as_table(columns).filter(filled),
-        row=row,
         notation=notation_of(typed),
         path=path.absolute(),
     )
-    return without_total(source)
+    return in_memory(source, [([column.filter(filled) for column in columns], row)])
 
 
 def _cells(cells: pd.Series) -> pa.Array:

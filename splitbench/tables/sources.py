@@ -1,7 +1,7 @@
 """Where rows come from: Parquet files, and tables in memory."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,7 +36,7 @@ class Source:
     header: tuple[str, ...]
     constants: dict[str, str | None] = attrs.field(factory=dict)
     notation: Notation = attrs.field(factory=lambda: Notation("."))
-    notes: tuple[str, ...] = ()
+    notes: Collection[str] = ()
     path: Path | None = None
 
     def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:

@@ -256,5 +256,16 @@ def test_a_streamed_file_treats_a_total_as_a_small_one_does(
     monkeypatch.setattr(delimited, "SMALL", 200)
     streamed = open_table(tmp_path / name)
     assert streamed.count() is None
-    assert streamed.notes == small.notes
     assert streamed.read(["n"]).numbers("n").sum() == (202 if earlier == "a" else 404)
+    assert streamed.notes == small.notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("small", range(100, 106, 2))
+def test_a_streamed_file_is_decoded_wherever_its_first_block_ends(
+    tmp_path, monkeypatch, encoding, small
+):
+    monkeypatch.setattr(delimited, "SMALL", small)
+    text = "\ufeff" * (encoding != "utf-8") + "€,n\n" + "東京都渋谷区,1\n" * 50
+    table = open_table(saved(tmp_path, text, encoding))
+    assert table.read(["€"]).labels("€").names.tolist() == ["東京都渋谷区"]
