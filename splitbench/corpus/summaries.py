@@ -128,9 +128,10 @@ def _one_experiment_a_file(table: Table, roles: Roles) -> Roles:
 
 def _rows_of(table: Table, roles: Roles, extra: BoardColumns) -> tuple[Rows, list[str]]:
     """Read the rows, without those that a known export has for slices of the units."""
-    only, notes = roles.layout.only, list(table.notes)
+    only = roles.layout.only
     column = table.find(only[0]) if only else None
     rows = table.read([*roles.all(), *extra.names, *filter(None, [column])])
+    notes = list(table.notes)
     if only and column and column not in extra.names:
         whole = rows.labels(column).text() == only[1]
         if whole.any() and not whole.all():
