@@ -9,6 +9,7 @@ from .contract.experiments import Experiments as Experiments
 from .contract.formats import report_format as report_format
 from .contract.methodology import decision_rule as decision_rule
 from .contract.methodology import estimator as estimator
+from .contract.mixtures import mixing_weights as mixing_weights
 from .contract.performance import performance_function as performance_function
 from .contract.plugin import configure as configure
 from .contract.protocol import protocol as protocol
