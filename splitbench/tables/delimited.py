@@ -20,6 +20,7 @@ import pyarrow.csv
 
 from splitbench.contract.errors import InputError
 from splitbench.tables import sheets
+from splitbench.tables.names import is_total
 from splitbench.tables.sources import Batch, Source, reading
 
 #: A file up to this many bytes is read at once. A larger one is streamed on every pass.
@@ -44,7 +45,7 @@ class Delimited(Source):
     encoding: str
     skip: int
     first: int
-    #: A last row of totals is noted once a pass has reached it.
+    #: A row of totals is noted once a pass has reached it.
     notes: set[str] = attrs.field(factory=set, repr=False)
 
     def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
@@ -75,10 +76,14 @@ class Delimited(Source):
         ragged: list[pyarrow.csv.InvalidRow] = []
 
         def misfit(line: pyarrow.csv.InvalidRow) -> str:
-            if line.text.strip(f" \t\x1a{self.separator}"):
+            label = line.text.rpartition(self.separator)[2].strip('" ')
+            number = line.number - self.skip - 1
+            if line.actual_columns == len(names) + 1 and is_total(label):  # as GA4 writes it
+                self.notes.add(sheets.total_note(self.name, self.first + number, label))
+            elif line.text.strip(f" \t\x1a{self.separator}"):
                 ragged.append(line)
                 return "error"
-            blank.append(line.number - self.skip - 1 - len(blank))
+            blank.append(number - len(blank))
             return "skip"
 
         try:

@@ -4,6 +4,8 @@ import functools
 import unicodedata
 from collections.abc import Iterable
 
+_TOTALS = {"total", "totals", "grandtotal", "sum", "average", "gesamt", "summe", "totaal"}
+
 
 @functools.lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
@@ -16,6 +18,11 @@ def alike(name: str, known: Iterable[str]) -> list[str]:
     """Return the known names that equal ``name``: exactly, or else but for case and spacing."""
     choices, plain = list(known), plain_name(name)
     return [c for c in choices if c == name] or [c for c in choices if plain_name(c) == plain]
+
+
+def is_total(label: str) -> bool:
+    """Whether a cell labels its row as a total, as ``Grand total`` and ``Total: Account`` do."""
+    return plain_name(label.partition(":")[0]) in _TOTALS
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -12,14 +12,12 @@ import pyarrow.compute as pc
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.tables.labels import as_text, is_text
-from splitbench.tables.names import alike, listing, plain_name
+from splitbench.tables.names import alike, is_total, listing
 from splitbench.tables.numbers import Notation, looks_numeric, marks_shown
 from splitbench.tables.sources import Batch, Memory, Source, contiguous, from_series
 
 #: The header, the separator and the decimal mark are found from this many rows.
 HEAD_ROWS = 200
-
-_TOTALS = {"total", "totals", "grandtotal", "sum", "average", "gesamt", "summe", "totaal"}
 
 
 def find_header(head: Sequence[Sequence[str]], name: str) -> int:
@@ -69,17 +67,21 @@ def without_total(
     position, label = next(
         ((i, text) for i, text in texts if not looks_numeric(text or "")), (0, "")
     )
-    if count > 1 and plain_name(label) in _TOTALS:
+    if count > 1 and is_total(label):
         same = (pc.sum(pc.equal(earlier[position], label), min_count=0) for earlier, _ in blocks())
         if sum(found.as_py() for found in same) == 1:
-            notes.add(f"Row {row[-1]} of {name} is labelled {label!r}, and was left out.")
+            notes.add(total_note(name, row[-1], label))
             last = [column[:-1] for column in cells], row[:-1]
     yield last
 
 
+def total_note(name: str, row: int, label: str) -> str:
+    return f"Row {row} of {name} is labelled {label!r}, and was left out."
+
+
 def in_memory(source: Source, blocks: Sequence[Batch]) -> Memory:
     """Hold these rows of a file, which have every column, without any total."""
-    notes: set[str] = set()
+    notes = set(source.notes)
     kept = list(without_total(source.name, lambda: blocks, notes))
     columns = {
         str(position): pa.chunked_array([cells[position] for cells, _ in kept] or [pa.nulls(0)])

@@ -50,8 +50,8 @@ class Table:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the reader left out of the files, such as a row of totals."""
-        return tuple(note for source in self.sources for note in source.notes)
+        """What the reader left out of the files, such as a row of totals. Ask after reading."""
+        return tuple(note for source in self.sources for note in sorted(source.notes))
 
     @property
     def paths(self) -> tuple[Path, ...]:

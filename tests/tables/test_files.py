@@ -38,6 +38,7 @@ SAVED = {
     "separator hint": "sep=,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n12e", "\n\n  \n,,\n12e"),
     "total": CLEAN + "Total,1235.75,2115\n",
+    "total in an extra cell": CLEAN.replace("n\n", "n\n,1235.75,2115,Grand total\n", 1),
     "empty last column": CLEAN.replace("\n", ",\n"),
     "separator after data": "id,lift,n\n" + CLEAN.partition("\n")[2].replace("\n", ",\n"),
     "thousands": 'id,lift,n\n058875,1.5,"1,200"\n12e345,(0.25),900\nCafé,"$1,234.5",15\n',
