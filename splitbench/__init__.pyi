@@ -7,6 +7,8 @@ from .contract.errors import PluginError as PluginError
 from .contract.experiments import NO_LAUNCH as NO_LAUNCH
 from .contract.experiments import Experiments as Experiments
 from .contract.formats import report_format as report_format
+from .contract.layouts import Layout as Layout
+from .contract.layouts import table_layout as table_layout
 from .contract.methodology import decision_rule as decision_rule
 from .contract.methodology import estimator as estimator
 from .contract.mixtures import mixing_weights as mixing_weights

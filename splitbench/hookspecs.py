@@ -28,3 +28,8 @@ def splitbench_protocols() -> list[Any]:  # type: ignore[empty-body]
 @hookspec
 def splitbench_formats() -> list[Any]:  # type: ignore[empty-body]
     """Return functions marked with ``@report_format``."""
+
+
+@hookspec
+def splitbench_layouts() -> list[Any]:  # type: ignore[empty-body]
+    """Return functions marked with ``@table_layout``."""

@@ -7,8 +7,8 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine
 from splitbench.corpus.corpus import LeftOut
+from splitbench.corpus.forms import SIDES
 from splitbench.corpus.identity import least
-from splitbench.corpus.layouts import SIDES
 from splitbench.tables import Rows
 from splitbench.tables.names import counted
 

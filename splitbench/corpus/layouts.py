@@ -1,137 +1,10 @@
-"""What a row can be, what its columns can be called, and the exports that are known by sight."""
+"""The exports that are known by sight. They arrive through the hook, like anyone's."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import Any
 
-import attrs
-
-SIDES = ("control", "treatment")
-
-
-def _both(*measures: str) -> tuple[str, ...]:
-    return tuple(f"{measure}_{side}" for measure in measures for side in SIDES)
-
-
-#: What a row is, and roles that are enough to read it as that. The first that fits is taken.
-FORMS: tuple[tuple[str, tuple[str, ...]], ...] = (
-    ("tests", ("estimate", "std_error")),
-    ("tests", ("estimate", "variance")),
-    ("pairs", _both("n", "successes")),
-    ("pairs", _both("n", "mean", "sd")),
-    ("pairs", _both("n", "mean", "variance")),
-    ("pairs", _both("n", "mean", "std_error")),
-    ("buckets", ("arm", "bucket", "n")),
-    ("arms", ("n", "successes")),
-    ("arms", ("n", "mean", "sd")),
-    ("arms", ("n", "mean", "variance")),
-    ("arms", ("n", "mean", "std_error")),
-    ("tests", ("estimate", "low", "high")),
-    ("units", ("arm", "outcome")),
-)
-
-_ANY = ("experiment", "arm", "metric", "metric_type", "weight", "date", "snapshot")
-_OF_UNITS = ("outcome", "unit", "denominator", "covariate", "stratum")
-
-#: The roles that each kind of row may have besides.
-OPTIONAL: Mapping[str, tuple[str, ...]] = {
-    "tests": (*_ANY, "control", *_both("n"), "mean_control"),
-    "pairs": (*_ANY, "control"),
-    "arms": (*_ANY, "is_control"),
-    "buckets": (*_ANY, *_OF_UNITS),
-    "units": (*_ANY, *_OF_UNITS, "bucket"),
-}
-
-ROW_IS = {
-    "tests": "a test",
-    "pairs": "a test, with its control and treatment side by side",
-    "arms": "an arm",
-    "buckets": "the sums of a bucket of units",
-    "units": "a unit",
-}
-
-REPEATABLE = ("outcome", "covariate")
-
-#: Roles that hold a test's result, and so can never be its context, weight or segment.
-RESULTS = ("estimate", "low", "high", "mean", "successes", "outcome", *_both("mean", "successes"))
-#: Columns without a role whose names say as much.
-RESULT_NAMES = ("decision", "launched", "shipped", "winner", "significant", "p_value", "z_score")
-
-#: Other names that can mean only one thing, and are matched without being asked.
-SYNONYMS: dict[str, tuple[str, ...]] = {
-    "experiment": ("experiment_id", "experiment_key", "experiment_name", "exp_id", "test_id"),
-    "arm": ("arm_id", "arm_name", "variant", "variant_id", "variant_name", "variation"),
-    "metric": ("metric_name", "metric_id"),
-    "std_error": ("standard_error", "std_err", "se"),
-    "sd": ("std", "std_dev", "stdev", "standard_deviation"),
-    "variance": ("var",),
-    "low": ("ci_lower", "ci_low", "conf_low", "lower", "lower_bound"),
-    "high": ("ci_upper", "ci_high", "conf_high", "upper", "upper_bound"),
-    "unit": ("unit_id", "user_id"),
-}
-
-#: Names that often mean a role. They are suggested and never assumed: a lift may be relative.
-HINTS: dict[str, tuple[str, ...]] = {
-    "experiment": ("experiment", "exp", "test", "study", "trial", "campaign", "flag"),
-    "arm": ("arm", "variant", "variation", "treatment", "group", "condition", "segment", "cell"),
-    "metric": ("metric", "kpi", "measure"),
-    "estimate": ("estimate", "lift", "uplift", "effect", "delta", "difference", "diff", "coef"),
-    "std_error": ("se", "stderr", "error", "err"),
-    "variance": ("variance", "var"),
-    "low": ("low", "lower", "lo", "lcl", "lb"),
-    "high": ("high", "upper", "hi", "ucl", "ub"),
-    "n": ("n", "users", "visitors", "units", "impressions", "count", "size", "trials", "sessions"),
-    "successes": ("successes", "conversions", "clicks", "converted", "events", "orders"),
-    "mean": ("mean", "average", "avg"),
-    "sd": ("sd", "std", "stddev", "stdev", "deviation"),
-    "outcome": ("outcome", "y", "revenue", "spend", "profit", "value", "score", "conversion"),
-}
-
-_SIDE_NAMES = {"control": ("control", "ctrl", "c"), "treatment": ("treatment", "test", "t")}
-for _measure in ("n", "successes", "mean", "sd", "variance", "std_error"):
-    for _side, _spellings in _SIDE_NAMES.items():
-        SYNONYMS[f"{_measure}_{_side}"] = tuple(
-            name
-            for measure in (_measure, *SYNONYMS.get(_measure, ()))
-            for side in _spellings
-            for name in (f"{measure}_{side}", f"{side}_{measure}")
-        )
-
-ROLES = tuple(dict.fromkeys(role for shape, roles in FORMS for role in (*roles, *OPTIONAL[shape])))
-
-
-@attrs.frozen
-class Layout:
-    """A known export.
-
-    Attributes
-    ----------
-    required
-        The column of each of these roles. A table that has them all is taken for this export.
-    optional
-        Columns that are used where present.
-    marks
-        Other columns that the table must have.
-    only
-        A column, and the value that picks the rows about all units and not a slice of them.
-    file_is_experiment
-        Whether each file holds one experiment and does not name it.
-    empty_is_zero
-        Roles in which the export writes nothing for zero.
-    results
-        Columns without a role that depend on the outcome.
-    ignored
-        Roles that a column of this export would fill wrongly.
-    """
-
-    name: str
-    required: Mapping[str, str]
-    optional: Mapping[str, str] = attrs.field(factory=dict)
-    marks: tuple[str, ...] = ()
-    only: tuple[str, str] | None = None
-    file_is_experiment: bool = False
-    empty_is_zero: tuple[str, ...] = ()
-    results: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()
-
+from splitbench.contract.layouts import Layout, table_layout
+from splitbench.hookspecs import hookimpl
 
 LAYOUTS = (
     Layout(
@@ -197,4 +70,13 @@ LAYOUTS = (
     ),
 )
 
-PLAIN = Layout("plain", {})
+
+@table_layout
+def known_exports(_columns: Sequence[str]) -> Sequence[Layout]:
+    """The exports of experimentation platforms, libraries and public archives."""
+    return LAYOUTS
+
+
+@hookimpl
+def splitbench_layouts() -> list[Any]:
+    return [known_exports]

@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
-from splitbench.corpus.layouts import SIDES
+from splitbench.corpus.forms import SIDES
 from splitbench.corpus.roles import Roles
 from splitbench.tables import Rows, Table, plain_name
 

@@ -1,19 +1,24 @@
 """Work out what a row of a table is, and which column plays which role."""
 
+import functools
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 
 import attrs
 
-from splitbench.contract.errors import InputError, unknown_name
-from splitbench.corpus import layouts
-from splitbench.corpus.layouts import FORMS, OPTIONAL, Layout
+from splitbench.contract.errors import InputError, PluginError, unknown_name
+from splitbench.contract.layouts import Layout, TableLayout
+from splitbench.corpus import forms, layouts
+from splitbench.corpus.forms import FORMS, OPTIONAL
 from splitbench.corpus.options import ReadOptions
+from splitbench.execution import guard
+from splitbench.loading import discovery
 from splitbench.tables import Table
 from splitbench.tables.names import listing
 
 Form = tuple[str, tuple[str, ...]]
+PLAIN = Layout("plain", {})
 
 
 @attrs.frozen
@@ -30,7 +35,7 @@ class Roles:
 
     shape: str
     columns: Mapping[str, tuple[str, ...]]
-    layout: Layout = layouts.PLAIN
+    layout: Layout = PLAIN
 
     def __contains__(self, role: str) -> bool:
         return role in self.columns
@@ -47,24 +52,26 @@ class Roles:
 
     def results(self, table: Table) -> set[str]:
         """Return the columns that are known to depend on the tests' outcomes."""
-        named = map(table.find, (*self.layout.results, *layouts.RESULT_NAMES))
-        return {*self.all(*layouts.RESULTS), *filter(None, named)}
+        named = map(table.find, (*self.layout.results, *forms.RESULT_NAMES))
+        return {*self.all(*forms.RESULTS), *filter(None, named)}
 
 
-def match_roles(table: Table, options: ReadOptions) -> Roles:
+def match_roles(
+    table: Table, options: ReadOptions, plugin_files: discovery.PluginFiles = ()
+) -> Roles:
     """Match by the user's ``--column``, then by a known layout, then by plain names."""
     chosen = _chosen(table, options)
-    layout = next((known for known in layouts.LAYOUTS if _fits(known, table)), layouts.PLAIN)
+    layout = _layout_of(table, plugin_files)
     found = {role: names for role, names in chosen.items() if names}
     taken = {name for names in found.values() for name in names}
     for role, name in {**layout.required, **layout.optional}.items():
         if role not in chosen and (column := table.find(name)) and column not in taken:
             found[role] = (column,)
     taken = {name for names in found.values() for name in names}
-    for role in layouts.ROLES:
+    for role in forms.ROLES:
         if role in chosen or role in found or role in layout.ignored:
             continue
-        column = table.find(role, *layouts.SYNONYMS.get(role, ()))
+        column = table.find(role, *forms.SYNONYMS.get(role, ()))
         if column and column not in taken:
             found[role] = (column,)
 
@@ -84,15 +91,22 @@ def match_roles(table: Table, options: ReadOptions) -> Roles:
 
 def _chosen(table: Table, options: ReadOptions) -> dict[str, tuple[str, ...]]:
     for role, names in options.columns.items():
-        if role not in layouts.ROLES:
-            raise unknown_name("role", role, layouts.ROLES, "Write --column ROLE=NAME.")
-        if len(names) > 1 and role not in layouts.REPEATABLE:
+        if role not in forms.ROLES:
+            raise unknown_name("role", role, forms.ROLES, "Write --column ROLE=NAME.")
+        if len(names) > 1 and role not in forms.REPEATABLE:
             raise InputError(f"The role {role} takes one column, but was given {listing(names)}.")
     return {role: tuple(map(table.column, names)) for role, names in options.columns.items()}
 
 
-def _fits(layout: Layout, table: Table) -> bool:
-    return all(table.find(name) for name in (*layout.required.values(), *layout.marks))
+def _layout_of(table: Table, plugin_files: discovery.PluginFiles) -> Layout:
+    for plugin in discovery.each(TableLayout, layouts, plugin_files):
+        offered = guard.call_named(plugin.name, functools.partial(plugin.target, table.columns))
+        if not (isinstance(offered, Sequence) and all(isinstance(x, Layout) for x in offered)):
+            raise PluginError(f"{plugin.name} must return a list of Layout, not {offered!r}.")
+        for layout in offered:
+            if all(table.find(name) for name in (*layout.required.values(), *layout.marks)):
+                return layout
+    return PLAIN
 
 
 _CHOICES = """A row can be:
@@ -131,7 +145,7 @@ def _unknown_layout(
     return InputError(
         f"Cannot tell what a row of {table.name} is. Its columns are: "
         f"{listing(table.columns, 40)}.\n"
-        f"If each row is {layouts.ROW_IS[shape]}, add: {advice}\n{_CHOICES}"
+        f"If each row is {forms.ROW_IS[shape]}, add: {advice}\n{_CHOICES}"
     )
 
 
@@ -146,7 +160,7 @@ def likely_column(role: str, columns: Sequence[str]) -> str | None:
         name: set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
         for name in columns
     }
-    for hint in layouts.HINTS.get(measure if sides else role, ()):
+    for hint in forms.HINTS.get(measure if sides else role, ()):
         fitting = [name for name in columns if hint in words[name]]
         if fitting := [name for name in fitting if sides is None or sides & words[name]]:
             return min(fitting, key=len)

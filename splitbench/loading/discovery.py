@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 from splitbench import hookspecs
 from splitbench.contract.errors import InputError, NotApplicable, PluginError, unknown_name
 from splitbench.contract.formats import ReportFormat
+from splitbench.contract.layouts import TableLayout
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.plugin import Origin, Plugin, contract_of, is_marked
@@ -33,6 +34,7 @@ KINDS: dict[type[Plugin], tuple[str, str]] = {
     PerformanceFunction: ("performance function", "splitbench_performance_functions"),
     Protocol: ("protocol", "splitbench_protocols"),
     ReportFormat: ("report format", "splitbench_formats"),
+    TableLayout: ("table layout", "splitbench_layouts"),
 }
 _INSTALL = "Install the package that provides it, or load its file with --plugin FILE.py."
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from splitbench.corpus.layouts import ROW_IS
+from splitbench.corpus.forms import ROW_IS
 from splitbench.report.render.charts import Axis, Bar, Bars, Histogram, Line
 from splitbench.report.render.document import (
     Column,

@@ -12,6 +12,7 @@ _TITLES = {
     "performance function": "Performance functions",
     "protocol": "Head-to-head protocols",
     "report format": "Report formats",
+    "table layout": "Table layouts",
 }
 _LEVELS = {"moments": "unit data", "units": "unit data", "experiment": "whole experiments"}
 
