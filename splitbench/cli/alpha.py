@@ -17,7 +17,7 @@ def shares(text: str) -> list[float]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_run_arguments(parser, alpha=False)
+    add_run_arguments(parser, without=["alpha"])
     parser.add_argument_group("the curve").add_argument(
         "--alphas",
         type=shares,

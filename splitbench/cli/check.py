@@ -7,6 +7,7 @@ from typing import Any
 from splitbench.cli.output import add_output_arguments, check_output, emit
 from splitbench.cli.run_options import add_run_arguments, exit_status, run_options
 from splitbench.contract.errors import InputError, PluginError
+from splitbench.options.fields import pairs
 
 EXAMPLES = """\
 examples:
@@ -56,7 +57,7 @@ def add_margin_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def margin_options(args: argparse.Namespace) -> dict[str, Any]:
-    amounts = dict(text.rpartition("=")[::2] for text in args.absolute_margin or ())
+    amounts = pairs("--absolute-margin", args.absolute_margin or ())
     return {"margin": args.margin, "absolute_margin": amounts or None}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from splitbench.cli import output
-from splitbench.cli.corpus_options import add_file_arguments, file_options
+from splitbench.cli.run_options import add_options, given_options
 from splitbench.contract.errors import InputError
 from splitbench.report.render.escaping import printable
 
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         options = [*add(job), *_reading_arguments(job)]
-        add_file_arguments(job)
+        add_options(job, "file")
         output.add_output_arguments(job)
         job.set_defaults(options=[action.dest for action in options])
 
@@ -217,7 +217,7 @@ def run(args: argparse.Namespace) -> int:
     # What is not given stays out, so that the defaults are those of the Python call.
     options = {name: getattr(args, name) for name in args.options}
     options = {name: value for name, value in options.items() if value is not None}
-    options |= file_options(args)
+    options |= given_options(args, "file")
     if "columns" in options:
         options["columns"] = _pairs(options["columns"], "--column takes ROLE=NAME")
     if args.job == "analyze":

@@ -2,8 +2,8 @@
 
 import argparse
 
-from splitbench.cli.corpus_options import add_corpus_arguments, reading_options
 from splitbench.cli.output import add_output_arguments, check_output, emit
+from splitbench.cli.run_options import add_corpus_arguments, run_options
 
 EXAMPLES = """\
 examples:
@@ -13,7 +13,6 @@ examples:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--registry", metavar="FILE", help="a registry other than ./registry.toml")
     add_corpus_arguments(parser)
     add_output_arguments(parser)
 
@@ -22,5 +21,5 @@ def run(args: argparse.Namespace) -> int:
     from splitbench.studies.inspection import inspect
 
     check_output(args)
-    emit(inspect(args.corpus, registry=args.registry, **reading_options(args)), args)
+    emit(inspect(args.corpus, **run_options(args)), args)
     return 0

@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from splitbench.contract.errors import InputError, PluginError
 from splitbench.execution.supervisor import supervise
@@ -45,10 +46,28 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _Once(argparse.Action):
+    """Store a flag's one value. Of two different ones, either may be the one that was meant."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        first = vars(namespace).setdefault("_stored", {}).setdefault(self.dest, value)
+        if repr(first) != repr(value):
+            advice = "Join the conditions with AND" if self.dest == "where" else "Give it once"
+            parser.error(f"{flag} was given twice, as {first} and {value}. {advice}.")
+        setattr(namespace, self.dest, value)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+        self.register("action", "switch", argparse.BooleanOptionalAction)
+
+
 def build_parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
     """Return the parser, with the options of ``commands`` alone so that the rest never load."""
     plain = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="splitbench",
         description="Rank A/B testing methodologies on your own past experiments.",
         epilog=EXAMPLES,

@@ -1,17 +1,48 @@
-"""The flags of every command that scores methodologies on a corpus."""
+"""The flags of the commands that read a corpus and score on it, made from the declared options."""
 
 import argparse
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from pathlib import Path
 from typing import Any
 
-from splitbench.cli.corpus_options import add_corpus_arguments, reading_options
+from splitbench.options.fields import RANKING, READING, RUNNING, Topic
 from splitbench.report.render.escaping import printable
+from splitbench.runs.settings import options_about
 
-_NAMES = (
-    "methodologies performance baseline plugins registry alpha confidence_level nodes draws seed "
-    "split per_experiment reward jobs scheduler cache timeout"
-)
+_TITLES: dict[Topic, str] = {
+    "reading": "reading the corpus",
+    "file": "opening files",
+    "scores": "splitting and scoring",
+    "work": "work",
+    "report": "what else to measure or show",
+}
+_CHOICES = ("methodologies", "performance", "baseline", "plugins", "registry")
+
+
+def add_options(
+    parser: argparse.ArgumentParser, *topics: Topic, without: Container[str] = ()
+) -> None:
+    """Add a flag for each option of these topics, with no default, so a registry's stands."""
+    for topic in topics:
+        group = parser.add_argument_group(_TITLES[topic])
+        for name, option in options_about(topic).items():
+            if name not in without:
+                how = dict(option.values.argparse, dest=name, default=None)
+                how |= {"metavar": option.metavar} if option.metavar else {}
+                repeats = " (repeats)" if how.get("action") == "append" else ""
+                text = option.help.replace("%", "%%") + repeats
+                group.add_argument(option.flag(name), help=text, **how)
+
+
+def given_options(args: argparse.Namespace, *topics: Topic) -> dict[str, Any]:
+    """Return the flags of these topics that were given, as keywords."""
+    return {
+        name: option.values.gather(value)
+        for name, option in options_about(*topics).items()
+        if (value := getattr(args, name, None)) is not None
+    }
 
 
 def add_plugin_argument(parser: "argparse._ActionsContainer") -> None:
@@ -24,8 +55,34 @@ def add_plugin_argument(parser: "argparse._ActionsContainer") -> None:
     )
 
 
-def add_run_arguments(parser: argparse.ArgumentParser, *, alpha: bool = True) -> None:
-    """Add the corpus, who plays, how tests are split, and where the work runs."""
+def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add CORPUS, the registry that may name it, and how to read it."""
+    parser.add_argument(
+        "corpus",
+        nargs="*",
+        metavar="CORPUS",
+        help="CSV, Excel or Parquet files, a folder of them, a registry's corpus, or demo",
+    )
+    parser.add_argument("--registry", metavar="FILE", help="a registry other than ./registry.toml")
+    add_options(parser, *READING)
+    parser.set_defaults(settle=_reclaim_corpus)
+
+
+def _reclaim_corpus(args: argparse.Namespace) -> None:
+    """Take back a corpus that follows a bare ``--lower-is-better``, which reads it as a metric."""
+    nothing_to_read = not (args.corpus or args.registry or Path("registry.toml").exists())
+    for place, word in enumerate(args.lower_is_better or ()):
+        if word is True:
+            continue
+        is_file = "." in word and os.path.isfile(word)  # noqa: PTH113 (never raises)
+        is_folder = nothing_to_read and os.path.exists(word)  # noqa: PTH110
+        if is_file or is_folder or (word == "demo" and not args.corpus):
+            args.corpus = [word, *args.corpus]
+            args.lower_is_better[place] = True
+
+
+def add_run_arguments(parser: argparse.ArgumentParser, *, without: Container[str] = ()) -> None:
+    """Add the corpus, what to compare, how tests are split, and where the work runs."""
     who = parser.add_argument_group("what to compare")
     who.add_argument(
         "-m",
@@ -48,63 +105,15 @@ def add_run_arguments(parser: argparse.ArgumentParser, *, alpha: bool = True) ->
         metavar="NAME",
         help="the estimator or the rule to compare with (default: unbiased and significant)",
     )
-    who.add_argument(
-        "--per-experiment",
-        action="store_true",
-        default=None,
-        help="score each experiment once, on the one arm that a rule launches",
-    )
-    who.add_argument("--reward", metavar="METRIC", help="the metric that pays; per experiment")
     add_plugin_argument(who)
-    who.add_argument("--registry", metavar="FILE", help="a registry other than ./registry.toml")
     add_corpus_arguments(parser)
-
-    how = parser.add_argument_group("splitting and intervals")
-    if alpha:
-        how.add_argument(
-            "--alpha",
-            type=float,
-            help="the share of each test that a methodology sees; 1 for the full sample "
-            "(default: 0.9)",
-        )
-    how.add_argument("--confidence-level", type=float, metavar="LEVEL", help="default: 0.95")
-    how.add_argument("--nodes", type=int, metavar="N", help="fixed splits (default: 12 to 1,024)")
-    how.add_argument("--draws", type=int, metavar="S", help="random splits, in place of nodes")
-    how.add_argument("--seed", type=int, help="for random splits (default: 0)")
-    how.add_argument(
-        "--split",
-        choices=("auto", "normal", "exact"),
-        help="how counts are split (default: auto, which is exact where events are few)",
-    )
-    add_work_arguments(parser)
-
-
-def add_work_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that change where the work is done and never the numbers."""
-    work = parser.add_argument_group("work")
-    work.add_argument(
-        "--jobs", type=int, metavar="N", help="workers for unit data (default: all cores)"
-    )
-    work.add_argument("--scheduler", metavar="ADDRESS", help="run unit data on this Dask scheduler")
-    work.add_argument(
-        "--no-cache",
-        dest="cache",
-        action="store_false",
-        default=None,
-        help="neither reuse nor keep each experiment's reduced output",
-    )
-    work.add_argument(
-        "--timeout",
-        type=float,
-        metavar="SECONDS",
-        help="how long one call of a plugin may take; 0 for no limit (default: 300)",
-    )
+    add_options(parser, *(topic for topic in RUNNING if topic not in READING), without=without)
 
 
 def run_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the flags that were given, as keywords of ``leaderboard`` after the corpus."""
-    given = {name: getattr(args, name, None) for name in _NAMES.split()}
-    return reading_options(args) | {k: value for k, value in given.items() if value is not None}
+    chosen = {name: getattr(args, name) for name in _CHOICES if getattr(args, name, None)}
+    return chosen | given_options(args, *RANKING)
 
 
 def exit_status(failures: Iterable[str]) -> int:

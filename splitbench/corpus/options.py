@@ -1,158 +1,168 @@
 """How to read a corpus: the same choices on the command line, in Python and in a registry."""
 
-import contextlib
-import math
-import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import attrs
 
-from splitbench.contract.errors import InputError, unknown_name
-from splitbench.tables.names import alike
+from splitbench.contract.errors import InputError
+from splitbench.options.fields import (
+    TEXT,
+    TEXTS,
+    Unfit,
+    ValueType,
+    as_texts,
+    checked,
+    number,
+    one_of,
+    option,
+    options_of,
+    pairs,
+)
 
+#: The name of the simulated corpus.
+DEMO = "demo"
 #: The key of ``correlation`` that stands for every pair of metrics not named.
 EVERY_PAIR = "*"
 
 
-def _wrong(flag: str, wanted: str, value: Any) -> InputError:
-    return InputError(f"--{flag} must be {wanted}, not {value!r}.")
-
-
-def _word(value: Any, flag: str) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if not isinstance(value, str | numbers.Real):
-        raise _wrong(flag, "text", value)
-    return str(value)
-
-
-def _text(value: Any, flag: str) -> str | None:
-    return None if value is None else _word(value, flag)
-
-
-def _texts(value: Any, flag: str) -> tuple[str, ...]:
-    if isinstance(value, set | frozenset):
-        value = sorted(value, key=str)
-    items = value if isinstance(value, list | tuple) else () if value is None else (value,)
-    return tuple(dict.fromkeys(_word(item, flag) for item in items))
-
-
-def _all_or_texts(value: Any, flag: str) -> bool | tuple[str, ...]:
-    return value if isinstance(value, bool) else _texts(value, flag) or False
-
-
-def _number(value: Any, flag: str) -> float:
-    with contextlib.suppress(TypeError, ValueError):
-        if not isinstance(value, bool) and math.isfinite(float(value)):
-            return float(value)
-    raise _wrong(flag, "a number", value)
-
-
-def _horizon(value: Any, flag: str) -> float | None:
-    return None if value is None else _number(value, flag)
-
-
-def _level(value: Any, flag: str) -> float | None:
-    if value is not None and not 0.5 < _number(value, flag) < 1:
-        raise _wrong(flag, "between 0.5 and 1, such as 0.95", value)
-    return None if value is None else float(value)
-
-
-def _scale(value: Any, flag: str) -> str:
-    if value not in (None, "absolute", "relative"):
-        raise _wrong(flag, "absolute or relative", value)
-    return str(value or "absolute")
-
-
-def _columns(value: Any, flag: str) -> dict[str, tuple[str, ...]]:
-    if not isinstance(value, Mapping | None):
-        raise InputError(f"columns must map roles to names, as estimate = 'lift', not {value!r}.")
+def _columns(value: Any) -> dict[str, tuple[str, ...]]:
+    if not isinstance(value, Mapping):
+        raise Unfit("a mapping of roles to names, as estimate = 'lift'")
     return {
-        str(role).strip().lower().replace("-", "_"): tuple(filter(None, _texts(names, flag)))
-        for role, names in (value or {}).items()
+        str(role).strip().lower().replace("-", "_"): tuple(filter(None, as_texts(names)))
+        for role, names in value.items()
     }
 
 
-def _correlation(value: Any, flag: str) -> dict[str, float]:
-    given = value if isinstance(value, Mapping) else {} if value is None else {EVERY_PAIR: value}
-    found = {}
-    for pair, size in given.items():
-        if abs(_number(size, flag)) > 1:
-            raise _wrong(flag, "between -1 and 1", size)
-        found[",".join(_texts(pair, flag))] = float(size)
-    return found
+def _roles_and_names(texts: list[str]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for role, equals, name in (text.partition("=") for text in texts):
+        if not equals:
+            raise InputError(f"--column: write ROLE=NAME, such as estimate=lift, not {role!r}.")
+        columns.setdefault(role, []).append(name)
+    return columns
 
 
-def _option(convert: Callable[[Any, str], Any], flag: str) -> Any:
-    return attrs.field(default=None, converter=lambda value: convert(value, flag))
+def _correlations(value: Any) -> dict[str, float]:
+    size = number("between -1 and 1", lambda r: abs(r) <= 1, text=True).convert
+    given = value if isinstance(value, Mapping) else {EVERY_PAIR: value}
+    return {",".join(as_texts(pair)): size(r) for pair, r in given.items()}
+
+
+_REPEATS = {"action": "append"}
+_COLUMNS = ValueType("Mapping[str, str | Sequence[str]]", _columns, _REPEATS, _roles_and_names, {})
+_CORRELATIONS = ValueType(
+    "float | Mapping[str, float]",
+    _correlations,
+    _REPEATS,
+    lambda texts: pairs("--correlation", texts, EVERY_PAIR),
+    {},
+)
+_ALL_OR_SOME = ValueType(
+    "bool | str | Sequence[str]",
+    lambda value: value if isinstance(value, bool) else as_texts(value) or False,
+    {**_REPEATS, "nargs": "?", "const": True},
+    lambda names: True in names or names,
+    False,
+)
 
 
 @attrs.frozen(kw_only=True)
 class ReadOptions:
-    """The keywords of ``read_corpus``, checked. Where several names are allowed, one will do.
+    """The keywords of ``read_corpus``, checked. Where several names are allowed, one will do."""
 
-    Attributes
-    ----------
-    columns
-        The column of each role. An empty name leaves the role unfilled.
-    where
-        An SQL condition that rows must pass.
-    control
-        The control arm's name or names; ``"first"`` for each experiment's first row; or
-        ``"each"`` for every arm in turn.
-    context
-        Columns that were known before each test ran, which methodologies may read.
-    metric
-        The metrics to read. The default is all.
-    weight
-        A column, ``"precision"`` or ``"equal"``. The default is a column named weight, if any.
-    scale
-        ``"relative"`` divides each test by its experiment's mean over all arms.
-    lower_is_better
-        True for every metric, or the names of some.
-    horizon
-        Read each test at this age, and not at its last snapshot.
-    by
-        Columns whose values each get their own boards.
-    interval_level
-        The level of the intervals that a table gives in place of standard errors.
-    correlation
-        How the metrics' noise correlates: one number, or one for each ``"first,second"``.
-    sheet, decimal, date_order
-        A workbook's sheet; ``"."`` or ``","``; and ``"dmy"``, ``"mdy"`` or ``"ymd"``.
-    """
-
-    columns: Mapping[str, tuple[str, ...]] = _option(_columns, "column")
-    where: str | None = _option(_text, "where")
-    control: tuple[str, ...] = _option(_texts, "control")
-    context: tuple[str, ...] = _option(_texts, "context")
-    metric: tuple[str, ...] = _option(_texts, "metric")
-    weight: str | None = _option(_text, "weight")
-    scale: str = _option(_scale, "scale")
-    lower_is_better: bool | tuple[str, ...] = _option(_all_or_texts, "lower-is-better")
-    horizon: float | None = _option(_horizon, "horizon")
-    by: tuple[str, ...] = _option(_texts, "by")
-    interval_level: float | None = _option(_level, "interval-level")
-    correlation: Mapping[str, float] = _option(_correlation, "correlation")
-    sheet: str | None = _option(_text, "sheet")
-    decimal: str | None = _option(_text, "decimal")
-    date_order: str | None = _option(_text, "date-order")
+    columns: Mapping[str, tuple[str, ...]] = option(
+        _COLUMNS,
+        "the column that plays a role, such as estimate=lift; an empty name leaves it unfilled",
+        "reading",
+        flag="--column",
+        metavar="ROLE=NAME",
+    )
+    where: str | None = option(
+        TEXT, 'keep the rows that pass, such as "year >= 2024"', "reading", metavar="SQL"
+    )
+    control: tuple[str, ...] = option(
+        TEXTS,
+        "the control arm; first for each experiment's first row; each for every arm in turn",
+        "reading",
+        metavar="NAME",
+    )
+    context: tuple[str, ...] = option(
+        TEXTS,
+        "let methodologies read a column that was known before each test ran",
+        "reading",
+        metavar="COLUMN",
+    )
+    metric: tuple[str, ...] = option(TEXTS, "read only this metric", "reading", metavar="NAME")
+    weight: str | None = option(
+        TEXT,
+        "weigh tests by a column, by precision, or equal (default: a column named weight, if any)",
+        "reading",
+        metavar="COLUMN",
+    )
+    scale: str = option(
+        one_of("absolute", "relative"),
+        "relative divides each test by its experiment's mean over all arms (default: absolute)",
+        "reading",
+        default="absolute",
+    )
+    lower_is_better: bool | tuple[str, ...] = option(
+        _ALL_OR_SOME,
+        "turn the signs of this metric, or of all if none is named",
+        "reading",
+        metavar="METRIC",
+    )
+    horizon: float | None = option(
+        number(text=True),
+        "read every test at this snapshot, not its last",
+        "reading",
+        metavar="AGE",
+    )
+    by: tuple[str, ...] = option(TEXTS, "a board for each value", "reading", metavar="COLUMN")
+    interval_level: float | None = option(
+        number("between 0.5 and 1, such as 0.95", lambda level: 0.5 < level < 1, text=True),
+        "the level of the table's intervals, if it has no standard errors",
+        "reading",
+        metavar="LEVEL",
+    )
+    correlation: Mapping[str, float] = option(
+        _CORRELATIONS,
+        'how the noise of all metrics correlates, or that of a pair "first,second"',
+        "reading",
+        metavar="[A,B=]R",
+    )
+    sheet: str | None = option(TEXT, "the sheet of a workbook", "file", metavar="NAME")
+    decimal: str | None = option(
+        attrs.evolve(TEXT, argparse={"choices": (".", ",")}),
+        "the decimal mark: . or ,",
+        "file",
+        metavar="MARK",
+    )
+    date_order: str | None = option(
+        attrs.evolve(TEXT, argparse={"choices": ("dmy", "mdy", "ymd")}),
+        "how to read 01/02/2024",
+        "file",
+    )
 
     @classmethod
     def from_dict(cls, given: Mapping[str, Any]) -> Self:
         """Build the options from stored or typed keys, and refuse any that is misspelt."""
-        for key in given.keys() - attrs.fields_dict(cls).keys():
-            raise unknown_name("reading option", str(key), attrs.fields_dict(cls))
-        return cls(**given)
+        return cls(**checked(given, options_of(cls), "reading option"))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the options that differ from their defaults, in types that JSON and TOML hold."""
         defaults, given = attrs.asdict(ReadOptions()), attrs.asdict(self)
         return {key: _listed(value) for key, value in given.items() if value != defaults[key]}
 
+    def of_file(self) -> dict[str, Any]:
+        """Return the keywords of ``open_table``."""
+        return {name: getattr(self, name) for name in options_of(ReadOptions, topics=["file"])}
+
     def sign(self, metric: str | None) -> float:
         """Return −1 if lower is better for this metric, and otherwise 1."""
+        from splitbench.tables.names import alike  # --help must not load pandas
+
         if isinstance(self.lower_is_better, bool):
             return -1.0 if self.lower_is_better else 1.0
         return -1.0 if metric is not None and alike(metric, self.lower_is_better) else 1.0

@@ -1,22 +1,24 @@
 """``read_corpus``: from a user's table to a corpus."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import Corpus
-from splitbench.corpus.options import ReadOptions
+from splitbench.corpus.options import DEMO, ReadOptions
 from splitbench.corpus.roles import match_roles
 from splitbench.corpus.summaries import read_summaries
-from splitbench.runs.registry import DEMO
+from splitbench.options.fields import options_of, takes
+from splitbench.options.keywords import ReadKeywords
 from splitbench.tables import Table, open_table
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
 
 
-def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":
+@takes(options_of(ReadOptions))
+def read_corpus(source: Any, **options: Unpack[ReadKeywords]) -> "Corpus | UnitCorpus":
     """Read past experiments from a table whose rows are tests, arms, units or buckets of units.
 
     Parameters
@@ -24,10 +26,6 @@ def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":
     source
         A CSV, Excel or Parquet file, a folder or a list of them, or a pandas, Polars or Arrow
         table. ``"demo"`` is a simulated corpus. One that has been read is returned as it is.
-    **options
-        ``columns``, ``where``, ``control``, ``context``, ``metric``, ``weight``, ``scale``,
-        ``lower_is_better``, ``horizon``, ``by``, ``interval_level``, ``correlation``, ``sheet``,
-        ``decimal`` and ``date_order``, as ``ReadOptions`` describes them.
 
     Raises
     ------
@@ -55,9 +53,7 @@ def read_corpus(source: Any, **options: Any) -> "Corpus | UnitCorpus":
 def _open(source: Any, chosen: ReadOptions) -> Table:
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if not (isinstance(only, str) and only == DEMO):
-        return open_table(
-            source, sheet=chosen.sheet, decimal=chosen.decimal, date_order=chosen.date_order
-        )
+        return open_table(source, **chosen.of_file())
     from splitbench.simulation.corpora import demo
 
     name = "demo (simulated)"

@@ -1,6 +1,6 @@
-"""Get a corpus ready to score: reduce its units, regroup its tests, and choose the splitters."""
+"""Prepare a corpus to be scored: reduce its units, and see which methodologies can run on it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
@@ -9,43 +9,67 @@ from splitbench.contract.errors import unknown_name
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
 from splitbench.execution.threads import one_blas_thread
-from splitbench.ranking.lineup import needs_parameters
-from splitbench.ranking.settings import Settings
 from splitbench.ranking.splitters import choose_splitter
+from splitbench.runs.jobs import Job
+from splitbench.runs.resolver import needs_parameters
+from splitbench.runs.settings import Settings
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.splitting.splitter import Splitter
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
 
-#: A board's ``splitting``, by metric and segment.
-Splittings: TypeAlias = Mapping[tuple[str | None, str | None], Mapping[str, Any]]
-#: Given the tests of every metric and segment, returns those to score.
-Selection: TypeAlias = Callable[[Sequence[Tests]], Sequence[Tests]]
+#: A metric and a segment.
+GroupName: TypeAlias = tuple[str | None, str | None]
 
 
-@attrs.frozen(eq=False)
-class Groups:
-    """Each metric and segment's tests with their splitter, and who cannot run on them."""
+@attrs.frozen(eq=False, kw_only=True)
+class Prepared:
+    """A job's corpus as summaries. A caller may replace ``groups`` or ``splittings``, then score.
 
-    groups: tuple[tuple[Tests, Splitter], ...]
+    Attributes
+    ----------
+    groups
+        The tests of each metric and segment.
+    pipelines, skipped, failed
+        The methodologies that can run, and why each of the others cannot.
+    unit_splitters
+        For units, the splitter that replays each group's reduction.
+    splittings
+        An earlier run's ``splitting`` for each group that is to be split as it was then.
+    """
+
+    job: Job
+    corpus: "Corpus | UnitCorpus"
+    alphas: Sequence[float]
+    groups: Mapping[GroupName, Tests]
     pipelines: tuple[Pipeline, ...]
     skipped: Mapping[str, str]
     failed: Mapping[str, str]
     notes: tuple[str, ...]
+    unit_splitters: Mapping[GroupName, Splitter]
+    splittings: Mapping[GroupName, Mapping[str, Any]] = attrs.field(factory=dict)
+
+    def with_splitters(self) -> Iterator[tuple[Tests, Splitter]]:
+        """Yield each group that gets boards, as it is scored, with its splitter."""
+        settings, groups = self.job.settings, list(self.groups.values())
+        for tests in _rewards(groups, settings.reward):
+            name = tests.metric, tests.segment
+            if name in self.unit_splitters and not settings.per_experiment:
+                yield tests, self.unit_splitters[name]
+                continue
+            others = [t for t in groups if t is not tests and t.segment == tests.segment]
+            earlier = self.splittings.get(name, {})
+            with one_blas_thread():
+                chosen = choose_splitter(tests, others, settings, self.alphas, earlier)
+            yield chosen
 
 
 @one_blas_thread()
-def groups_of(
-    corpus: "Corpus | UnitCorpus",
-    pipelines: Sequence[Pipeline],
-    settings: Settings,
-    alphas: Sequence[float],
-    *,
-    select: Selection | None = None,
-    splittings: Splittings | None = None,
-) -> Groups:
-    """Prepare ``corpus``, or what ``select`` keeps of it, to be split as ``splittings`` say."""
+def prepare(job: Job, alphas: Sequence[float] = ()) -> Prepared:
+    """Read a job's corpus, and reduce it for ``alphas``: by default, for the job's own α."""
+    corpus, settings, pipelines = job.read(), job.settings, job.lineup.pipelines
+    alphas = list(dict.fromkeys(alphas or [settings.alpha]))
     skipped = {p.label: why for p in pipelines if (why := _unmet(p, corpus, settings))}
     failed: dict[str, str] = {}
     notes = corpus.notes
@@ -70,24 +94,16 @@ def groups_of(
         groups, notes = reduction.groups, (*notes, *reduction.notes)
     else:
         groups = [(tests, None) for tests in corpus.groups]
-    if select is not None:
-        own = {(tests.metric, tests.segment): splitter for tests, splitter in groups}
-        groups = [(t, own[t.metric, t.segment]) for t in select([tests for tests, _ in groups])]
-    everything = [tests for tests, _ in groups]
-    if settings.per_experiment:
-        groups = [(tests, None) for tests in _rewards(everything, settings.reward)]
-
-    def paired(tests: Tests) -> tuple[Tests, Splitter]:
-        earlier = (splittings or {}).get((tests.metric, tests.segment), {})
-        others = [t for t in everything if t is not tests and t.segment == tests.segment]
-        return choose_splitter(tests, others, settings, alphas, earlier)
-
-    return Groups(
-        groups=tuple((tests, found) if found else paired(tests) for tests, found in groups),
+    return Prepared(
+        job=job,
+        corpus=corpus,
+        alphas=alphas,
+        groups={(tests.metric, tests.segment): tests for tests, _ in groups},
         pipelines=tuple(p for p in pipelines if p.label not in skipped and p.label not in failed),
         skipped=skipped,
         failed=failed,
         notes=tuple(dict.fromkeys(notes)),
+        unit_splitters={(tests.metric, tests.segment): own for tests, own in groups if own},
     )
 
 

@@ -1,7 +1,7 @@
 """Fit the methodology that a board picked, and apply it to new tests."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.views import Split
+from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
-from splitbench.ranking.groups import groups_of
-from splitbench.ranking.jobs import Job, plan
+from splitbench.options.keywords import JobKeywords
+from splitbench.ranking import groups
+from splitbench.runs.jobs import Job, jobs_for
 from splitbench.scoring.fitting import PastTests, in_key_order, prepare
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.splitting.splitter import Piece, Splitter
@@ -79,9 +81,9 @@ class Model:
         say otherwise. The index is each test's row, counted as in messages. A test that cannot be
         used is an error.
         """
-        reading = {k: v for k, v in self._job.reading.items() if k != "where"}
+        reading = {k: v for k, v in self._job.reading.to_dict().items() if k != "where"}
         reading |= {"weight": "equal"} | options
-        job = attrs.evolve(self._job, source=corpus, reading=reading)
+        job = attrs.evolve(self._job, source=corpus, reading=ReadOptions.from_dict(reading))
         tests, splitter, read = _one_group(job)
         for left_out in getattr(read, "left_out", ()):
             raise InputError(f"{left_out} Mend it, or pass where= to apply the model to the rest.")
@@ -104,7 +106,7 @@ class Model:
         return output.astype(bool) if np.isin(output, (0, 1)).all() else output
 
 
-def fit(corpus: Any, methodology: Any, **options: Any) -> Model:
+def fit(corpus: Any, methodology: Any, **options: Unpack[JobKeywords]) -> Model:
     """Fit a methodology on all of a corpus, to use it on new tests.
 
     Parameters
@@ -118,35 +120,34 @@ def fit(corpus: Any, methodology: Any, **options: Any) -> Model:
     >>> bool(model(estimate=0.08, std_error=0.05))
     True
     """
-    job, *more = plan(corpus, methodologies=[methodology], **options)
+    job, *more = jobs_for(corpus, methodologies=[methodology], **options)
     if more:
         raise InputError(f"Name one corpus of {job.registry.path} to fit on.")
     tests, splitter, read = _one_group(job)
     pipeline = _pipeline(job)
     ready = _attempt(pipeline, lambda: prepare(pipeline, PastTests(in_key_order(tests), splitter)))
-    job = attrs.evolve(job, source=None, reading=read.options.to_dict())
+    job = attrs.evolve(job, source=None, reading=read.options)
     return Model(pipeline.label, ready, job, read.options.sign(tests.metric))
 
 
 def _pipeline(job: Job) -> Pipeline:
-    return next(iter(job.lineup.players.values())).pipeline
+    return next(iter(job.lineup.candidates.values())).pipeline
 
 
 def _one_group(job: Job) -> tuple[Tests, Splitter, Any]:
-    pipeline, corpus = _pipeline(job), job.read()
-    found = groups_of(corpus, [pipeline], job.settings, [job.settings.alpha])
+    pipeline, found = _pipeline(job), groups.prepare(job)
     for reason in found.skipped.values():
         raise InputError(f"{pipeline.label} {reason}.")
     for reason in found.failed.values():
         raise PluginError(f"{pipeline.label} {reason}.")
-    if len(found.groups) > 1:
-        metrics = sorted({str(tests.metric) for tests, _ in found.groups})
+    scored = list(found.with_splitters())
+    if len(scored) > 1:
+        metrics = sorted({str(tests.metric) for tests, _ in scored})
         raise InputError(
-            f"A model fits one metric and segment, and this corpus has {len(found.groups)}. "
+            f"A model fits one metric and segment, and this corpus has {len(scored)}. "
             f"Choose with metric= (one of {', '.join(metrics)}) or where=."
         )
-    tests, splitter = found.groups[0]
-    return tests, splitter, corpus
+    return *scored[0], found.corpus
 
 
 def _attempt(pipeline: Pipeline, job: Any) -> Any:

@@ -1,12 +1,14 @@
 """``leaderboard``: the product's main call."""
 
 import os
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
 
 from splitbench.inference.standings import Inference, Standing
+from splitbench.options.fields import RANKING, checked, takes
+from splitbench.options.keywords import LeaderboardKeywords
 from splitbench.ranking.boards import (
     Board,
     CurvePoint,
@@ -15,8 +17,11 @@ from splitbench.ranking.boards import (
     Row,
     Sensitivity,
 )
-from splitbench.ranking.jobs import Job, plan
-from splitbench.ranking.scored import ScoredBoard, heading, score_job
+from splitbench.ranking.groups import prepare
+from splitbench.ranking.scored import ScoredBoard, heading, score_boards
+from splitbench.runs.jobs import Job, resolve
+from splitbench.runs.settings import options_about
+from splitbench.runs.specification import Choices, Specification, specify
 from splitbench.scoring.engine import Condition
 
 FULL_SAMPLE = Condition(1.0)
@@ -25,20 +30,16 @@ ERROR_FACTORS = (0.9, 1.1)
 CURVE_ALPHAS = (0.5, 2 / 3, 0.8, 0.9, 1.0)
 
 
+@takes(options_about(*RANKING))
 def leaderboard(
     corpus: Any = None,
     methodologies: Any = None,
     *,
     performance: Any = None,
     baseline: Any = None,
-    alpha: float | None = None,
-    confidence_level: float | None = None,
-    full_sample: bool = False,
-    sensitivity: bool = False,
-    curve: bool = False,
     plugins: Any = None,
     registry: str | os.PathLike[str] | None = None,
-    **options: Any,
+    **options: Unpack[LeaderboardKeywords],
 ) -> Leaderboard:
     """Rank methodologies by how well they would have served on past experiments.
 
@@ -59,34 +60,15 @@ def leaderboard(
     baseline
         What the others are compared with: one estimator, one rule, or one of each. By default
         ``"unbiased"`` and ``"significant"``.
-    alpha
-        The share of each test that a methodology sees: 0.9 by default, 1 for the full sample.
-    confidence_level
-        0.95 by default.
-    full_sample
-        Also measure at α = 1, into each row's ``full_sample``.
-    sensitivity
-        Also measure as if the true standard errors were 10% smaller and larger than reported.
-    curve
-        Also measure at several α, into each board's ``curve``.
     plugins
         Plugin files, or marked objects that text in ``methodologies`` may then name.
     registry
         A registry's path. Every other argument overrides it.
-    **options
-        Those of ``read_corpus``, and these:
 
-        nodes, draws, seed
-            Integrate over the split at fixed nodes, or average ``draws`` random splits.
-        split
-            ``"exact"`` or ``"normal"`` for tables of counts; ``"auto"`` goes by their events.
-        per_experiment, reward
-            Score each experiment once, on the one arm that is launched, and on this metric.
-        jobs, scheduler, cache
-            For unit corpora: local workers, a Dask scheduler's address, and where to keep each
-            experiment's reduced output (False for nowhere).
-        timeout
-            The seconds that one call of a plugin may take.
+    Returns
+    -------
+    Leaderboard
+        A board for each corpus, metric, segment and performance function.
 
     Raises
     ------
@@ -99,35 +81,37 @@ def leaderboard(
     >>> board["shrinkage:weight=0.6"].verdict
     'better'
     """
-    jobs = plan(
-        corpus,
+    choices = Choices(
         registry=registry,
         methodologies=methodologies,
         performance=performance,
         baseline=baseline,
         plugins=plugins,
-        alpha=alpha,
-        confidence_level=confidence_level,
-        **options,
+        options=checked(options, options_about(*RANKING), "option"),
     )
+    return rank(specify(corpus, choices))
+
+
+def rank(specification: Specification) -> Leaderboard:
+    """Run a specification, and rank its methodologies on every board."""
+    jobs = resolve(specification)
     boards, runs = [], []
     for job in jobs:
-        main = Condition(float(job.settings.alpha))
-        full = [FULL_SAMPLE] if full_sample else []
-        varied = [Condition(main.alpha, factor) for factor in ERROR_FACTORS if sensitivity]
-        along = [Condition(a) for a in sorted({main.alpha, *CURVE_ALPHAS}) if curve]
-        read = job.read()
-        for scored in score_job(job, read, [main, *full, *varied, *along]):
-            boards.append(_board(job, scored, main, full_sample, along))
-        runs.append(job.describe(read))
+        settings = job.settings
+        main = Condition(settings.alpha)
+        full = [FULL_SAMPLE] if settings.full_sample else []
+        varied = [Condition(main.alpha, factor) for factor in ERROR_FACTORS if settings.sensitivity]
+        along = [Condition(a) for a in sorted({main.alpha, *CURVE_ALPHAS}) if settings.curve]
+        conditions = [main, *full, *varied, *along]
+        prepared = prepare(job, [condition.alpha for condition in conditions])
+        boards += [_board(job, each, main, along) for each in score_boards(prepared, conditions)]
+        runs.append(job.describe(prepared.corpus))
     return Leaderboard(boards=tuple(boards), problems=jobs[0].catalog.problems, runs=tuple(runs))
 
 
-def _board(
-    job: Job, scored: ScoredBoard, main: Condition, full_sample: bool, along: list[Condition]
-) -> Board:
+def _board(job: Job, scored: ScoredBoard, main: Condition, along: list[Condition]) -> Board:
     inferences = {c: scored.inference(c) for c in scored.judged.scores if scored.names}
-    full = inferences.get(FULL_SAMPLE) if full_sample else None
+    full = inferences.get(FULL_SAMPLE) if job.settings.full_sample else None
     return Board(
         **heading(scored),
         summary=scored.scorer.function.summary.replace("`", ""),
@@ -155,7 +139,7 @@ def _rows(
     returns = _returns(scored, on_full or standings, inferences[main])
     rows = []
     for name, standing in standings.items():
-        entry = job.lineup.players[name].entry
+        entry = job.lineup.candidates[name].entry
         rows.append(
             Row(
                 **attrs.asdict(standing, recurse=False),

@@ -1,23 +1,18 @@
 """A job's scores, board by board: where leaderboards, records and studies all start."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
-from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.tests import Tests
 from splitbench.inference.standings import Inference
 from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT, IntervalPolicy
 from splitbench.ranking.boards import Absence
-from splitbench.ranking.groups import Selection, Splittings, groups_of
-from splitbench.ranking.jobs import Job
-from splitbench.ranking.lineup import DEFAULT_BASELINE
+from splitbench.ranking.groups import Prepared
+from splitbench.runs.lineup import DEFAULT_BASELINE
 from splitbench.scoring.engine import BoardScores, Condition, score
 from splitbench.scoring.scorer import Scorer
-
-if TYPE_CHECKING:
-    from splitbench.corpus.units import UnitCorpus
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -53,40 +48,35 @@ class ScoredBoard:
         )
 
 
-def score_job(
-    job: Job,
-    corpus: "Corpus | UnitCorpus",
-    conditions: Sequence[Condition],
-    *,
-    select: Selection | None = None,
-    splittings: Splittings | None = None,
-) -> Iterator[ScoredBoard]:
-    """Yield each board of each metric and segment, scored under every condition."""
-    conditions = list(dict.fromkeys(conditions))
+def score_boards(prepared: Prepared, conditions: Sequence[Condition] = ()) -> Iterator[ScoredBoard]:
+    """Yield each board of each metric and segment, under every condition or else at the job's α."""
+    job, corpus = prepared.job, prepared.corpus
+    conditions = list(dict.fromkeys(conditions or [Condition(job.settings.alpha)]))
     scorers = list(dict.fromkeys(scorer for scorer, _ in job.lineup.boards))
     kinds = {scorer.function.kind for scorer in scorers}
-    players = job.lineup.players
-    playing = [player.pipeline for player in players.values() if player.pipeline.kind in kinds]
+    candidates = job.lineup.candidates
     unjudged = {
-        label: f"no board judges {player.pipeline.kind}s"
-        for label, player in players.items()
-        if player.chosen and player.pipeline.kind not in kinds
+        label: f"no board judges {candidate.pipeline.kind}s"
+        for label, candidate in candidates.items()
+        if candidate.chosen and candidate.pipeline.kind not in kinds
     }
-    alphas = list(dict.fromkeys(condition.alpha for condition in conditions))
-    ready = groups_of(corpus, playing, job.settings, alphas, select=select, splittings=splittings)
-    for tests, splitter in ready.groups:
-        found = score(tests, splitter, ready.pipelines, scorers, conditions, job.settings.timeout)
+    for tests, splitter in prepared.with_splitters():
+        found = score(
+            tests, splitter, prepared.pipelines, scorers, conditions, job.settings.timeout
+        )
         for scorer, baseline in job.lineup.boards:
             judged = found[scorers.index(scorer)]
             own = {
-                k for k, player in players.items() if player.pipeline.kind == scorer.function.kind
+                k
+                for k, candidate in candidates.items()
+                if candidate.pipeline.kind == scorer.function.kind
             }
-            skipped = {k: why for k, why in ready.skipped.items() if k in own} | unjudged
-            failed = {k: why for k, why in ready.failed.items() if k in own}
+            skipped = {k: why for k, why in prepared.skipped.items() if k in own} | unjudged
+            failed = {k: why for k, why in prepared.failed.items() if k in own}
             judged = attrs.evolve(
                 judged, skipped=skipped | dict(judged.skipped), failed=failed | dict(judged.failed)
             )
-            notes = [*ready.notes, *tests.notes, *_caveats(tests, scorer)]
+            notes = [*prepared.notes, *tests.notes, *_caveats(tests, scorer)]
             names = judged.scores[conditions[0]].names
             if judged.scores[conditions[0]].allowance:
                 notes.append(

@@ -6,7 +6,7 @@ from typing import Any
 from splitbench.contract.errors import InputError
 from splitbench.corpus.multi_arm import multi_arm_tests
 from splitbench.corpus.tests import Tests
-from splitbench.ranking.settings import Settings
+from splitbench.runs.settings import Settings
 from splitbench.splitting.bandwidth import ladder_for
 from splitbench.splitting.counts import Counts, needs_exact_split
 from splitbench.splitting.joint import Joint

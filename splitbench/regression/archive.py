@@ -16,7 +16,6 @@ import pyarrow.parquet as pq
 
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
-from splitbench.ranking.settings import Settings
 from splitbench.regression.stored import (
     Record,
     Step,
@@ -27,6 +26,7 @@ from splitbench.regression.stored import (
     StoredGroup,
 )
 from splitbench.results import FORMAT, plain
+from splitbench.runs.settings import Settings
 from splitbench.storage.files import replacing
 
 T = TypeVar("T", bound=attrs.AttrsInstance)

@@ -1,8 +1,8 @@
 """``check``: did a change make any methodology worse?"""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus.tests import Tests
-from splitbench.ranking.jobs import Job
-from splitbench.ranking.scored import ScoredBoard, score_job
+from splitbench.options.keywords import JobKeywords
+from splitbench.ranking.groups import GroupName, prepare
+from splitbench.ranking.scored import ScoredBoard, score_boards
 from splitbench.regression import boards
 from splitbench.regression.comparison import Criteria
 from splitbench.regression.fingerprints import Match, match
@@ -19,9 +20,10 @@ from splitbench.regression.margins import Margins
 from splitbench.regression.outcomes import STATUSES, Change, Check, CheckedBoard
 from splitbench.regression.rerun import Rerun, plan_rerun
 from splitbench.regression.roster import edits, steps_of
-from splitbench.regression.stored import GroupName, StoredBoard, StoredCorpus, StoredGroup
+from splitbench.regression.stored import StoredBoard, StoredCorpus, StoredGroup
 from splitbench.results import plain
-from splitbench.scoring.engine import Condition
+from splitbench.runs.jobs import Job
+from splitbench.runs.specification import Choices
 from splitbench.tables.names import counted, listing
 
 _SHOWN = 5
@@ -34,7 +36,7 @@ def check(
     methodologies: Any = None,
     margin: float | str | None = None,
     absolute_margin: float | Mapping[str, float] | None = None,
-    **options: Any,
+    **options: Unpack[JobKeywords],
 ) -> Check:
     """Score the recorded experiments with today's code, and compare with the record.
 
@@ -66,7 +68,7 @@ def check(
     InputError
         If the record cannot be read, or a recorded experiment is changed or missing.
     """
-    rerun = plan_rerun(corpus, against, methodologies=methodologies, **options)
+    rerun = plan_rerun(corpus, against, Choices.of({**options, "methodologies": methodologies}))
     return run_check(rerun, margin, absolute_margin)
 
 
@@ -85,12 +87,14 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
     runs = []
     notes, new, skipped = list(rerun.notes), 0, dict[str, str]()
     for job, stored in rerun.jobs:
-        corpus = job.read()
-        selection = _Selection(stored, corpus.name)
+        prepared = prepare(job)
+        corpus = prepared.corpus
+        selection = _select(stored, corpus.name, prepared.groups)
         splittings = {group.name: group.splitting for group in stored.groups}
-        conditions = [Condition(float(job.settings.alpha))]
         scored = {}
-        for board in score_job(job, corpus, conditions, select=selection, splittings=splittings):
+        for board in score_boards(
+            attrs.evolve(prepared, groups=selection.groups, splittings=splittings)
+        ):
             scored[board.tests.metric, board.tests.segment, board.scorer.label] = board
             skipped |= board.judged.skipped
         for group in stored.groups:
@@ -104,7 +108,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
     notes += [
         f"{label} is not in the record and is not checked: {reason}."
         for label, reason in sorted(skipped.items())
-        if label not in seen and rerun.roster.lineup.players[label].chosen
+        if label not in seen and rerun.roster.lineup.candidates[label].chosen
     ]
     made_by, version = rerun.record.versions["splitbench"], runs[0]["versions"]["splitbench"]
     if made_by != version and any(row.movers for board in found for row in board.rows):
@@ -154,8 +158,8 @@ def _board(
         if name in then.scores and name not in rows:
             reason = roster.gone.get(name, f"is no longer among the {function.kind}s")
             rows[name] = Change(methodology=name, status="gone", reason=reason)
-        if name in then.scores and name in roster.lineup.players:
-            edited = edits(entry.steps, steps_of(roster.lineup.players[name]))
+        if name in then.scores and name in roster.lineup.candidates:
+            edited = edits(entry.steps, steps_of(roster.lineup.candidates[name]))
             rows[name] = attrs.evolve(rows[name], edits=tuple(dict.fromkeys(edited)))
     return CheckedBoard(
         corpus=corpus,
@@ -177,46 +181,47 @@ def _resplit(group: StoredGroup, now: ScoredBoard) -> Iterator[str]:
         yield "This splitbench splits tests otherwise than the record did, which moves scores."
 
 
-@attrs.define
+@attrs.frozen(eq=False)
 class _Selection:
-    """Cuts today's corpus down to the recorded tests, and takes note of the rest."""
+    """The recorded tests of today's corpus, and what else it holds."""
 
-    stored: StoredCorpus
-    name: str
-    new_experiments: int = 0
-    notes: list[str] = attrs.field(factory=list)
+    groups: Mapping[GroupName, Tests]
+    new_experiments: int
+    notes: list[str]
 
-    def __call__(self, groups: Sequence[Tests]) -> list[Tests]:
-        today = {(tests.metric, tests.segment): tests for tests in groups}
-        recorded = {group.name: group.tests for group in self.stored.groups}
-        matches = {name: match(recorded[name], today[name]) for name in recorded if name in today}
-        absent = [name for name in recorded if name not in today]
-        if problems := [*self._absent(absent, today), *self._differences(matches)]:
-            raise InputError(
-                f"{self.name} is not the corpus that was recorded. {' '.join(problems)} "
-                "Restore the data, or record again to accept them as they are."
-            )
-        self.new_experiments = len(pd.unique(np.concatenate([m.new for m in matches.values()])))
-        if added := [_spelled(name) for name in today if name not in recorded]:
-            self.notes.append(f"Not in the record, and so not checked: {listing(added, _SHOWN)}.")
-        return [found.tests for found in matches.values() if found.tests is not None]
 
-    def _absent(self, names: list[GroupName], today: Mapping[GroupName, Tests]) -> Iterator[str]:
-        if names:
-            lacks, has = (listing(map(_spelled, each), _SHOWN) for each in (names, today))
-            yield f"The record has {lacks}, where the corpus has {has}."
+def _select(stored: StoredCorpus, corpus: str, today: Mapping[GroupName, Tests]) -> _Selection:
+    recorded = {group.name: group.tests for group in stored.groups}
+    matches = {name: match(recorded[name], today[name]) for name in recorded if name in today}
+    if problems := list(_differences(stored, matches, today)):
+        raise InputError(
+            f"{corpus} is not the corpus that was recorded. {' '.join(problems)} "
+            "Restore the data, or record again to accept them as they are."
+        )
+    added = [_spelled(name) for name in today if name not in recorded]
+    return _Selection(
+        {name: found.tests for name, found in matches.items() if found.tests is not None},
+        len(pd.unique(np.concatenate([found.new for found in matches.values()]))),
+        [f"Not in the record, and so not checked: {listing(added, _SHOWN)}."] if added else [],
+    )
 
-    def _differences(self, matches: Mapping[GroupName, Match]) -> Iterator[str]:
-        changed = {k: what for found in matches.values() for k, what in found.changed.items()}
-        missing = sorted({name for found in matches.values() for name in found.missing})
-        if changed:
-            details = (f"{name} ({what})" for name, what in sorted(changed.items()))
-            yield f"{counted(len(changed), 'experiment')} changed: {listing(details, _SHOWN)}."
-        if missing and "experiment" in self.stored.groups[0].tests:
-            yield f"It lacks {counted(len(missing), 'experiment')}: {listing(missing, _SHOWN)}."
-        elif missing:
-            count = counted(sum(len(found.missing) for found in matches.values()), "test")
-            yield f"{count} without ids changed or went missing: {listing(missing, _SHOWN)}."
+
+def _differences(
+    stored: StoredCorpus, matches: Mapping[GroupName, Match], today: Mapping[GroupName, Tests]
+) -> Iterator[str]:
+    if absent := [group.name for group in stored.groups if group.name not in today]:
+        lacks, has = (listing(map(_spelled, each), _SHOWN) for each in (absent, today))
+        yield f"The record has {lacks}, where the corpus has {has}."
+    changed = {k: what for found in matches.values() for k, what in found.changed.items()}
+    missing = sorted({name for found in matches.values() for name in found.missing})
+    if changed:
+        details = (f"{name} ({what})" for name, what in sorted(changed.items()))
+        yield f"{counted(len(changed), 'experiment')} changed: {listing(details, _SHOWN)}."
+    if missing and "experiment" in stored.groups[0].tests:
+        yield f"It lacks {counted(len(missing), 'experiment')}: {listing(missing, _SHOWN)}."
+    elif missing:
+        count = counted(sum(len(found.missing) for found in matches.values()), "test")
+        yield f"{count} without ids changed or went missing: {listing(missing, _SHOWN)}."
 
 
 def _spelled(name: GroupName) -> str:

@@ -4,27 +4,26 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 import numpy as np
 
 from splitbench.contract.errors import InputError, PluginError
-from splitbench.corpus.tests import Tests
-from splitbench.ranking.jobs import Job, as_list, plan
-from splitbench.ranking.lineup import Player
-from splitbench.ranking.scored import ScoredBoard, score_job
+from splitbench.corpus.options import DEMO
+from splitbench.options.keywords import JobKeywords
+from splitbench.ranking.groups import GroupName, prepare
+from splitbench.ranking.scored import ScoredBoard, score_boards
 from splitbench.regression import boards
 from splitbench.regression.archive import is_record, write_record
 from splitbench.regression.checking import run_check
 from splitbench.regression.fingerprints import Fingerprint, fingerprint, in_stored_order
 from splitbench.regression.outcomes import Recorded, RecordedBoard
-from splitbench.regression.places import default_record, relative
+from splitbench.regression.paths import default_record, relative
 from splitbench.regression.rerun import plan_rerun
 from splitbench.regression.roster import steps_of
 from splitbench.regression.stored import (
     Chooser,
-    GroupName,
     Record,
     Step,
     StoredBoard,
@@ -33,8 +32,9 @@ from splitbench.regression.stored import (
     StoredFunction,
     StoredGroup,
 )
-from splitbench.runs.registry import DEMO
-from splitbench.scoring.engine import Condition
+from splitbench.runs.jobs import Job, resolve
+from splitbench.runs.lineup import Candidate
+from splitbench.runs.specification import Choices, as_list, specify
 
 
 def record(
@@ -45,7 +45,7 @@ def record(
     extend: bool = False,
     margin: float | str | None = None,
     absolute_margin: float | Mapping[str, float] | None = None,
-    **options: Any,
+    **options: Unpack[JobKeywords],
 ) -> Recorded:
     """Score methodologies on a corpus, and store the scores for ``check`` to compare with.
 
@@ -74,15 +74,16 @@ def record(
     PluginError
         If a methodology fails. Nothing is written, since the record would not protect it.
     """
+    choices = Choices.of({**options, "methodologies": methodologies})
     if not extend:
         if margin is not None or absolute_margin is not None:
             raise InputError(
                 "A record holds no margin. Give it to check, or in [check] of a registry."
             )
-        jobs = plan(corpus, methodologies=methodologies, **options)
+        jobs = resolve(specify(corpus, choices))
         listed: Chooser = "registry" if jobs[0].registry.entries else "default"
-        return _write(jobs, _target(jobs, output), "argument" if as_list(methodologies) else listed)
-    rerun = plan_rerun(corpus, output, methodologies=methodologies, **options)
+        return _write(jobs, _target(jobs, output), "argument" if choices.methodologies else listed)
+    rerun = plan_rerun(corpus, output, choices)
     if len(rerun.jobs) < len(rerun.record.corpora):
         raise InputError(f"{rerun.path} holds several corpora. Name none, to extend them all.")
     checked = run_check(rerun, margin, absolute_margin)
@@ -108,14 +109,14 @@ def _target(jobs: Sequence[Job], output: str | os.PathLike[str] | None) -> Path:
 
 def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
     first, folder = jobs[0], path.parent
-    players = first.lineup.players
+    candidates = first.lineup.candidates
     if first.catalog.load_problems and entries_from == "default":
         raise _failure(first.catalog.load_problems)
     run = _Run(folder)
     corpora = tuple(map(run.score, jobs))
     scored = {label for board in run.boards for label in board.performances}
     left = {
-        k: why for k, why in sorted(run.skipped.items()) if k not in scored and players[k].chosen
+        k: why for k, why in sorted(run.skipped.items()) if k not in scored and candidates[k].chosen
     }
     notes = [f"{label} is not recorded: {reason}." for label, reason in left.items()]
     if not scored or (left and scored <= {baseline for _, baseline in first.lineup.boards}):
@@ -124,9 +125,9 @@ def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
     entries = tuple(
         StoredEntry(
             label=label,
-            methodology=_text(players[label]),
-            chosen_by=_chooser(players[label], first),
-            steps=steps_of(players[label]),
+            methodology=_text(candidates[label]),
+            chosen_by=_chooser(candidates[label], first),
+            steps=steps_of(candidates[label]),
         )
         for label in sorted(scored)
     )
@@ -144,7 +145,7 @@ def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
         versions={name: metadata.version(name) for name in ("splitbench", "numpy", "scipy")},
         folder=relative(folder.resolve(), Path.cwd()),
         registry=relative(first.registry.path, folder) if first.registry.path else None,
-        plugins=tuple(relative(file, folder) for file in first.plugin_files),
+        plugins=tuple(relative(file, folder) for file in first.choices.plugin_files),
         entries_from=entries_from,
         entries=entries,
         functions=tuple(functions.values()),
@@ -160,15 +161,15 @@ def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
     )
 
 
-def _text(player: Player) -> str:
-    chosen = player.entry.methodology
-    return chosen.strip() if isinstance(chosen, str) else player.label
+def _text(candidate: Candidate) -> str:
+    chosen = candidate.entry.methodology
+    return chosen.strip() if isinstance(chosen, str) else candidate.label
 
 
-def _chooser(player: Player, job: Job) -> Chooser:
-    if any(player.entry is entry for entry in job.registry.entries):
+def _chooser(candidate: Candidate, job: Job) -> Chooser:
+    if any(candidate.entry is entry for entry in job.registry.entries):
         return "registry"
-    return "argument" if player.chosen else "default"
+    return "argument" if candidate.chosen else "default"
 
 
 def _failure(reasons: Sequence[str]) -> PluginError:
@@ -184,17 +185,12 @@ class _Run:
     skipped: dict[str, str] = attrs.field(factory=dict)
 
     def score(self, job: Job) -> StoredCorpus:
-        tests: dict[GroupName, Fingerprint] = {}
-
-        def select(groups: Sequence[Tests]) -> list[Tests]:
-            ordered = list(map(in_stored_order, groups))
-            tests.update({(each.metric, each.segment): fingerprint(each) for each in ordered})
-            return ordered
-
-        corpus = job.read()
+        prepared = prepare(job)
+        ordered = {name: in_stored_order(each) for name, each in prepared.groups.items()}
+        tests = {name: fingerprint(each) for name, each in ordered.items()}
         stored: dict[GroupName, dict[str, StoredBoard]] = {}
         splittings = {}
-        for scored in score_job(job, corpus, [Condition(float(job.settings.alpha))], select=select):
+        for scored in score_boards(attrs.evolve(prepared, groups=ordered)):
             if failed := scored.judged.failed:
                 raise _failure([f"{label} {reason}" for label, reason in failed.items()])
             name, label = (scored.tests.metric, scored.tests.segment), scored.scorer.label
@@ -218,8 +214,8 @@ class _Run:
         return StoredCorpus(
             name=job.name,
             sources=tuple(self._sources(job.source)),
-            reading=corpus.options.to_dict(),
-            settings=job.settings.reproducible(),
+            reading=prepared.corpus.options.to_dict(),
+            settings=job.settings.about("scores"),
             groups=tuple(groups),
         )
 

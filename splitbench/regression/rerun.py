@@ -7,21 +7,21 @@ from typing import Any
 
 import attrs
 
-from splitbench.contract.errors import InputError, unknown_name
-from splitbench.corpus.options import ReadOptions
+from splitbench.contract.errors import InputError
+from splitbench.corpus.options import DEMO, ReadOptions
 from splitbench.loading.discovery import discover
-from splitbench.ranking.jobs import Job, as_list
-from splitbench.ranking.settings import Settings
+from splitbench.options.fields import READING, checked
 from splitbench.regression.archive import read_record
-from splitbench.regression.places import default_record, locate
+from splitbench.regression.paths import default_record, locate
 from splitbench.regression.roster import Roster, call_up
 from splitbench.regression.stored import Record, StoredCorpus
-from splitbench.runs.registry import DEMO, FILE_NAME, CorpusChoice, Registry, read_registry
+from splitbench.runs.jobs import Job, jobs_of
+from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
+from splitbench.runs.settings import Settings, options_about
+from splitbench.runs.specification import Choices, CorpusSpecification, Specification, one_or_many
 
-_SETTINGS = attrs.fields_dict(Settings).keys()
-_READING = attrs.fields_dict(ReadOptions).keys()
 #: These say how a file is laid out, so they follow the registry. Fingerprints vouch for the result.
-_LAYOUT = ("columns", "sheet", "decimal", "date_order")
+_LAYOUT = {"columns", "context", *options_about("file")}
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -36,68 +36,40 @@ class Rerun:
     notes: tuple[str, ...]
 
 
-def plan_rerun(
-    corpus: Any,
-    against: str | os.PathLike[str] | None,
-    *,
-    registry: str | os.PathLike[str] | None = None,
-    methodologies: Any = None,
-    performance: Any = None,
-    baseline: Any = None,
-    plugins: Any = None,
-    **options: Any,
-) -> Rerun:
-    """Open the record and resolve all that it names. Choices that are None are not made."""
-    given = {key: value for key, value in options.items() if value is not None}
-    _refuse_unknown("option", given)
-    path, record, league = _open(against, registry)
-    extra = as_list(plugins)
-    files = [os.fspath(item) for item in extra if isinstance(item, str | os.PathLike)]
-    named = {Path(file).name for file in files}
+def plan_rerun(corpus: Any, against: str | os.PathLike[str] | None, choices: Choices) -> Rerun:
+    """Open the record and resolve all that it names."""
+    path, record, league = _open(against, choices.registry)
+    named = {Path(file).name for file in choices.plugin_files}
     found = [locate(file, record, path) for file in record.plugins if Path(file).name not in named]
     absent = [file for file in found if not file.is_file()]
     # Files given now take the place of all that were recorded, as one may have been renamed.
-    files = files or [str(file) for file in found if file not in absent]
-    held = [*extra, *as_list(methodologies), *as_list(baseline), *as_list(performance)]
-    catalog = discover(files).including(x for x in held if not isinstance(x, str | os.PathLike))
-    roster = call_up(record, catalog, league, as_list(methodologies), as_list(performance))
+    if not named:
+        present = [file for file in found if file not in absent]
+        choices = attrs.evolve(choices, plugins=[*choices.plugins, *present])
+    catalog = discover(choices.plugin_files).including(choices.objects)
+    roster = call_up(record, catalog, league, choices.methodologies, choices.performance)
 
     notes = [*roster.notes, *(f"The recorded plugin file {file} is not there." for file in absent)]
-    jobs = []
-    for stored, choice in _corpora(corpus, record, path, league):
-        _refuse_unknown(f"key in {league.path}, for the corpus {choice.name}:", choice.options)
-        stated = {**league.settings, **choice.options}
+    corpora = {}
+    for stored, choice in _corpora(one_or_many(corpus), record, path, league):
+        stated = {**league.options, **choice.options}
         notes += _drift(stored, stated, league)
-        job = Job(
-            name=stored.name,
-            source=choice.source,
-            reading=_reading(stored, stated, given, choice.source),
-            settings=_settings(stored, stated, given),
-            lineup=roster.lineup,
-            catalog=catalog,
-            plugin_files=tuple(files),
-            registry=league,
-        )
-        jobs.append((job, stored))
+        corpora[stored] = _as_recorded(stored, choice.source, stated, choices.options)
     recorded = {stored.name for stored in record.corpora}
     notes += [
         f"The record does not hold the corpus {choice.name}. Record again to add it."
         for choice in league.corpora
         if choice.name not in recorded and None not in recorded
     ]
+    jobs = jobs_of(Specification(choices, league, tuple(corpora.values())), catalog, roster.lineup)
     return Rerun(
         path=path,
         record=record,
         league=league,
         roster=roster,
-        jobs=tuple(jobs),
+        jobs=tuple(zip(jobs, corpora, strict=True)),
         notes=tuple(dict.fromkeys(notes)),
     )
-
-
-def _refuse_unknown(what: str, options: Mapping[str, Any]) -> None:
-    for key in options.keys() - _SETTINGS - _READING:
-        raise unknown_name(what, key, _SETTINGS | _READING)
 
 
 def _open(
@@ -124,8 +96,6 @@ def _open(
 def _corpora(
     corpus: Any, record: Record, path: Path, league: Registry
 ) -> Iterator[tuple[StoredCorpus, CorpusChoice]]:
-    if isinstance(corpus, list | tuple) and len(corpus) <= 1:
-        corpus = corpus[0] if corpus else None
     chosen = record.corpora
     if isinstance(corpus, str) and (named := tuple(c for c in chosen if c.name == corpus)):
         chosen, corpus = named, None
@@ -151,45 +121,38 @@ def _corpora(
             raise InputError(f"{path} was made from a table in Python. Name the corpus to check.")
 
 
-def _settings(
-    stored: StoredCorpus, stated: Mapping[str, Any], given: Mapping[str, Any]
-) -> Settings:
-    for key in given.keys() & stored.settings.keys():
-        if given[key] != stored.settings[key]:
+def _as_recorded(
+    stored: StoredCorpus, source: Any, stated: Mapping[str, Any], given: Mapping[str, Any]
+) -> CorpusSpecification:
+    """The recorded options, with the registry's on work and layout, and then the caller's."""
+    settings = Settings(**stored.settings).about("scores")
+    for key in given.keys() & settings.keys():
+        if given[key] != settings[key]:
             raise InputError(
-                f"The record was made with {key} = {stored.settings[key]}, and scores with "
+                f"The record was made with {key} = {settings[key]}, and scores with "
                 f"{key} = {given[key]} cannot be compared with it. Leave that out, or record again."
             )
-    today = {key: value for key, value in {**stated, **given}.items() if key in _SETTINGS}
-    return Settings(**{**today, **stored.settings})
-
-
-def _reading(
-    stored: StoredCorpus, stated: Mapping[str, Any], given: Mapping[str, Any], source: Any
-) -> dict[str, Any]:
-    own = {key: value for key, value in given.items() if key in _READING}
-    if isinstance(getattr(source, "options", None), ReadOptions):
-        return own  # it has been read already
-    reading = dict(stored.reading)
-    for layer in ({key: stated[key] for key in (*_LAYOUT, "context") if key in stated}, own):
-        earlier, later = ReadOptions.from_dict(reading), ReadOptions.from_dict(layer)
-        # A changed methodology may need a column that the recorded one did not.
-        reading |= layer | {
-            "columns": {**earlier.columns, **later.columns},
-            "context": earlier.context + later.context,
-        }
-    return reading
+    layers = [settings, {key: stated[key] for key in stated.keys() & options_about("work")}]
+    if not isinstance(getattr(source, "options", None), ReadOptions):  # unless it is read already
+        reading = checked(stored.reading, options_about(*READING), "recorded option")
+        layers += [reading, {key: stated[key] for key in stated.keys() & _LAYOUT}]
+    # A changed methodology may need a column that the recorded one did not.
+    context = [name for layer in (*layers, given) for name in layer.get("context", ())]
+    return CorpusSpecification.layered(stored.name, source, *layers, given, {"context": context})
 
 
 def _drift(stored: StoredCorpus, stated: Mapping[str, Any], league: Registry) -> list[str]:
     """Point out what the registry now says, where the check goes by the record."""
-    today = {key: stated[key] for key in stated.keys() & stored.settings.keys()}
-    today |= ReadOptions(**{key: stated[key] for key in stated.keys() & _READING}).to_dict()
-    recorded = {**stored.settings, **stored.reading}
+    recorded = Settings(**stored.settings).about("scores")
+    today = {key: stated[key] for key in stated.keys() & recorded.keys()}
+    today |= ReadOptions(
+        **{k: stated[k] for k in stated.keys() & options_about(*READING)}
+    ).to_dict()
+    recorded |= stored.reading
     return [
         f"{league.path} says {key} = {value}, but the check runs as recorded"
         f"{f', with {recorded[key]}' if recorded.get(key) is not None else ''}. "
         "Record again to adopt it."
         for key, value in sorted(today.items())
-        if value != recorded.get(key) and key not in (*_LAYOUT, "context")
+        if value != recorded.get(key) and key not in _LAYOUT
     ]

@@ -8,10 +8,10 @@ import attrs
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.plugin import Origin
 from splitbench.loading.discovery import Catalog
-from splitbench.ranking.lineup import FIRST_PARTY, Lineup, Player, player_for, scorer_for
 from splitbench.regression.stored import Record, Step, StoredEntry, StoredFunction
+from splitbench.runs.lineup import Candidate, Lineup, add_once, candidate_for, installed, scorer_for
 from splitbench.runs.registry import Entry, Registry
-from splitbench.scoring.pipeline import Pipeline
+from splitbench.runs.resolver import FIRST_PARTY
 from splitbench.scoring.scorer import Scorer
 
 _LOCAL = Origin().distribution
@@ -20,7 +20,7 @@ _PASS_AGAIN = "was a Python object when it was recorded. Pass it again, or load 
 
 @attrs.frozen(eq=False)
 class Roster:
-    """Who plays today, and why each recorded label that does not has gone."""
+    """Today's methodologies, and why each recorded label that is not among them has gone."""
 
     lineup: Lineup
     gone: Mapping[str, str]
@@ -39,16 +39,20 @@ def call_up(
     listed, broken = _listed(record, catalog, league)
     given = _given(record, catalog, listed, methodologies)
     labels = {entry.label for entry in record.entries}
-    players = _candidates(record, catalog, listed) | given
-    added = [player for label, player in players.items() if label not in labels and player.chosen]
+    candidates = _candidates(record, catalog, listed) | given
+    added = [
+        candidate
+        for label, candidate in candidates.items()
+        if label not in labels and candidate.chosen
+    ]
     gone = {}
     for entry in record.entries:
         try:
-            players[entry.label] = given.get(entry.label) or _again(
+            candidates[entry.label] = given.get(entry.label) or _again(
                 entry, catalog, listed, broken, added
             )
         except InputError as error:
-            players.pop(entry.label, None)
+            candidates.pop(entry.label, None)
             gone[entry.label] = str(error)
 
     boards, gone_functions = [], {}
@@ -65,18 +69,18 @@ def call_up(
         f"The record has no board for {label}. Record again to add one."
         for label in sorted(asked - {function.label for function in record.functions})
     ]
-    return Roster(Lineup(players, tuple(boards)), gone, gone_functions, tuple(notes))
+    return Roster(Lineup(candidates, tuple(boards)), gone, gone_functions, tuple(notes))
 
 
 def _listed(
     record: Record, catalog: Catalog, league: Registry
-) -> tuple[dict[str, Player], dict[str, InputError]]:
+) -> tuple[dict[str, Candidate], dict[str, InputError]]:
     """The registry's entries by label, and what is wrong with recorded ones that do not resolve."""
-    players: dict[str, Player] = {}
+    candidates: dict[str, Candidate] = {}
     broken: dict[str, InputError] = {}
     for entry in league.entries:
         try:
-            player = player_for(catalog, entry)
+            candidate = candidate_for(catalog, entry)
         except InputError as error:
             text = str(entry.methodology).strip()
             labels = [
@@ -88,52 +92,50 @@ def _listed(
                 raise
             broken |= dict.fromkeys(labels, error)
             continue
-        if steps_of(players.setdefault(player.label, player)) != steps_of(player):
-            raise InputError(f"Two methodologies are named {player.label!r}. Rename one.")
-    return players, broken
+        add_once(candidates, candidate)
+    return candidates, broken
 
 
 def _given(
-    record: Record, catalog: Catalog, listed: Mapping[str, Player], choices: Sequence[Any]
-) -> dict[str, Player]:
+    record: Record, catalog: Catalog, listed: Mapping[str, Candidate], choices: Sequence[Any]
+) -> dict[str, Candidate]:
     labels = {entry.label for entry in record.entries}
     steps = {step.name for entry in record.entries for step in entry.steps}
-    players = {}
+    candidates = {}
     for choice in choices:
         is_text = isinstance(choice, str)
-        player = (is_text and listed.get(choice)) or player_for(catalog, Entry(methodology=choice))
+        candidate = (is_text and listed.get(choice)) or candidate_for(
+            catalog, Entry(methodology=choice)
+        )
         # An object may be passed only so that recorded text such as ``ours+positive`` resolves.
-        if is_text or player.label in labels or player.label not in steps:
-            players[player.label] = player
-    return players
+        if is_text or candidate.label in labels or candidate.label not in steps:
+            candidates[candidate.label] = candidate
+    return candidates
 
 
 def _candidates(
-    record: Record, catalog: Catalog, listed: Mapping[str, Player]
-) -> dict[str, Player]:
+    record: Record, catalog: Catalog, listed: Mapping[str, Candidate]
+) -> dict[str, Candidate]:
     """Those who would be in the record if it were made again in the same way."""
     if record.entries_from == "argument":
         return {}
     if listed or record.entries_from == "registry":
         return dict(listed)
-    return {
-        name: Player(Pipeline(name, (found,)), Entry(methodology=name), chosen=False)
-        for name, found in catalog.methodologies.items()
-    }
+    return installed(catalog)
 
 
 def _again(
     entry: StoredEntry,
     catalog: Catalog,
-    listed: Mapping[str, Player],
+    listed: Mapping[str, Candidate],
     broken: Mapping[str, InputError],
-    added: Sequence[Player],
-) -> Player:
+    added: Sequence[Candidate],
+) -> Candidate:
     names = [step.name for step in entry.steps]
     heirs = [p.label for p in added if [step.name for step in p.pipeline.steps] == names]
     advice = "To compare across a change of parameters, give the entry a name in the registry."
     if entry.label in listed:
-        player = listed[entry.label]
+        candidate = listed[entry.label]
     elif entry.label in broken:
         raise InputError(f"cannot be run: {broken[entry.label]}")
     elif heirs and entry.chosen_by != "default":
@@ -142,17 +144,17 @@ def _again(
         raise InputError("is no longer in the registry")
     else:
         try:
-            player = player_for(
+            candidate = candidate_for(
                 catalog, Entry(methodology=entry.methodology), entry.steps[0].distribution
             )
         except InputError as error:
             known = {plugin.name for plugin in catalog.plugins}
             held = any(s.distribution == _LOCAL and s.name not in known for s in entry.steps)
             raise InputError(_PASS_AGAIN if held else f"cannot be run: {error}") from error
-        player = attrs.evolve(player, chosen=entry.chosen_by != "default")
-    for then, now in zip(entry.steps, steps_of(player), strict=False):
+        candidate = attrs.evolve(candidate, chosen=entry.chosen_by != "default")
+    for then, now in zip(entry.steps, steps_of(candidate), strict=False):
         _refuse_namesake(then, now)
-    return player
+    return candidate
 
 
 def _refuse_namesake(then: Step, now: Step) -> None:
@@ -163,15 +165,13 @@ def _refuse_namesake(then: Step, now: Step) -> None:
 
 
 def _judge(function: StoredFunction, catalog: Catalog) -> Scorer:
-    # A bare name may be shared by several distributions.
-    prefer = function.step.distribution if function.label == function.step.name else None
-    scorer = scorer_for(catalog, function.label, prefer)
+    scorer = scorer_for(catalog, function.label, function.step.distribution)
     _refuse_namesake(function.step, Step.of(scorer.function))
     return scorer
 
 
-def steps_of(player: Player) -> tuple[Step, ...]:
-    return tuple(map(Step.of, player.pipeline.steps))
+def steps_of(candidate: Candidate) -> tuple[Step, ...]:
+    return tuple(map(Step.of, candidate.pipeline.steps))
 
 
 def edits(then: Sequence[Step], now: Sequence[Step]) -> Iterator[str]:

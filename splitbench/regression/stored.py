@@ -13,10 +13,10 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.methodology import Kind
 from splitbench.contract.performance import Direction
 from splitbench.contract.plugin import Plugin, spell
+from splitbench.ranking.groups import GroupName
 
 #: What put a methodology in the record: a registry's entry, the caller, or neither.
 Chooser: TypeAlias = Literal["registry", "argument", "default"]
-GroupName: TypeAlias = tuple[str | None, str | None]
 
 
 @attrs.frozen(kw_only=True)

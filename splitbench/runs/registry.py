@@ -11,26 +11,20 @@ from typing import Any
 import attrs
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.corpus.options import DEMO
+from splitbench.options.fields import RANKING, checked
 from splitbench.results import FORMAT
+from splitbench.runs.settings import options_about
 from splitbench.storage.files import INPUTS
 
 FILE_NAME = "registry.toml"
-DEMO = "demo"
 MOST_ENTRIES = 1000
 
 _NUMBER = (int, float)
 _TEXTS = (str, list)
-_SETTINGS = {
-    "alpha": _NUMBER,
-    "confidence_level": _NUMBER,
-    "draws": int,
-    "nodes": int,
-    "seed": int,
-    "split": str,
-    "timeout": _NUMBER,
-}
+_OPTIONS = options_about(*RANKING)
 _LISTS = dict.fromkeys(("corpora", "boards", "entries", "protocols"), list)
-_TOP = {"format": int, "check": dict} | _LISTS | _SETTINGS
+_TOP = {"format": int, "check": dict} | _LISTS
 _BOARD = {"performance": str, "baseline": str}
 _ENTRY = {
     "name": str,
@@ -82,7 +76,7 @@ class Registry:
     """What a registry says. The default one says nothing."""
 
     path: Path | None = None
-    settings: Mapping[str, Any] = attrs.field(factory=dict)
+    options: Mapping[str, Any] = attrs.field(factory=dict)
     corpora: tuple[CorpusChoice, ...] = ()
     boards: tuple[BoardChoice, ...] = ()
     entries: tuple[Entry, ...] = ()
@@ -109,7 +103,8 @@ def _parse(document: dict[str, Any], path: Path) -> Registry:
         if isinstance(document.get("format"), int) and document["format"] > FORMAT:
             raise InputError(f"Format {document['format']} needs a newer splitbench. Upgrade it.")
         raise InputError(f"Start the file with the line: format = {FORMAT}")
-    _check(document, _TOP, "at the top")
+    options = {key: document.pop(key) for key in document.keys() & _OPTIONS}
+    _check(document, _TOP | dict.fromkeys(_OPTIONS), "at the top")
     corpora = tuple(_corpus(table, where, path) for table, where in _tables(document, "corpora"))
     names = [corpus.name for corpus in corpora]
     if twice := {name for name in names if names.count(name) > 1}:
@@ -117,7 +112,7 @@ def _parse(document: dict[str, Any], path: Path) -> Registry:
     check = _check(document.get("check", {}), _CHECK, "in [check]")
     return Registry(
         path=path,
-        settings={key: value for key, value in document.items() if key in _SETTINGS},
+        options=checked(options, _OPTIONS, "key at the top:"),
         corpora=corpora,
         boards=tuple(
             BoardChoice(**_check(table, _BOARD, where, "performance"))
@@ -141,7 +136,7 @@ def _check(
 ) -> dict[str, Any]:
     for key, value in table.items():
         if key not in types:
-            moved = "Settings go above the first table." if key in _SETTINGS else ""
+            moved = "Settings go above the first table." if key in _OPTIONS else ""
             raise unknown_name(f"key {where}:", key, types, moved)
         allowed = types[key] if isinstance(types[key], tuple) else (types[key],)
         if isinstance(value, bool) or not isinstance(value, allowed):
@@ -171,7 +166,9 @@ def _corpus(table: dict[str, Any], where: str, registry: Path) -> CorpusChoice:
         raise InputError(f"path {where} is empty.")
     paths = [registry.parent / Path(text).expanduser() for text in texts]
     source = DEMO if texts == (DEMO,) else paths[0] if len(paths) == 1 else paths
-    return CorpusChoice(own.get("name", paths[0].stem), source, table)
+    return CorpusChoice(
+        own.get("name", paths[0].stem), source, checked(table, _OPTIONS, f"key {where}:")
+    )
 
 
 def _all_entries(document: dict[str, Any], key: str, plugin: str) -> tuple[Entry, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias, Unpack
 
 import attrs
 import numpy as np
@@ -12,10 +12,12 @@ from splitbench.contract.errors import InputError
 from splitbench.inference.means import Interval
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Comparison, Inference, Verdict
-from splitbench.ranking.jobs import plan
+from splitbench.options.keywords import JobKeywords
+from splitbench.ranking.groups import prepare
 from splitbench.ranking.run import CURVE_ALPHAS
-from splitbench.ranking.scored import ScoredBoard, heading, score_job
-from splitbench.ranking.settings import Settings
+from splitbench.ranking.scored import ScoredBoard, heading, score_boards
+from splitbench.runs.jobs import jobs_for
+from splitbench.runs.settings import Settings
 from splitbench.scoring.engine import Condition
 from splitbench.studies.study import Study, StudyBoard
 
@@ -77,7 +79,7 @@ def alpha_curve(
     methodologies: Any = None,
     *,
     alphas: Iterable[float] | None = None,
-    **options: Any,
+    **options: Unpack[JobKeywords],
 ) -> AlphaCurves:
     """Trace each methodology's comparison with the baseline as the training share α grows to 1.
 
@@ -99,19 +101,19 @@ def alpha_curve(
     if options.get("alpha") is not None:
         raise InputError("A curve has several training shares: pass alphas=[...], not alpha.")
     given = CURVE_ALPHAS if alphas is None else alphas
-    shares = sorted({1.0, *(float(Settings(alpha=alpha).alpha) for alpha in given)})
+    shares = sorted({1.0, *(Settings(alpha=alpha).alpha for alpha in given)})
     if not 1 < len(shares) <= MOST_ALPHAS + 1:
         raise InputError(
             f"Give from 1 to {MOST_ALPHAS} values of α below 1, not {len(shares) - 1}."
         )
-    jobs = plan(corpus, methodologies=methodologies, **options)
+    jobs = jobs_for(corpus, methodologies=methodologies, **options)
     boards, runs = [], []
     for job in jobs:
-        read = job.read()
-        for scored in score_job(job, read, [Condition(alpha) for alpha in shares]):
+        prepared = prepare(job, shares)
+        for scored in score_boards(prepared, [Condition(alpha) for alpha in shares]):
             points = _points(scored, shares) if scored.names else ()
             boards.append(AlphaBoard(**heading(scored), rows=points))
-        run = job.describe(read)
+        run = job.describe(prepared.corpus)
         del run["settings"]["alpha"]
         runs.append(run | {"study": {"alphas": shares}})
     return AlphaCurves(boards=tuple(boards), problems=jobs[0].catalog.problems, runs=tuple(runs))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 import attrs
 import numpy as np
@@ -11,17 +11,15 @@ from scipy.special import ndtri
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import Corpus, LeftOut
-from splitbench.corpus.reading import read_corpus
 from splitbench.corpus.tests import Tests
+from splitbench.options.fields import READING, checked
+from splitbench.options.keywords import ReadKeywords
 from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
-from splitbench.ranking.jobs import choose_corpora
-from splitbench.ranking.settings import Settings
 from splitbench.results import Result, plain
+from splitbench.runs.settings import options_about
+from splitbench.runs.specification import Choices, specify
 from splitbench.studies.mismatch import SampleRatios, sample_ratios
 from splitbench.tables.names import counted, listing
-
-if TYPE_CHECKING:
-    from splitbench.corpus.units import UnitCorpus
 
 #: The edges of the histogram of z-scores. Those further out are counted in the end bins.
 Z_EDGES = np.linspace(-6, 6, 49)
@@ -120,7 +118,10 @@ class Inspection(Result):
 
 
 def inspect(
-    corpus: Any = None, *, registry: str | os.PathLike[str] | None = None, **options: Any
+    corpus: Any = None,
+    *,
+    registry: str | os.PathLike[str] | None = None,
+    **options: Unpack[ReadKeywords],
 ) -> Inspection:
     """Show how a corpus is read, and look for what would make its leaderboards mislead.
 
@@ -138,7 +139,12 @@ def inspect(
     >>> inspect("demo").groups[0].experiments
     4000
     """
-    read = _read(corpus, registry, options)
+    known = options_about(*READING)
+    run = specify(corpus, Choices(registry=registry, options=checked(options, known, "option")))
+    if run.corpora[1:]:
+        names = listing(str(each.name) for each in run.corpora)
+        raise InputError(f"{run.registry.path} has several corpora. Name one of: {names}.")
+    read = run.corpora[0].read()
     found = read if isinstance(read, Corpus) else read.summarise()
     roles, ratios = found.roles, sample_ratios(found)
     groups = tuple(_profile(tests, found) for tests in found.groups)
@@ -162,22 +168,6 @@ def inspect(
         notes=found.notes,
         concerns=(*_ratio_concerns(ratios), *_concerns(groups)),
     )
-
-
-def _read(
-    corpus: Any, registry: str | os.PathLike[str] | None, options: Mapping[str, Any]
-) -> "Corpus | UnitCorpus":
-    """Read a corpus as its registry says, without looking for the registry's plugins."""
-    league, (choice, *others) = choose_corpora(corpus, registry)
-    if others:
-        names = listing(each.name for each in (choice, *others))
-        raise InputError(f"{league.path} has several corpora. Name one of: {names}.")
-    stored = {k: v for k, v in choice.options.items() if k not in attrs.fields_dict(Settings)}
-    given = {key: value for key, value in options.items() if value is not None}
-    if isinstance(stored.get("columns"), Mapping) and "columns" in given:
-        given["columns"] = {**stored["columns"], **given["columns"]}
-    read = read_corpus(choice.source, **stored | given)
-    return attrs.evolve(read, name=choice.name) if choice.name else read
 
 
 def _profile(tests: Tests, corpus: Corpus) -> Profile:

@@ -3,7 +3,7 @@
 import bisect
 import math
 import numbers
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 import attrs
 from scipy import special
@@ -11,8 +11,10 @@ from scipy import special
 from splitbench.contract.errors import InputError
 from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.relative import Relative
-from splitbench.ranking.jobs import plan
-from splitbench.ranking.scored import ScoredBoard, heading, score_job
+from splitbench.options.keywords import JobKeywords
+from splitbench.ranking.groups import prepare
+from splitbench.ranking.scored import ScoredBoard, heading, score_boards
+from splitbench.runs.jobs import jobs_for
 from splitbench.scoring.engine import Condition
 from splitbench.studies.study import Study, StudyBoard
 
@@ -86,7 +88,7 @@ def power(
     difference: float | None = None,
     relative: float | None = None,
     power: float = 0.8,
-    **options: Any,
+    **options: Unpack[JobKeywords],
 ) -> Power:
     """Say how many experiments a difference needs, and what a pilot corpus can detect.
 
@@ -117,15 +119,15 @@ def power(
         if value is not None and not (_is_number(value) and value != 0):
             raise InputError(f"{name} must be a finite number other than 0, not {value!r}.")
     goal = Power(boards=(), power=power, difference=difference, relative=relative)
-    jobs = plan(corpus, methodologies=methodologies, **options)
+    jobs = jobs_for(corpus, methodologies=methodologies, **options)
     boards: list[PowerBoard] = []
     runs = []
     for job in jobs:
-        condition = Condition(float(job.settings.alpha))
-        read = job.read()
+        condition = Condition(job.settings.alpha)
+        prepared = prepare(job)
         asked = {"difference": difference, "relative": relative, "power": power}
-        runs.append(job.describe(read) | {"study": asked})
-        for scored in score_job(job, read, [condition]):
+        runs.append(job.describe(prepared.corpus) | {"study": asked})
+        for scored in score_boards(prepared):
             boards.append(_board(scored, condition, goal))
             if difference is not None and len({(b.performance, b.metric) for b in boards}) > 1:
                 raise InputError(

@@ -16,6 +16,8 @@ from splitbench.contract.plugin import Origin, Plugin, contract_of
 from splitbench.contract.protocol import Protocol
 from splitbench.loading import specs
 from splitbench.loading.discovery import Catalog, discover
+from splitbench.runs.registry import Entry
+from splitbench.runs.resolver import resolve_entry
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.testing.guesses import guesses_for
 from splitbench.testing.performance import PerformanceSubject
@@ -103,15 +105,14 @@ def _choices(catalog: Catalog, name: Any) -> list[_Choice]:
         k for k in _KINDS if any(isinstance(p, k) and p.name == first for p in catalog.plugins)
     ]
     if len(parsed) > 1:
-        steps = (catalog.find(Methodology, step).with_parameters(given) for step, given in parsed)
-        return [(name, tuple(steps))]
+        kinds = [Methodology]
     if not kinds:
         known = {p.name for p in catalog.plugins} | {p.origin.distribution for p in catalog.plugins}
         advice = ["Install its package, or load its file with --plugin FILE.py."]
         raise unknown_name(
             "plugin or distribution", name, known, " ".join([*advice, *catalog.load_problems])
         )
-    return [(name, (catalog.resolve(kind, name),)) for kind in kinds]
+    return [resolve_entry(catalog, kind, Entry(methodology=name)) for kind in kinds]
 
 
 def _distribution(name: Any) -> Origin | None:

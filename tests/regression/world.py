@@ -6,8 +6,8 @@ from scipy import optimize, special
 
 from splitbench.corpus.tests import Tests
 from splitbench.loading.discovery import discover
-from splitbench.ranking.lineup import player_for, scorer_for
 from splitbench.regression.comparison import Criteria, compare
+from splitbench.runs.lineup import candidate_for, scorer_for
 from splitbench.runs.registry import Entry
 from splitbench.scoring.engine import Condition, score
 from splitbench.splitting.bandwidth import ladder_for
@@ -96,7 +96,7 @@ def paired_scores(population, edits, count, runs, rng):
     scorers = {e.performance: scorer_for(catalog, e.performance) for e in edits}
     names = [[e.template.format(float(value)) for value in (e.before, e.after)] for e in edits]
     distinct = sorted({name for pair in names for name in pair})
-    pipelines = [player_for(catalog, Entry(methodology=name)).pipeline for name in distinct]
+    pipelines = [candidate_for(catalog, Entry(methodology=name)).pipeline for name in distinct]
     splitter, condition = (
         Normal(rungs=ladder_for(count), nodes=nodes_for(8 * count)),
         Condition(ALPHA),

@@ -12,8 +12,9 @@ import pandas as pd
 from scipy import stats
 
 import splitbench as sb
-from splitbench.ranking.jobs import plan
-from splitbench.ranking.scored import score_job
+from splitbench.ranking.groups import prepare
+from splitbench.ranking.scored import score_boards
+from splitbench.runs.jobs import jobs_for
 from splitbench.scoring.engine import Condition
 from splitbench.splitting.bandwidth import ladder_for
 from splitbench_plugins import fitted
@@ -144,13 +145,14 @@ def exact_bias(process, experiments, points=600_000):
     """
     population = Population.of(process)
     estimate, variance, mass, *_ = population.points(1.0, points // len(population.share))
-    (job,) = plan(
+    (job,) = jobs_for(
         pd.DataFrame({"estimate": estimate, "variance": variance}),
         methodologies=[*ESTIMATORS, *RULES],
     )
     splitting = {"method": "nodes", "nodes": 32, "ladder": ladder_for(experiments)}
     truths, found = population.truths(), {}
-    for board in score_job(job, job.read(), [FULL], splittings={(None, None): splitting}):
+    prepared = attrs.evolve(prepare(job, [1.0]), splittings={(None, None): splitting})
+    for board in score_boards(prepared, [FULL]):
         assert np.array_equal(board.tests.estimate, estimate)
         scores = dict(zip(board.names, board.judged.scores[FULL].values, strict=True))
         for name, values in scores.items():

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import stats
 
 import splitbench as sb
-from splitbench.ranking.jobs import plan
-from splitbench.ranking.scored import score_job
+from splitbench.ranking.groups import prepare
+from splitbench.ranking.scored import score_boards
+from splitbench.runs.jobs import jobs_for
 from splitbench.scoring.engine import Condition
 
 Z_95 = stats.norm.ppf(0.975)
@@ -95,11 +96,11 @@ class Ranker:
     """``sb.leaderboard`` for many corpora, with plugins discovered only once."""
 
     def __init__(self, methodologies, **options):
-        (self._job,) = plan("demo", methodologies=list(methodologies), **options)
+        (self._job,) = jobs_for("demo", methodologies=list(methodologies), **options)
 
     def scored(self, corpus, alphas):
         job = attrs.evolve(self._job, source=corpus)
-        boards = list(score_job(job, job.read(), [Condition(alpha) for alpha in alphas]))
+        boards = list(score_boards(prepare(job, alphas), [Condition(alpha) for alpha in alphas]))
         assert not any(board.judged.failed or board.judged.skipped for board in boards)
         return boards
 

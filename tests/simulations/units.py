@@ -16,8 +16,8 @@ import numpy as np
 
 import splitbench as sb
 from splitbench.inference.standings import Inference
-from splitbench.ranking.groups import groups_of
-from splitbench.ranking.jobs import plan
+from splitbench.ranking.groups import prepare
+from splitbench.runs.jobs import jobs_for
 from splitbench.scoring.engine import Condition, score
 from splitbench.simulation.units import simulate_units
 from splitbench.splitting.counts import Counts, needs_exact_split
@@ -82,11 +82,11 @@ class Pool(NamedTuple):
         return self.found.values
 
 
-def scored(frame, alphas, players=PLAYERS, functions=FUNCTIONS, splitter=None):
+def scored(frame, alphas, candidates=PLAYERS, functions=FUNCTIONS, splitter=None):
     """Return each board's scores beside their ideals."""
-    [job] = plan(frame, methodologies=players, performance=functions, cache=False, jobs=1)
-    pipelines = [player.pipeline for player in job.lineup.players.values()]
-    [(tests, own)] = groups_of(job.read(), pipelines, job.settings, alphas).groups
+    [job] = jobs_for(frame, methodologies=candidates, performance=functions, cache=False, jobs=1)
+    pipelines = [candidate.pipeline for candidate in job.lineup.candidates.values()]
+    [(tests, own)] = prepare(job, alphas).with_splitters()
     effects = frame.groupby("experiment").true_effect.last()
     oracle = Oracle(splitter or own, effects[tests.experiment_id.astype(int)].to_numpy())
     scorers, conditions = [scorer for scorer, _ in job.lineup.boards], [*map(Condition, alphas)]
@@ -159,12 +159,12 @@ def coverage(pool, known, size, corpora, rng):
 def report(name, parameters, args):
     parameters = {"units": 1000, **parameters}
     step = min(args.pool, 2_000_000 // parameters["units"])
-    players = [p for p in PLAYERS if p != "winsorized" or args.alpha != 1]
+    candidates = [p for p in PLAYERS if p != "winsorized" or args.alpha != 1]
     frames = (
         simulate_units(seed, step, correlation=CORRELATION, **parameters)
         for seed in range(args.pool // step)
     )
-    parts = [scored(frame, [args.alpha], players) for frame in frames]
+    parts = [scored(frame, [args.alpha], candidates) for frame in frames]
     pools = [joined(boards) for boards in zip(*parts, strict=True)]
     print(f"\n{name} at α = {args.alpha:g}; heavy tails found: {pools[0].heavy}")
     closed = "sessions" not in parameters and parameters["outcome"] != "revenue"

@@ -10,8 +10,9 @@ from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Protocol
 from splitbench.h2h.protocols.calls import DEFAULT_PROTOCOL
 from splitbench.loading.discovery import Catalog
-from splitbench.ranking.lineup import check_requirements
 from splitbench.runs.registry import Entry, read_registry
+from splitbench.runs.resolver import identity, resolve_entry
+from splitbench.runs.specification import as_list
 
 
 @attrs.frozen
@@ -34,22 +35,16 @@ def choose_protocols(
     entries = list(read_registry(registry).protocols) if registry else []
     if registry and not entries:
         raise InputError(f"{registry} lists no [[protocols]].")
-    if protocols is None:
+    if protocols is None and not registry:
         # How often the default should swap is the choice that matters most.
-        protocols = [] if registry else [*catalog.protocols, f"{default}:period=1"]
-    elif not isinstance(protocols, Iterable) or isinstance(protocols, str):
-        protocols = [protocols]
-    entries += [Entry(methodology=choice) for choice in protocols]
+        protocols = [*catalog.protocols, f"{default}:period=1"]
+    entries += [Entry(methodology=choice) for choice in as_list(protocols)]
 
     chosen: dict[str, Protocol] = {}
 
     def add(entry: Entry) -> str:
-        check_requirements(entry)
-        protocol = catalog.resolve(Protocol, entry.methodology).with_parameters(entry.parameters)
-        typed = isinstance(entry.methodology, str) and not entry.parameters
-        name = entry.name or (str(entry.methodology) if typed else protocol.label)
-        first = chosen.setdefault(name, protocol)
-        if (first.target, first.parameters) != (protocol.target, protocol.parameters):
+        name, (protocol,) = resolve_entry(catalog, Protocol, entry)
+        if identity([chosen.setdefault(name, protocol)]) != identity([protocol]):
             raise InputError(f"Two protocols are called {name}. Rename one.")
         return name
 

@@ -11,7 +11,7 @@ from splitbench.results import plain
 
 #: The keys of a run that have a place of their own.
 _SHOWN = {"command", "corpus", "sources", "registry", "plugins", "methodologies"}
-_SHOWN |= {"reading", "settings", "versions"}
+_SHOWN |= {"reading", "settings", "report", "versions"}
 
 
 def instructions(result: Leaderboard) -> Iterator[Block]:
@@ -61,6 +61,7 @@ def python_call(run: Mapping[str, Any], boards: Sequence[Board]) -> str:
         "baseline": list(dict.fromkeys(board.baseline for board in chosen)),
         **run["reading"],
         **run["settings"],
+        **run.get("report", {}),
         "full_sample": any(row.full_sample for row in rows),
         "sensitivity": any(row.sensitivity for row in rows),
         "curve": any(board.curve for board in boards),

@@ -1,0 +1,99 @@
+"""A specification with its names resolved: one job for each corpus."""
+
+import os
+from collections.abc import Iterator
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from splitbench.loading.discovery import Catalog, discover
+from splitbench.runs.lineup import Lineup, line_up
+from splitbench.runs.registry import BoardChoice, Entry, Registry
+from splitbench.runs.specification import (
+    Choices,
+    CorpusSpecification,
+    Specification,
+    as_list,
+    specify,
+)
+
+if TYPE_CHECKING:
+    from splitbench.corpus.corpus import Corpus
+    from splitbench.corpus.units import UnitCorpus
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Job(CorpusSpecification):
+    """A corpus that is not yet read, with the methodologies and boards to score on it."""
+
+    lineup: Lineup
+    catalog: Catalog
+    choices: Choices
+    registry: Registry
+
+    def describe(self, corpus: "Corpus | UnitCorpus") -> dict[str, Any]:
+        """What a reader needs to run this job again."""
+        sources = [s for s in as_list(self.source) if isinstance(s, str | os.PathLike)]
+        origins = {plugin.origin for plugin in self.lineup.plugins}
+        versions = {name: metadata.version(name) for name in ("splitbench", "numpy")}
+        chosen = [label for label, each in self.lineup.candidates.items() if each.chosen]
+        # Labels would lose what else a registry says of its entries, such as their owners.
+        whole_league = bool(self.registry.entries) and not self.choices.methodologies
+        return {
+            "corpus": corpus.name,
+            "sources": [os.fspath(source) for source in sources],
+            "registry": self.registry.path and os.fspath(self.registry.path),
+            "plugins": tuple(self.choices.plugin_files),
+            "reading": corpus.options.to_dict(),
+            "settings": self.settings.about("scores"),
+            "report": self.settings.about("report"),
+            "methodologies": [] if whole_league else chosen,
+            "versions": dict(
+                sorted((versions | {o.distribution: o.version for o in origins}).items())
+            ),
+        }
+
+
+def jobs_for(corpus: Any = None, **keywords: Any) -> list[Job]:
+    """Return the jobs that these arguments of ``leaderboard`` describe."""
+    return resolve(specify(corpus, Choices.of(keywords)))
+
+
+def resolve(specification: Specification) -> list[Job]:
+    """Load the plugins, and find each methodology and performance function that is named."""
+    choices, registry = specification.choices, specification.registry
+    catalog = discover(choices.plugin_files).including(choices.objects)
+    by_name = {entry.name: entry for entry in registry.entries if entry.name}
+    entries = [
+        (isinstance(m, str) and by_name.get(m)) or Entry(methodology=m)
+        for m in choices.methodologies
+    ]
+    boards = [
+        next((board for board in registry.boards if board.performance == p), BoardChoice(p))
+        for p in choices.performance
+    ]
+    lineup = line_up(
+        catalog, entries or registry.entries, boards or registry.boards, choices.baseline
+    )
+    picks_arms = any(
+        each.chosen and each.pipeline.level == "experiment" for each in lineup.candidates.values()
+    )
+    corpora = tuple(
+        attrs.evolve(corpus, settings=attrs.evolve(corpus.settings, per_experiment=True))
+        if picks_arms or corpus.settings.reward is not None
+        else corpus
+        for corpus in specification.corpora
+    )
+    return list(jobs_of(attrs.evolve(specification, corpora=corpora), catalog, lineup))
+
+
+def jobs_of(specification: Specification, catalog: Catalog, lineup: Lineup) -> Iterator[Job]:
+    for corpus in specification.corpora:
+        yield Job(
+            **attrs.asdict(corpus, recurse=False),
+            lineup=lineup,
+            catalog=catalog,
+            choices=specification.choices,
+            registry=specification.registry,
+        )
