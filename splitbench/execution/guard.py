@@ -1,8 +1,8 @@
 """Run plugins' code so that raising, exiting, printing or hanging spoils nothing else."""
 
 import contextlib
+import functools
 import os
-import signal
 import sys
 import threading
 import traceback
@@ -12,41 +12,25 @@ from typing import Any, TypeVar
 
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.execution import supervisor
+from splitbench.execution.deadlines import Overdue as Overdue
+from splitbench.execution.deadlines import time_limits as time_limits
+from splitbench.execution.deadlines import within
 
 T = TypeVar("T")
 
 #: Seconds that one call of a plugin may take.
 DEFAULT_TIMEOUT = 300.0
 
-_listening = False
-
-
-class Overdue(PluginError):
-    """A plugin ran out of time or crashed, so it must not be tried again."""
-
-
-class _Alarm(BaseException):
-    """Not an Exception, so that a plugin's own ``except Exception`` cannot swallow it."""
-
 
 def call(function: Callable[..., T], *args: Any, timeout: float | None = DEFAULT_TIMEOUT) -> T:
     """Call a plugin, raising ``PluginError`` for whatever goes wrong in it.
 
-    ``NotApplicable`` and ``InputError`` pass through. The time limit needs a POSIX main thread.
+    ``NotApplicable`` and ``InputError`` pass through.
     """
     try:
-        with time_limits() as possible:
-            if not (timeout and possible) or signal.getitimer(signal.ITIMER_REAL)[0]:
-                return function(*args)
-            signal.setitimer(signal.ITIMER_REAL, timeout, 1.0)
-            try:
-                return function(*args)
-            finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
+        return within(timeout, functools.partial(function, *args))
     except (NotApplicable, InputError, PluginError):
         raise
-    except _Alarm:
-        raise Overdue(f"gave no answer in {timeout:g} seconds (see --timeout)") from None
     except (Exception, SystemExit) as error:
         raise PluginError(describe(error)) from error
 
@@ -70,28 +54,6 @@ def describe(error: BaseException) -> str:
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"raised {type(error).__name__}: {error}{place}"
-
-
-@contextlib.contextmanager
-def time_limits() -> Iterator[bool]:
-    """Listen for the alarm, and say whether that is possible. Many calls can share one block."""
-    global _listening
-    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
-        yield False
-    elif _listening or signal.getitimer(signal.ITIMER_REAL)[0]:
-        yield _listening  # a running timer that is not ours stays its owner's
-    else:
-        previous = signal.signal(signal.SIGALRM, _ring)
-        _listening = True
-        try:
-            yield True
-        finally:
-            _listening = False
-            signal.signal(signal.SIGALRM, previous)
-
-
-def _ring(*_args: object) -> None:
-    raise _Alarm
 
 
 @contextlib.contextmanager

@@ -16,7 +16,8 @@ from collections.abc import Callable, Iterator
 
 #: When the call must have ended, or 0, and the plugin's name.
 _SLATE = struct.Struct("d4000s")
-_GRACE_SECONDS = 3.0
+#: Seconds that a process gets to stop by itself, before it is killed.
+GRACE = 3.0
 
 _slate: mmap.mmap | None = None
 _casualties: dict[bytes, str] = {}
@@ -33,7 +34,7 @@ def calling(name: str, timeout: float | None) -> Iterator[None]:
     if _slate is None or threading.current_thread() is not threading.main_thread():
         yield
         return
-    deadline = time.monotonic() + timeout + _GRACE_SECONDS if timeout else 0.0
+    deadline = time.monotonic() + timeout + GRACE if timeout else 0.0
     outer, _slate[:] = _slate[:], _SLATE.pack(deadline, _encoded(name))
     try:
         yield
