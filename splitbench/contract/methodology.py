@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeAlias, get_args, overload
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overload
 
 import attrs
 
@@ -23,6 +23,7 @@ class Methodology(Plugin):
     kind: Kind
     level: Level = attrs.field(default="summary", validator=attrs.validators.in_(get_args(Level)))
     needs: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    pure: bool = False
 
     @property
     def fits(self) -> bool:
@@ -42,6 +43,15 @@ class Methodology(Plugin):
             )
 
 
+class Options(TypedDict, total=False):
+    """What a methodology may declare about itself."""
+
+    name: str | None
+    level: Level
+    needs: str | Iterable[str]
+    pure: bool
+
+
 class Marker:
     """A decorator for a function, or a class with ``__call__`` and optionally ``fit``.
 
@@ -53,43 +63,24 @@ class Marker:
         The view that it is handed: ``"summary"``, ``"moments"``, ``"units"`` or ``"experiment"``.
     needs
         Context columns or roles without which it is skipped.
+    pure
+        A promise that its answer follows from its view, its parameters and its code alone: it
+        reads no file, clock or service as it runs, and keeps no state. Only then are its results
+        on units cached, and its calls shared among threads.
     """
 
     def __init__(self, kind: Kind) -> None:
         self._kind = kind
 
     @overload
-    def __call__(
-        self,
-        target: Target,
-        /,
-        *,
-        name: str | None = None,
-        level: Level = "summary",
-        needs: str | Iterable[str] = (),
-    ) -> Target: ...
+    def __call__(self, target: Target, /, **options: Unpack[Options]) -> Target: ...
 
     @overload
-    def __call__(
-        self,
-        /,
-        *,
-        name: str | None = None,
-        level: Level = "summary",
-        needs: str | Iterable[str] = (),
-    ) -> Callable[[Target], Target]: ...
+    def __call__(self, /, **options: Unpack[Options]) -> Callable[[Target], Target]: ...
 
-    def __call__(
-        self,
-        target: Any = None,
-        /,
-        *,
-        name: str | None = None,
-        level: Level = "summary",
-        needs: str | Iterable[str] = (),
-    ) -> Any:
+    def __call__(self, target: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
         def decorate(target: Target) -> Target:
-            return mark(target, Methodology, name, kind=self._kind, level=level, needs=needs)
+            return mark(target, Methodology, name, kind=self._kind, **options)
 
         return decorate if target is None else decorate(target)
 

@@ -13,7 +13,7 @@ from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Survey, file_states, is_streamed
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
-from splitbench.reduction.fingerprints import core_version, fingerprint, libraries_version
+from splitbench.reduction.code import core_version, libraries_version
 from splitbench.reduction.plain import Plain
 from splitbench.reduction.store import Store
 from splitbench.splitting.partitions import PartitionScheme
@@ -51,7 +51,6 @@ class Cache:
         self._store, self._reducers, self._survey = store, reducers, survey
         self._piece_keys = [files.identity(piece) for piece in survey.pieces]
         self._codes = {label: code for label, code in codes.items() if code and store}
-        self._unchecked = set(self._codes)
         self._settings = store and _key(core_version(), libraries_version(), plan)
         units = any(reducer.level == "units" for reducer in reducers.values())
         self._reading = _key(schema, units)
@@ -77,10 +76,6 @@ class Cache:
     def keep(self, plain: Plain, outputs: Mapping[str, Floats]) -> None:
         if not self._store:
             return
-        for label in self._unchecked.intersection(outputs):
-            self._unchecked.remove(label)
-            if fingerprint(self._reducers[label]).digest != self._codes[label]:
-                del self._codes[label]  # running it changed it, so it keeps some state
         if key := self._plain_key(plain.summary.experiment):
             self._store.put(key, [plain.summary.to_dict(), plain.digests], plain.values)
         for label in self._codes.keys() & outputs.keys():

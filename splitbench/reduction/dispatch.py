@@ -1,11 +1,10 @@
-"""Get every experiment reduced: from the cache, here, or by workers once that is worth it."""
+"""Get every experiment reduced: from the cache, or by the run's one executor."""
 
 import contextlib
-import itertools
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 
 import attrs
 
@@ -14,21 +13,18 @@ from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Batch, Survey
 from splitbench.execution import supervisor
+from splitbench.execution.executors import Inline, Processes, Threads, Unsendable, Workers
 from splitbench.reduction.cache import Cache
-from splitbench.reduction.fingerprints import Fingerprint, core_version, fingerprint
-from splitbench.reduction.jobs import Job, Reduced, Unsendable, run_sent
+from splitbench.reduction.code import Code, core_version
+from splitbench.reduction.jobs import Job, Reduced, run_sent
 from splitbench.reduction.plain import Plain, Prepared, prepare
-from splitbench.reduction.pools import Pool, Processes, Promise, Threads, pickled
 from splitbench.reduction.reducers import Caller, Fault
 from splitbench.splitting.partitions import PartitionScheme
 
-#: Seconds of work ahead that repay starting processes, and that a job for one should take.
-_WORTH_PROCESSES = 2.5
-_JOB_SECONDS = 0.1
-#: Threads help with reading where experiments have this many rows: smaller ones hold the GIL.
-_WORTH_THREADS = 20_000
-#: They run reducers too from this many rows, for up to this many seconds of work.
-_SHARED_ROWS, _SHARED_SECONDS = 100_000, 8.0
+#: Seconds of work that are timed before the executor is chosen, and that repay starting processes.
+_PILOT_SECONDS, _WORTH_PROCESSES = 0.1, 3.0
+#: Threads help where experiments have this many rows: smaller ones hold the GIL.
+_WORTH_THREADS = 50_000
 #: Rows that may be read ahead, or wait for a worker.
 _ROWS_IN_FLIGHT = 6_000_000
 #: On how many experiments each reducer's answers are probed.
@@ -46,34 +42,29 @@ class Dispatcher:
     ----------
     cores
         How many threads or local processes to use.
-    pool
-        The workers, if they are known from the start.
+    workers
+        The executor. Where none is given, ``run`` chooses one.
     advance
         Told the rows of each experiment that is done.
     """
 
     reducers: Mapping[str, Methodology]
-    prints: Mapping[str, Fingerprint]
+    codes: Mapping[str, Code]
     plan: PartitionScheme
     survey: Survey
     cache: Cache
     timeout: float | None
     cores: int
-    pool: Pool | None
+    workers: Workers = attrs.field(factory=Inline)
     advance: Callable[[int], None]
 
     plains: dict[str, Plain] = attrs.field(factory=dict)
     outputs: dict[str, dict[str, Floats]] = attrs.field(factory=dict)
     faults: dict[str, Fault] = attrs.field(factory=dict)
-    _payloads: Mapping[str, bytes] | None = None
-    _stay_here: bool = False
+    _payloads: Mapping[str, bytes] = attrs.field(factory=dict)
     _until_done: contextlib.ExitStack = attrs.field(factory=contextlib.ExitStack)
-    _sent: deque[tuple[Job, Promise]] = attrs.field(factory=deque)
+    _sent: deque[tuple[Job, Future[list[Reduced]]]] = attrs.field(factory=deque)
     _passed: Counter[str] = attrs.field(factory=Counter)
-    _rows_left: int = 0
-    _rows_here: int = 0
-    _experiments_here: int = 0
-    _seconds_here: float = 0.0
 
     def restore(self, names: Iterable[str]) -> list[str]:
         """Take what the cache has, and return the experiments that must still be read."""
@@ -88,60 +79,104 @@ class Dispatcher:
                 missing.append(name)
         return missing
 
-    def run(self, batches: Sequence[Batch], eager: bool) -> None:
-        """Reduce these batches. ``eager`` starts processes without first timing the work."""
+    def run(self, batches: Sequence[Batch], isolate: bool) -> None:
+        """Reduce these batches. ``isolate`` uses processes without first timing the work."""
+        total = sum(batch.size for batch in batches)
+        large = total > _WORTH_THREADS * sum(len(batch.names) for batch in batches)
+        threads = min(self.cores, 8) if large else 1
         with self._until_done:
-            self._run(batches, eager)
+            jobs = self._jobs(batches, Threads(threads) if threads > 1 else Inline())
+            self._until_done.callback(jobs.close)
+            if batches and (isolate or not self.workers.is_local):
+                self._use_other_processes()
+            elif self.cores > 1:
+                self._choose(self._pilot(jobs, batches, threads), threads)
+            for job in jobs:
+                self._send(job)
+            while self._sent:
+                self._collect()
 
-    def _run(self, batches: Sequence[Batch], eager: bool) -> None:
-        self._rows_left = sum(batch.size for batch in batches)
-        if batches and (self.pool or eager):
-            self._start_workers()
-        for experiments in self._read(batches, eager):
-            for experiment in experiments:
-                self.outputs[experiment.name] |= self.cache.outputs(experiment.plain)
-            waiting = deque(experiments)
-            experiments.clear()  # so that each is freed once it is done
-            while waiting:
-                away = self._has_workers(eager)
-                parcel = self._parcel(waiting) if away else [waiting.popleft()]
-                job = self._job(parcel, [experiment.name for experiment in parcel])
-                self._send(job) if away and job.labels else self._do_here(job)
-        while self._sent:
-            self._collect()
+    def _pilot(self, jobs: Iterator[Job], batches: Sequence[Batch], threads: int) -> float:
+        """Do the first jobs here, and return how many seconds of the rest others could take on."""
+        total, done = sum(batch.size for batch in batches), 0
+        started, reducing = time.perf_counter(), 0.0
+        counts_reading = threads == 1 and all(batch.reads_files for batch in batches)
+        for job in jobs:
+            before = time.perf_counter()
+            self._send(job)
+            reducing += (now := time.perf_counter()) - before
+            reading, done = (
+                (now - started - reducing) * counts_reading,
+                done + self._rows(job.wanted),
+            )
+            if reading + reducing > _PILOT_SECONDS:
+                read = sum(b.size for b in batches if not self.plains.keys().isdisjoint(b.names))
+                return reading * (total / read - 1) + reducing * (total / done - 1)
+        return 0.0
 
-    def _read(self, batches: Sequence[Batch], eager: bool) -> Iterator[list[Prepared]]:
-        """Yield the batches that are read here, and send workers those that they can read."""
+    def _choose(self, seconds: float, threads: int) -> None:
+        """Choose the executor for this much work. Threads share pure reducers alone."""
+        if supervisor.casualty(_THREADS) or not all(r.pure for r in self.reducers.values()):
+            threads = 1
+        if seconds / threads > _WORTH_PROCESSES:
+            self._use_other_processes()
+        elif threads > 1:
+            self._until_done.enter_context(supervisor.calling(_THREADS, None))
+            self._own(Threads(threads))
 
-        def load(batch: Batch) -> list[Prepared]:
-            return prepare(batch, self.plan, **self._reading)
+    def _use_other_processes(self) -> None:
+        try:
+            self._payloads = {k: self.codes[k].pickled(r) for k, r in self.reducers.items()}
+            if self.workers.is_local:
+                self._own(self._processes(min(self.cores, len(self.survey.extents))))
+        except Unsendable as problem:
+            self._stay_here(problem)
 
-        large = self._rows_left > _WORTH_THREADS * sum(len(batch.names) for batch in batches)
-        ahead = min(self.cores, 8) if large and len(batches) > 1 and self.cores > 1 else 0
-        reading: deque[tuple[int, Promise]] = deque()
-        with ThreadPoolExecutor(max(ahead, 1)) as threads:
+    def _processes(self, count: int) -> Processes:
+        return Processes(count, [code.identity for code in self.codes.values()])
+
+    def _own(self, workers: Workers) -> None:
+        self.workers = workers
+        self._until_done.push(
+            lambda _, error, __: workers.shutdown(False, cancel_futures=bool(error))
+        )
+
+    def _stay_here(self, problem: Unsendable) -> None:
+        if not self.workers.is_local:
+            raise InputError(f"{problem}. Fix that, or run without --scheduler.") from problem
+        self.workers = Inline()
+
+    def _jobs(self, batches: Sequence[Batch], readers: Workers) -> Generator[Job, None, None]:
+        """Yield batches that the workers can read, and the others' experiments in parcels."""
+        reading: deque[tuple[int, Future[list[Prepared]]]] = deque()
+        total = sum(batch.size for batch in batches)
+        with readers:
             for batch in batches:
-                if batch.reads_files and self.pool and self._has_workers(eager):
-                    enough = len(batches) >= 2 * self.pool.workers
-                    if (enough and isinstance(self.pool, Processes)) or not self.pool.is_local:
-                        self._send(self._job(batch, batch.names))
-                        continue
-                if not ahead:
-                    started = time.perf_counter()
-                    experiments = load(batch)
-                    self._seconds_here += (time.perf_counter() - started) * batch.reads_files
-                    yield experiments
+                enough = len(batches) >= 2 * self.workers.count or not self.workers.is_local
+                if batch.reads_files and enough and not self.workers.shares_memory:
+                    yield self._job(batch, batch.names)
                     continue
-                reading.append((batch.size, threads.submit(load, batch)))
-                while len(reading) > ahead or sum(size for size, _ in reading) > _ROWS_IN_FLIGHT:
-                    yield reading.popleft()[1].result()
+                reading.append((batch.size, readers.submit(prepare, batch, *self._reading)))
+                ahead = readers.count if readers.count > 1 else 0
+                while len(reading) > ahead or sum(rows for rows, _ in reading) > _ROWS_IN_FLIGHT:
+                    yield from self._parcels(deque(reading.popleft()[1].result()), total)
             while reading:
-                yield reading.popleft()[1].result()
+                yield from self._parcels(deque(reading.popleft()[1].result()), total)
+
+    def _parcels(self, waiting: deque[Prepared], total: int) -> Iterator[Job]:
+        """Yield experiments one by one, or in parcels that repay being sent."""
+        while waiting:
+            parcel, room = [], 1 if self.workers.shares_memory else total / self.workers.count / 32
+            while waiting and room > 0:
+                parcel.append(experiment := waiting.popleft())
+                self.outputs[experiment.name] |= self.cache.outputs(experiment.plain)
+                room -= self._rows([experiment.name])
+            yield self._job(parcel, [experiment.name for experiment in parcel])
 
     @property
-    def _reading(self) -> dict[str, bool]:
+    def _reading(self) -> tuple[PartitionScheme, bool, bool]:
         units = any(reducer.level == "units" for reducer in self.reducers.values())
-        return {"keep_units": units, "digest": self.cache.keeps_outputs}
+        return self.plan, units, self.cache.keeps_outputs
 
     def _rows(self, names: Iterable[str]) -> int:
         return sum(self.survey.extents[name].rows for name in names)
@@ -153,111 +188,48 @@ class Dispatcher:
         wanted = {name: self._wanted(name) for name in names}
         probe = any(self._passed[k] < _PROBES for labels in wanted.values() for k in labels)
         caller = Caller(plan=self.plan, timeout=self.timeout, probe=probe)
-        self._rows_left -= self._rows(wanted)
-        return Job(source, wanted, caller, **self._reading)
+        return Job(source, wanted, caller, *self._reading[1:])
 
-    def _parcel(self, waiting: deque[Prepared]) -> list[Prepared]:
-        assert self.pool is not None
-        rows = self._rows_left / (8 * self.pool.workers)
-        if self._seconds_here:
-            rows = min(rows, _JOB_SECONDS * self._rows_here / self._seconds_here)
-        totals = itertools.accumulate(self._rows([experiment.name]) for experiment in waiting)
-        count = sum(1 for _ in itertools.takewhile(lambda total: total <= rows, totals))
-        return [waiting.popleft() for _ in range(max(count, 1))]
-
-    def _has_workers(self, eager: bool) -> bool:
-        return not self._stay_here and self.pool is not None and (eager or self.pool.is_ready())
-
-    def _start_workers(self) -> None:
-        try:
-            self._payloads = pickled(self.reducers, self.prints)
-            codes = [found.digest for found in self.prints.values()]
-            self.pool = self.pool or Processes(min(self.cores, len(self.survey.extents)), codes)
-        except Unsendable as problem:
-            self._give_up_workers(problem)
-
-    def _give_up_workers(self, problem: Unsendable) -> None:
-        if self.pool and not self.pool.is_local:
-            raise InputError(f"{problem}. Fix that, or run without --scheduler.") from problem
-        self._stay_here = True
-
-    def _do_here(self, job: Job) -> None:
-        started = time.perf_counter()
-        results = job.run(self.reducers)
-        self._seconds_here += time.perf_counter() - started
-        self._rows_here += self._rows(job.wanted)
-        self._experiments_here += len(job.wanted)
-        self._accept(job, results)
-        if self.pool is None and not self._stay_here and self.cores > 1:
-            self._consider_workers()
-
-    def _consider_workers(self) -> None:
-        """Call in threads or processes, once the work so far shows that they would pay."""
-        ahead = self._seconds_here / self._rows_here * self._rows_left
-        if min(ahead, self._seconds_here) < _JOB_SECONDS:
-            return
-        large = self._rows_here >= _SHARED_ROWS * self._experiments_here
-        if large and ahead < _SHARED_SECONDS and self._can_share():
-            self._until_done.enter_context(supervisor.calling(_THREADS, None))
-            self.pool = Threads(min(self.cores, 8))
-        elif ahead > _WORTH_PROCESSES:
-            self._start_workers()
-
-    def _can_share(self) -> bool:
-        """Whether every reducer is safe in threads, and has run without changing itself."""
-        return not supervisor.casualty(_THREADS) and all(
-            found.shareable and self._passed[label] and fingerprint(self.reducers[label]) == found
-            for label, found in self.prints.items()
-            if label not in self.faults
-        )
-
-    def _submit(self, job: Job, pool: Pool) -> Promise:
-        if isinstance(pool, Threads):
-            return pool.submit(job.run, self.reducers)
-        assert self._payloads is not None
-        job = attrs.evolve(job, caller=attrs.evolve(job.caller, expendable=pool.is_local))
+    def _submit(self, job: Job, workers: Workers) -> Future[list[Reduced]]:
+        if not (job.labels or isinstance(job.source, Batch)):
+            workers = Inline()
+        if workers.shares_memory:
+            return workers.submit(job.run, self.reducers)
         payloads = {label: self._payloads[label] for label in job.labels}
-        return pool.submit(run_sent, job, payloads, core_version())
+        return workers.submit(run_sent, job, payloads, core_version())
 
     def _send(self, job: Job) -> None:
-        assert self.pool is not None
-        self._sent.append((job, self._submit(job, self.pool)))
-
-        def is_full() -> bool:
-            held = [job.wanted for job, _ in self._sent if not isinstance(job.source, Batch)]
-            workers = self.pool.workers if self.pool else 1
-            heavy = len(self._sent) > workers and sum(map(self._rows, held)) > _ROWS_IN_FLIGHT
-            return heavy or len(self._sent) > 3 * workers
-
-        while self._sent and (is_full() or self._sent[0][1].done()):
+        self._sent.append((job, self._submit(job, self.workers)))
+        while self._sent and (self._sent[0][1].done() or self._is_full()):
             self._collect()
 
+    def _is_full(self) -> bool:
+        held = sum(self._rows(j.wanted) for j, _ in self._sent if not isinstance(j.source, Batch))
+        return len(self._sent) > self.workers.count * (1 if held > _ROWS_IN_FLIGHT else 3)
+
     def _collect(self) -> None:
-        assert self.pool is not None
-        job, promise = self._sent.popleft()
+        job, future = self._sent.popleft()
         try:
-            results = self.pool.wait_for(promise)
+            results = future.result()
         except Unsendable as problem:
-            self._give_up_workers(problem)
+            self._stay_here(problem)
             results = job.run(self.reducers)
-        except self.pool.deaths:
-            others = [other for other, _ in self._sent]
+        except self.workers.deaths:
             for _, unfinished in self._sent:
                 unfinished.cancel()
             results = self._find_the_cause(job)
             live = [label for label in self.reducers if label not in self.faults]
-            again = (other.only(live) for other in others)
-            self._sent = deque((other, self._submit(other, self.pool)) for other in again)
+            again = [other.only(live) for other, _ in self._sent]
+            self._sent = deque((other, self._submit(other, self.workers)) for other in again)
         self._accept(job, results)
 
     def _find_the_cause(self, job: Job) -> list[Reduced]:
         """A worker died. Redo its job a reducer at a time, and blame any that kills another."""
-        assert self.pool is not None
         # A cluster's workers may serve others, so only local ones are put at risk.
-        pool = self.pool if self.pool.is_local else Processes(1, [None])
+        workers = self.workers if self.workers.is_local else self._processes(1)
         try:
-            results: list[Reduced] = self._submit(job.only([]), pool).result()
-        except pool.deaths:
+            results = self._submit(job.only([]), workers).result()
+        except workers.deaths:
             raise InputError(
                 f"Workers keep dying as they read experiment {min(job.wanted)}, perhaps for lack "
                 "of memory. Run again with fewer --jobs: what is done has been kept."
@@ -265,9 +237,9 @@ class Dispatcher:
         merged = {result.plain.summary.experiment: dict(result.outputs) for result in results}
         for label in (label for label in job.labels if label not in self.faults):
             try:
-                for result in self._submit(job.only([label]), pool).result():
+                for result in self._submit(job.only([label]), workers).result():
                     merged[result.plain.summary.experiment] |= result.outputs
-            except pool.deaths:
+            except workers.deaths:
                 near = "on" if len(job.wanted) == 1 else "on or near"
                 self.faults[label] = Fault(
                     "ended its worker's process (an exit, a crash, too much memory, or a hang past "

@@ -12,13 +12,10 @@ from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Batch
 from splitbench.execution import guard
-from splitbench.reduction.fingerprints import core_version
+from splitbench.execution.executors import Unsendable
+from splitbench.reduction.code import core_version
 from splitbench.reduction.plain import Plain, Prepared, prepare
 from splitbench.reduction.reducers import Caller, Fault
-
-
-class Unsendable(Exception):
-    """The work cannot be done in another process."""
 
 
 @attrs.frozen(eq=False)

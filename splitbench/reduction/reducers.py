@@ -1,14 +1,9 @@
 """Call a unit-level methodology on each partition of a test, and hold it to its contract."""
 
 import contextlib
-import faulthandler
-import functools
 import math
-import os
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -24,10 +19,6 @@ from splitbench.reduction.plain import Prepared
 from splitbench.reduction.views import moments_view, units_views
 from splitbench.splitting.partitions import PartitionScheme
 
-T = TypeVar("T")
-
-#: Seconds past the time limit after which a worker that cannot be interrupted is ended.
-_GRACE = 5.0
 #: A rule gives most partitions one answer, even if it mixes them. So it is also probed among
 #: decoys, whose effect is larger or smaller by this many standard errors.
 _DECOYS = (1000.0, -1000.0)
@@ -49,14 +40,11 @@ class Caller:
     ----------
     probe
         Whether to check that answers are repeatable, and do not mix partitions.
-    expendable
-        Whether this process may end itself to stop a call.
     """
 
     plan: PartitionScheme
     timeout: float | None
     probe: bool
-    expendable: bool = False
 
     def reduce(self, reducer: Methodology, experiment: Prepared) -> Floats | Fault:
         """Return tests × (value, variance) × partitions, with the whole sample last."""
@@ -133,10 +121,7 @@ class Caller:
         def call() -> Floats:
             return checked_output(reducer.build()(view), shape, reducer)
 
-        if not self.timeout or threading.current_thread() is threading.main_thread():
-            with _last_resort(self.timeout if self.expendable else None):
-                return guard.call_named(_name(reducer), call, self.timeout)
-        return _in_own_thread(call, self.timeout)
+        return guard.call_named(_name(reducer), call, self.timeout)
 
 
 def _name(reducer: Methodology) -> str:
@@ -157,42 +142,6 @@ def _refusal_ignored() -> Iterator[None]:
         raise
     except (PluginError, NotApplicable, InputError):
         pass
-
-
-@contextlib.contextmanager
-def _last_resort(timeout: float | None) -> Iterator[None]:
-    """End the process if compiled code keeps the alarm from being heard."""
-    if not timeout:
-        yield
-        return
-    faulthandler.dump_traceback_later(timeout + _GRACE, exit=True, file=_nowhere())
-    try:
-        yield
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-
-
-@functools.cache
-def _nowhere() -> int:
-    return os.open(os.devnull, os.O_WRONLY)
-
-
-def _in_own_thread(function: Callable[[], T], timeout: float) -> T:
-    """Only a main thread can be interrupted, so elsewhere an overdue call is left behind."""
-    outcome: Future[T] = Future()
-
-    def work() -> None:
-        try:
-            with np.errstate(all="ignore"):
-                outcome.set_result(guard.call(function, timeout=None))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    try:
-        return outcome.result(timeout)
-    except TimeoutError:
-        raise guard.Overdue(f"gave no answer in {timeout:g} seconds (see --timeout)") from None
 
 
 def checked_output(answer: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
@@ -17,20 +16,17 @@ from splitbench.corpus.units import UnitCorpus
 from splitbench.corpus.units.batches import Survey, batches_of, is_streamed
 from splitbench.corpus.units.groups import Group, group_tests
 from splitbench.execution import guard
+from splitbench.execution.executors import Cluster, Inline, Threads, available_cores
 from splitbench.reduction.cache import Cache, Files
+from splitbench.reduction.code import Code
 from splitbench.reduction.dispatch import Dispatcher
-from splitbench.reduction.fingerprints import fingerprint
 from splitbench.reduction.jobs import keep_freed_memory
 from splitbench.reduction.plain import FIELDS
-from splitbench.reduction.pools import Cluster, available_cores
 from splitbench.reduction.progress import progress
 from splitbench.reduction.replay import LEAST_VARIANCE, Folds
 from splitbench.reduction.store import Store, default_folder
 from splitbench.splitting.partitions import PartitionScheme, too_small_note
 from splitbench.splitting.splitter import Splitter
-
-#: Units × partitions from which unit-level methodologies surely repay starting processes.
-_SURELY_SLOW = 1e9
 
 
 @attrs.frozen(eq=False)
@@ -74,42 +70,36 @@ def reduce_corpus(
     unmet = {label: why for label, reducer in reducers.items() if (why := corpus.unmet(reducer))}
     reducers = {label: reducers[label] for label in sorted(reducers) if label not in unmet}
     schema = corpus.schema if reducers else corpus.schema.plain()
-    prints = {label: fingerprint(reducer) for label, reducer in reducers.items()}
+    codes = {label: Code.of(reducer) for label, reducer in reducers.items()}
     files, cores = Files(corpus.table), jobs or available_cores()
     corpus.require_unchanged()
     keep_freed_memory()
 
     with guard.prints_to_stderr(), contextlib.ExitStack() as stack:
-        cluster = Cluster(scheduler) if scheduler else None
-        if cluster:
-            stack.callback(cluster.close, abandon=True)
-        remote = cluster and all(map(is_streamed, corpus.table.pieces()))
-        threads = ThreadPoolExecutor(min(cores, 8))
-        stack.callback(threads.shutdown, cancel_futures=True)
-        survey = Survey.of(corpus.table, schema, (cluster if cluster and remote else threads).map)
+        workers = stack.enter_context(Cluster(scheduler) if scheduler else Inline())
+        remote = scheduler and all(map(is_streamed, corpus.table.pieces()))
+        with Threads(min(cores, 8)) as threads:
+            survey = Survey.of(corpus.table, schema, (workers if remote else threads).map)
         names = sorted(survey.extents)
         store = Store(default_folder() if cache is True else Path(cache)) if cache else None
         if store:
             stack.callback(store.close)
-        codes = {label: found.digest for label, found in prints.items()}
+        digests = {label: code.digest for label, code in codes.items()}
         rows = sum(survey.extents[name].rows for name in names)
         work = Dispatcher(
             reducers=reducers,
-            prints=prints,
+            codes=codes,
             plan=plan,
             survey=survey,
-            cache=Cache(store, reducers, codes, plan, schema, survey, files),
+            cache=Cache(store, reducers, digests, plan, schema, survey, files),
             timeout=timeout,
             cores=cores,
-            pool=cluster,
+            workers=workers,
             advance=stack.enter_context(progress(rows)),
         )
-        if not cluster:
-            stack.push(lambda error, *_: work.pool.close(error is not None) if work.pool else None)
-        on_units = sum(reducer.level == "units" for reducer in reducers.values())
-        slow = rows * plan.size * on_units > _SURELY_SLOW and len(names) > 1
+        on_units = any(reducer.level == "units" for reducer in reducers.values())
         with batches_of(survey, schema, work.restore(names)) as batches:
-            work.run(batches, eager=cores > 1 and on_units > 0 and (jobs is not None or slow))
+            work.run(batches, isolate=on_units and (jobs or 0) > 1)
     corpus.require_unchanged()
 
     noun = "buckets" if "bucket" in schema.roles else "units"

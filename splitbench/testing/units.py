@@ -9,9 +9,8 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.units import Arm, ArmMoments, Moments, Units
-from splitbench.reduction.fingerprints import fingerprint
-from splitbench.reduction.jobs import Unsendable
-from splitbench.reduction.pools import pickled
+from splitbench.execution.executors import Unsendable
+from splitbench.reduction.code import Code
 from splitbench.reduction.reducers import checked_output
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
 from splitbench.testing.summaries import VARIANCE_FIX, as_column, check_variance_unit
@@ -91,7 +90,7 @@ class UnitSubject(Subject[Sample]):
         super().check_picklable()
         step = self.guess.steps[0]
         try:
-            pickled({"it": step}, {"it": fingerprint(step)})
+            Code.of(step).pickled(step)
         except Unsendable as problem:
             raise Fault(str(problem), self.pickle_fix) from problem
 

@@ -22,7 +22,7 @@ class _Arm(NamedTuple):
         return np.maximum(left, 0.0)
 
 
-@sb.estimator(level="moments", needs="covariate")
+@sb.estimator(level="moments", needs="covariate", pure=True)
 def cuped(moments: sb.Moments, *, covariates: Sequence[str] | None = None) -> sb.Estimate:
     """The difference in means, less what the covariates predict of it.
 
@@ -45,7 +45,7 @@ def cuped(moments: sb.Moments, *, covariates: Sequence[str] | None = None) -> sb
     )
 
 
-@sb.estimator(level="moments", needs="covariate")
+@sb.estimator(level="moments", needs="covariate", pure=True)
 def regression_adjusted(
     moments: sb.Moments, *, covariates: Sequence[str] | None = None
 ) -> sb.Estimate:

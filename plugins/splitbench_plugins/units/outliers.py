@@ -14,7 +14,7 @@ import splitbench as sb
 _NORMAL_MAD = 0.6744897501960817
 
 
-@sb.estimator(level="units")
+@sb.estimator(level="units", pure=True)
 def winsorized(units: sb.Units, *, upper: float = 0.99, lower: float = 0.0) -> sb.Estimate:
     """The difference in means, with outcomes capped at a quantile that both arms share.
 
@@ -45,7 +45,7 @@ def winsorized(units: sb.Units, *, upper: float = 0.99, lower: float = 0.0) -> s
     return sb.Units(*map(capped, arms)).difference()
 
 
-@sb.estimator(level="units")
+@sb.estimator(level="units", pure=True)
 def trimmed(units: sb.Units, *, proportion: float = 0.01) -> sb.Estimate:
     """The difference in means, without each arm's highest and lowest units.
 
@@ -73,7 +73,7 @@ def trimmed(units: sb.Units, *, proportion: float = 0.01) -> sb.Estimate:
     return _difference(units, locate)
 
 
-@sb.estimator(level="units")
+@sb.estimator(level="units", pure=True)
 def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
     """The difference of Huber's M-estimates of location, on a scale that both arms share.
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 import splitbench as sb
 
 
-@sb.estimator(level="moments", needs="stratum")
+@sb.estimator(level="moments", needs="stratum", pure=True)
 def post_stratified(moments: sb.Moments) -> sb.Estimate:
     """The differences within strata, weighted by each stratum's share of all units.
 

@@ -1,7 +1,8 @@
-"""Hash everything that a plugin's answers can depend on, or find that this cannot be known.
+"""A plugin's code and the values that it names: hashed for the cache, and pickled for workers.
 
 The walk follows live objects: code, defaults, closures, the globals that the code names, classes
-and local modules. Installed libraries are known by name, and by what is installed.
+and local modules. Installed libraries are known by name, and by what is installed. What the code
+reads as it runs cannot be seen, which is why only plugins that declare themselves pure are cached.
 """
 
 import copyreg
@@ -10,74 +11,78 @@ import functools
 import hashlib
 import importlib.util
 import inspect
-import re
 import sys
 import sysconfig
 import types
+import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 import splitbench
 from splitbench.contract.methodology import Methodology
+from splitbench.execution.executors import Unsendable
 
-#: Names by which code reaches what the walk cannot see: files, the environment, the clock.
-_OUTSIDE = re.compile(
-    r"(load|read|scan_)\w*|genfromtxt|from_?file|memmap|exists|is_?(file|dir)|(list|iter|scan)dir"
-    r"|r?glob|stat|environb?|getenv|argv|input|eval|exec|globals|__import__|import_module|modules"
-    r"|connect|sql|urlopen|system|[pP]open|now|today|time"
-)
-_NETWORK = {"socket", "subprocess", "urllib", "http", "requests", "httpx", "duckdb", "sqlite3"}
-#: Libraries that threads can share, but for the names that reach their global state.
-_SHAREABLE = {"builtins", "math", "functools", "itertools", "numpy", "scipy", "splitbench"}
-_SHARED_STATE = re.compile("random|seed|rvs")
-_WRITING = {"w", "a", "x", "wb", "ab", "xb", "wt", "at"}
 _ATOMS = (types.NoneType, types.EllipsisType, bool, int, float, complex, str, bytes)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__splitbench__", "__annotations__"}
 _BOOKKEEPING |= {"__doc__", "_abc_impl", "__slotnames__", "__firstlineno__"}
-_CORE = ("contract", "tables", "corpus", "reduction", "splitting")
+_CORE = ("contract", "tables", "corpus", "reduction", "splitting", "storage")
 
 
 @attrs.frozen
-class Fingerprint:
+class Code:
     """What the walk found.
 
     Attributes
     ----------
     digest
-        The plugin's hash, or None if it cannot be known.
+        The plugin's hash, or None if its answers may depend on more than the walk saw.
+    identity
+        Equal only where a worker that has loaded one plugin can run the other.
     modules
         Those of its own that a worker may not have.
-    shareable
-        Whether its code names nothing that two threads could disturb for each other.
     """
 
     digest: str | None
+    identity: str
     modules: tuple[types.ModuleType, ...]
-    shareable: bool
 
+    @classmethod
+    def of(cls, reducer: Methodology) -> Self:
+        walk = _Walk(own=reducer.target.__module__.partition(".")[0])
+        try:
+            walk.add((reducer.kind, reducer.level, dict(reducer.parameters), reducer.target))
+        except RecursionError:
+            walk.known = False
+        own = (m for m in walk.modules if sys.modules.get(m.__name__) is m)
+        identity = walk.running.hexdigest() if walk.known else uuid.uuid4().hex
+        digest = identity if walk.known and reducer.pure else None
+        return cls(digest, identity, tuple(m for m in own if not _is_installed(m.__name__)))
 
-def fingerprint(reducer: Methodology) -> Fingerprint:
-    walk = _Walk(own=reducer.target.__module__.partition(".")[0])
-    try:
-        walk.add((reducer.kind, reducer.level, dict(reducer.parameters), reducer.target))
-    except RecursionError:
-        walk.known = False
-    modules = tuple(module for module in walk.modules if not _is_installed(module.__name__))
-    digest = walk.running.hexdigest() if walk.known else None
-    return Fingerprint(digest, modules, walk.known and walk.shareable)
+    def pickled(self, reducer: Methodology) -> bytes:
+        """Pickle a reducer together with the local code that it uses, as that code is now."""
+        import cloudpickle
+
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [module for module in self.modules if module.__name__ not in registered]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return bytes(cloudpickle.dumps(reducer))
+        except Exception as error:
+            raise Unsendable(f"{reducer.label} cannot be sent to a worker: {error}") from error
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 @functools.cache
 def core_version() -> str:
     """A hash of the part of splitbench that reduces experiments."""
     root = Path(splitbench.__file__).parent
-    files = [
-        root / "storage/keys.py",
-        *(file for part in _CORE for file in (root / part).rglob("*.py")),
-    ]
+    files = [file for part in _CORE for file in (root / part).rglob("*.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 
@@ -116,7 +121,7 @@ class _Walk:
     def __init__(self, own: str) -> None:
         self.own = own
         self.running = hashlib.sha256()
-        self.known = self.shareable = True
+        self.known = True
         self.modules: dict[types.ModuleType, None] = {}
         self._seen: dict[int, tuple[int, object]] = {}
 
@@ -145,8 +150,6 @@ class _Walk:
             self._add_module(value)
         elif name := self._library_name(value):
             self._say(name)
-            self._note_library(name[0])
-            self.known &= not _OUTSIDE.fullmatch(name[1])
         elif kind is types.FunctionType:
             self._add_function(value)
         elif inspect.isclass(value):
@@ -180,7 +183,6 @@ class _Walk:
     def _add_module(self, module: types.ModuleType) -> None:
         if self._is_library(module.__name__):
             self._say(module.__name__)
-            self._note_library(module.__name__)
         else:
             self.modules[module] = None
             self.add(tuple(item for item in vars(module).items() if not item[0].startswith("__")))
@@ -199,24 +201,13 @@ class _Walk:
                 self._add_code(constant, namespace)
             else:
                 self.add(constant)
-        opened = written = 0
         for step in _instructions(code):
             name = step.argval
-            if step.opname == "LOAD_CONST":
-                written += name in _WRITING
-            elif step.opname == "IMPORT_NAME":
+            if step.opname == "IMPORT_NAME":
                 # What a module of one's own holds is not known before it is imported.
                 self.known &= self._is_library(name)
-                self._note_library(name)
-            elif step.opname.startswith("STORE"):
-                self.shareable &= step.opname != "STORE_GLOBAL"
             elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in namespace:
                 self.add(namespace[name])
-            elif step.opcode in dis.hasname and step.opname.startswith(("LOAD", "IMPORT")):
-                opened += name == "open"
-                self.known &= not _OUTSIDE.fullmatch(name)
-                self.shareable &= not _SHARED_STATE.search(name)
-        self.known &= opened <= written
 
     def _library_name(self, value: Any) -> tuple[str, str] | None:
         """Return where a library keeps this very function or class, if one does."""
@@ -232,11 +223,6 @@ class _Walk:
 
     def _is_library(self, name: str) -> bool:
         return name.partition(".")[0] != self.own and _is_installed(name)
-
-    def _note_library(self, name: str) -> None:
-        top = name.partition(".")[0]
-        self.known &= top not in _NETWORK
-        self.shareable &= top in _SHAREABLE and not _SHARED_STATE.search(name)
 
     def _note_module(self, name: str | None) -> None:
         if name in sys.modules and name != "__main__":

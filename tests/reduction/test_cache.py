@@ -13,7 +13,7 @@ from splitbench.contract.plugin import contract_of
 from splitbench.corpus.units.batches import Batch
 from splitbench.loading.discovery import discover
 from splitbench.reduction import store
-from splitbench.reduction.fingerprints import fingerprint
+from splitbench.reduction.code import Code
 from splitbench.reduction.reducers import Caller
 from splitbench_plugins.units import cuped, splitbench_methodologies, winsorized
 from tests.units.helpers import arrays, assert_same, corpus, reduce
@@ -94,7 +94,9 @@ def test_an_edit_that_keeps_a_files_size_and_date_recomputes_what_it_changed(tmp
 )
 def test_other_settings_are_not_served_old_results(tmp_path, change):
     path = saved(corpus(2), tmp_path / "units.parquet")
-    rule = sb.decision_rule(lambda m: m.difference().value > 0, name="rule", level="moments")
+    rule = sb.decision_rule(
+        lambda m: m.difference().value > 0, name="rule", level="moments", pure=True
+    )
     reduce(path, cuped, rule, cache=True)
     assert_same(
         reduce(path, cuped, rule, cache=True, **change), reduce(path, cuped, rule, **change)
@@ -121,7 +123,7 @@ def closing(value):
 
 closed = closing(40.0)
 
-@sb.estimator(level="units")
+@sb.estimator(level="units", pure=True)
 class Mine(Base):
     def __init__(self, weight=50.0):
         self.weight = weight
@@ -161,18 +163,9 @@ def test_a_change_anywhere_in_a_plugins_code_or_parameters_is_seen(load, calls):
     assert answer(sb.configure(load(PLUGIN), weight=52.0)) == 282
 
 
-@pytest.mark.parametrize(
-    "outside",
-    [
-        "return float(open('cap.txt').readline())",
-        "return float(next(open('cap.txt')))",
-        "return np.loadtxt('cap.txt')",
-        "import os; return float(os.environ['CAP'])",
-        "from shared_limits import CAP; return CAP",
-    ],
-)
-def test_a_plugin_whose_inputs_cannot_be_known_has_no_key(load, outside):
-    assert fingerprint(load(PLUGIN.replace("return 20.0", outside))).digest is None
+def test_a_plugin_that_imports_its_own_module_as_it_runs_has_no_key(load):
+    late = PLUGIN.replace("return 20.0", "from shared_limits import CAP; return CAP")
+    assert Code.of(load(late)).digest is None
 
 
 def test_a_file_that_changes_during_a_run_is_refused(tmp_path):
@@ -183,14 +176,13 @@ def test_a_file_that_changes_during_a_run_is_refused(tmp_path):
 
 
 def test_first_party_plugins_have_keys():
-    assert all(fingerprint(contract_of(m)).digest for m in splitbench_methodologies())
+    assert all(Code.of(contract_of(m)).digest for m in splitbench_methodologies())
 
 
-def test_a_plugin_that_keeps_state_is_called_every_time(calls):
+def test_a_plugin_that_does_not_say_it_is_pure_is_called_every_time(calls):
+    plain = sb.estimator(lambda units: units.difference(), name="plain", level="units")
     for _ in range(2):
-        log = []
-        spy = sb.estimator(lambda units, log=log: log.append(1) or 0.0, name="spy", level="units")
-        reduce(corpus(1), spy, cache=True)
+        reduce(corpus(1), plain, cache=True)
     assert len(calls) == 2
 
 

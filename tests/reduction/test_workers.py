@@ -89,22 +89,19 @@ def test_threads_and_processes_give_the_numbers_of_one_core(folder, mine, monkey
     assert capfd.readouterr().out == ""
 
 
-def _seeds_numpy(units):
-    np.random.seed(0)  # noqa: NPY002
-    return units.control.mean
-
-
-@pytest.mark.parametrize(
-    ("reducer", "shared"), [(winsorized, True), (sb.estimator(_seeds_numpy, level="units"), False)]
-)
-def test_only_reducers_without_shared_state_run_in_threads(reducer, shared, monkeypatch):
-    expected, sent, submit = arrays(reduce(corpus(), reducer)), [], dispatch.Threads.submit
+@pytest.mark.parametrize("pure", [True, False])
+def test_only_pure_reducers_run_in_threads(pure, monkeypatch):
+    reducer = sb.estimator(lambda units: units.control.mean, name="it", level="units", pure=pure)
+    expected, names, run = arrays(reduce(corpus(), reducer)), set(), dispatch.Job.run
     monkeypatch.setattr("splitbench.reduction.run.available_cores", lambda: 2)
-    monkeypatch.setattr(dispatch, "_SHARED_ROWS", 0)
-    monkeypatch.setattr(dispatch, "_JOB_SECONDS", 0)
-    monkeypatch.setattr(dispatch.Threads, "submit", lambda *args: sent.append(1) or submit(*args))
+    monkeypatch.setattr(dispatch, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(dispatch, "_PILOT_SECONDS", 0)
+    monkeypatch.setattr(dispatch, "_WORTH_PROCESSES", np.inf)
+    monkeypatch.setattr(
+        dispatch.Job, "run", lambda *args: names.add(threading.current_thread().name) or run(*args)
+    )
     np.testing.assert_array_equal(arrays(reduce(corpus(), reducer, jobs=None)), expected)
-    assert bool(sent) == shared
+    assert (len(names) > 1) == pure
 
 
 CRASHING = """
@@ -112,11 +109,11 @@ import os, threading
 import splitbench as sb
 from splitbench.reduction import dispatch, run
 
-dispatch._SHARED_ROWS = dispatch._JOB_SECONDS = 0
-dispatch.Fingerprint.shareable = property(lambda _: True, lambda *_: None)
+dispatch._WORTH_THREADS = dispatch._PILOT_SECONDS = 0
+dispatch._WORTH_PROCESSES = float("inf")
 run.available_cores = lambda: 2
 
-@sb.estimator(level="units")
+@sb.estimator(level="units", pure=True)
 def quits(units):
     if units.control.mean > 100:
         os.write(2, threading.current_thread().name.encode())
