@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 
 import attrs
 
-from splitbench.contract.methodology import Kind
+from splitbench.contract.outputs import OUTPUTS, Kind, Output
 from splitbench.contract.plugin import Plugin, Target, mark
 
 Direction: TypeAlias = Literal["lower", "higher", "zero"]
@@ -15,8 +15,17 @@ Direction: TypeAlias = Literal["lower", "higher", "zero"]
 class PerformanceFunction(Plugin):
     """A class with ``ideal(output, effect)`` and ``score(output, proxy)``."""
 
-    kind: Kind = attrs.field(validator=attrs.validators.in_(get_args(Kind)))
+    reads: str = attrs.field(alias="kind", validator=attrs.validators.in_(tuple(OUTPUTS)))
     better: Direction = attrs.field(validator=attrs.validators.in_(get_args(Direction)))
+
+    @property
+    def output(self) -> Output:
+        return OUTPUTS[self.reads]
+
+    @property
+    def kind(self) -> Kind:
+        """The methodologies on its boards."""
+        return self.output.kind
 
     def __attrs_post_init__(self) -> None:
         for method in ("ideal(output, effect)", "score(output, proxy)"):
@@ -25,7 +34,7 @@ class PerformanceFunction(Plugin):
 
 
 def performance_function(
-    *, kind: Kind, better: Direction, name: str | None = None
+    *, kind: str, better: Direction, name: str | None = None
 ) -> Callable[[Target], Target]:
     """Mark a class whose ``score(output, proxy)`` is unbiased for ``ideal(output, effect)``.
 
@@ -37,5 +46,9 @@ def performance_function(
         Which values win: ``"lower"``, ``"higher"``, or those nearest ``"zero"``.
     name
         The name of its boards; by default the class's, in lower case with hyphens.
+
+    Returns
+    -------
+    A decorator that returns the same class, marked as a plugin.
     """
     return lambda target: mark(target, PerformanceFunction, name, kind=kind, better=better)

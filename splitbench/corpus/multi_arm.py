@@ -1,7 +1,8 @@
-"""Tests regrouped into contests: the arms that share a control, of which one may launch."""
+"""Tests regrouped by launch decision: the arms that share a control, of which one may launch."""
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import attrs
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
+from splitbench.contract.experiments import Experiments
 from splitbench.corpus.tests import Tests, run_starts
 
 #: The most treatment arms × metrics in one experiment.
@@ -17,24 +19,21 @@ MOST_DIMENSIONS = 256
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
 class MultiArmTests(Tests):
-    """The reward's tests, with their M metrics. The tests of a contest are adjacent.
+    """The reward's tests, with their M metrics. The tests of a decision are adjacent.
 
     Attributes
     ----------
-    contest
-        An integer that is equal within a contest. Arms that take turns as control make several
-        contests of one experiment.
-    arms
-        The number of treatment arms in the test's contest.
+    decision
+        An integer that is equal within a decision. Arms that take turns as control make several
+        decisions of one experiment.
     estimates, covariances, control_covariances
         T × M and T × M × M, with the reward first.
     hidden
         Pairs of a metric that is not among ``metrics``, and why.
     """
 
-    contest: Integers
-    arms: Integers
-    metrics: tuple[str, ...]
+    decision: Integers
+    metric_names: tuple[str, ...]
     estimates: Floats
     covariances: Floats
     control_covariances: Floats
@@ -42,7 +41,40 @@ class MultiArmTests(Tests):
 
     @cached_property
     def decision_starts(self) -> Integers:
-        return run_starts(self.contest)
+        return run_starts(self.decision)
+
+    @cached_property
+    def arms(self) -> Integers:
+        lengths = np.diff(self.decision_starts, append=len(self))
+        return np.repeat(lengths, lengths)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.metric_names
+
+    def as_experiments(self) -> Experiments:
+        return attrs.evolve(super().as_experiments(), hidden=dict(self.hidden))
+
+    def _vectors(self, arms: int) -> tuple[Floats, Floats]:
+        metrics = len(self.metrics)
+        shared = self.control_covariances.reshape(-1, arms, metrics, metrics)
+        spread = np.sqrt(np.diagonal(shared, axis1=2, axis2=3))
+        joint: Floats = spread[:, :, :, None, None] * spread[:, None, None]
+        if metrics > 1:
+            scale = np.einsum("eki,ekj->eij", spread, spread)
+            correlation = np.divide(
+                shared.sum(axis=1), scale, np.zeros_like(scale), where=scale > 0
+            )
+            joint *= correlation[:, None, :, None, :]
+        own = self.covariances.reshape(shared.shape)
+        for arm in range(arms):
+            joint[:, arm, :, arm, :] = own[:, arm]
+        return self.estimates, joint
+
+    def copies(self, estimates: Floats) -> Self:
+        copies, copy = super().copies(estimates), np.arange(len(estimates)) // len(self)
+        decision = copies.decision + copy * (int(self.decision.max()) + 1)
+        return attrs.evolve(copies, estimates=estimates, decision=decision)
 
 
 def multi_arm_tests(reward: Tests, others: Sequence[Tests]) -> MultiArmTests:
@@ -53,14 +85,14 @@ def multi_arm_tests(reward: Tests, others: Sequence[Tests]) -> MultiArmTests:
     group = group if known else [reward]
     names = tuple(tests.metric or "outcome" for tests in group)
 
-    contest = reward.experiment.astype(np.int64)
+    decision = reward.experiment.astype(np.int64)
     if reward.control is not None:
         control, controls = pd.factorize(reward.control)
-        contest = contest * (len(controls) + 1) + control
-    order = _sorted_within(contest, reward.key)
-    reward, contest = reward.take(order), contest[order]
-    starts = run_starts(contest)
-    lengths = np.diff(starts, append=len(contest))
+        decision = decision * (len(controls) + 1) + control
+    order = _sorted_within(decision, reward.key)
+    reward, decision = reward.take(order), decision[order]
+    starts = run_starts(decision)
+    lengths = np.diff(starts, append=len(decision))
     arms = np.repeat(lengths, lengths)
     if arms.max() * len(names) > MOST_DIMENSIONS:
         raise InputError(
@@ -99,25 +131,24 @@ def multi_arm_tests(reward: Tests, others: Sequence[Tests]) -> MultiArmTests:
         notes.append(f"Left out {len(np.unique(reward.experiment[~keep])):,} experiments: {advice}")
 
     fields = attrs.asdict(attrs.evolve(reward, notes=tuple(dict.fromkeys(notes))), recurse=False)
-    contests = MultiArmTests(
+    joined = MultiArmTests(
         **fields,
-        contest=contest,
-        arms=arms,
-        metrics=names,
+        decision=decision,
+        metric_names=names,
         estimates=estimates,
         covariances=covariances,
         control_covariances=shared,
         hidden=tuple(hidden),
     )
-    contests = contests if keep.all() else contests.take(keep)
-    return attrs.evolve(contests, position=np.arange(len(contests)))
+    joined = joined if keep.all() else joined.take(keep)
+    return attrs.evolve(joined, position=np.arange(len(joined)))
 
 
-def _sorted_within(contest: Array, key: Array) -> Integers:
-    """Order by contest and then by key, with one sort of nearly sorted integers."""
-    spare = np.uint64(64 - max(int(contest.max()).bit_length(), 1))
+def _sorted_within(decision: Array, key: Array) -> Integers:
+    """Order by decision and then by key, with one sort of nearly sorted integers."""
+    spare = np.uint64(64 - max(int(decision.max()).bit_length(), 1))
     return np.argsort(
-        (contest.astype(np.uint64) << spare) | (key >> (np.uint64(64) - spare)), kind="stable"
+        (decision.astype(np.uint64) << spare) | (key >> (np.uint64(64) - spare)), kind="stable"
     )
 
 

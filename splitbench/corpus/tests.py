@@ -8,7 +8,9 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers, Keys
-from splitbench.contract.views import Estimate
+from splitbench.contract.experiments import Experiments
+from splitbench.contract.views import Columns, Estimate
+from splitbench.storage import keys
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
@@ -100,6 +102,48 @@ class Tests:
     def decision_starts(self) -> Integers:
         """The index of the first test of each launch decision. Here each test is one."""
         return np.arange(len(self))
+
+    @property
+    def arms(self) -> Integers:
+        """The number of treatment arms in each test's launch decision."""
+        return np.broadcast_to(1, len(self))
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The metrics that a decision may read, the reward first."""
+        return (self.metric or "outcome",)
+
+    def as_experiments(self) -> Experiments:
+        """Return a block whose decisions have one number of arms, unsplit."""
+        arms = int(self.arms[0])
+
+        def by_arm(values: Array) -> Array:
+            return values.reshape(-1, arms)
+
+        estimates, covariance = self._vectors(arms)
+        return Experiments(
+            metrics=self.metrics,
+            estimates=estimates.reshape(1, -1, arms, len(self.metrics)),
+            joint_covariance=covariance,
+            context=Columns(self.context, by_arm),
+            sizes=Columns(self.sizes, by_arm),
+            weight=by_arm(self.weight).mean(axis=1),
+        )
+
+    def _vectors(self, arms: int) -> tuple[Floats, Floats]:
+        """The T × M estimates, and their E × K × M × K × M covariance."""
+        return self.estimate, self.variance.reshape(-1, 1, 1, 1, 1)
+
+    def copies(self, estimates: Floats) -> Self:
+        """Return copies of these tests, as further experiments, for copies·T × M estimates."""
+        copy, source = np.divmod(np.arange(len(estimates)), len(self))
+        copies = self.take(source)
+        return attrs.evolve(
+            copies,
+            estimate=estimates[:, 0],
+            key=keys.mix(copies.key, copy.astype(np.uint64)),
+            experiment=copies.experiment + copy * (int(self.experiment.max()) + 1),
+        )
 
     @property
     def sizes(self) -> dict[str, Floats]:

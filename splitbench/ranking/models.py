@@ -100,8 +100,8 @@ class Model:
         return pd.concat(frames).sort_index(kind="stable").rename_axis("row")
 
     def _output(self, piece: Piece) -> Any:
-        output = _attempt(self._ready.pipeline, lambda: self._ready(piece))
-        if self._ready.pipeline.kind == "estimator":
+        output = _attempt(self._ready.pipeline, lambda: self._ready(piece).value)
+        if not self._ready.pipeline.output.decides:
             return self._sign * output
         return output.astype(bool) if np.isin(output, (0, 1)).all() else output
 

@@ -66,11 +66,7 @@ def score_boards(prepared: Prepared, conditions: Sequence[Condition] = ()) -> It
         )
         for scorer, baseline in job.lineup.boards:
             judged = found[scorers.index(scorer)]
-            own = {
-                k
-                for k, candidate in candidates.items()
-                if candidate.pipeline.kind == scorer.function.kind
-            }
+            own = {k for k, candidate in candidates.items() if scorer.takes(candidate.pipeline)}
             skipped = {k: why for k, why in prepared.skipped.items() if k in own} | unjudged
             failed = {k: why for k, why in prepared.failed.items() if k in own}
             judged = attrs.evolve(
@@ -100,11 +96,7 @@ def score_boards(prepared: Prepared, conditions: Sequence[Condition] = ()) -> It
 
 
 def _too_heavy(tests: Tests, scorer: Scorer) -> bool:
-    return (
-        tests.heavy_tails
-        and scorer.function.kind == "estimator"
-        and scorer.function.better != "zero"
-    )
+    return tests.heavy_tails and not scorer.output.decides and scorer.function.better != "zero"
 
 
 def _caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
@@ -123,7 +115,7 @@ def _caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
             "Outcomes are so heavy-tailed that absolute errors have no honest interval. "
             "Read the relative figures."
         )
-    if scorer.function.kind == "rule":
+    if scorer.output.decides:
         yield (
             "Launch values assume that no test was stopped, extended or kept because of its "
             "result. Where snapshots exist, --horizon reads every test at one age."

@@ -60,7 +60,7 @@ def _rows(scored: ScoredBoard, tests: Fingerprint) -> Array:
 def _probe(scorer: Scorer, tests: Fingerprint, timeout: float) -> Floats:
     variance = np.full(len(_PROXIES), tests["variance"][0])
     error = np.sqrt(variance)
-    output = _LAUNCHES.copy() if scorer.function.kind == "rule" else _ESTIMATES * error
+    output = scorer.output.made_up(_ESTIMATES * error, _LAUNCHES, variance)
     broken = (PluginError, NotApplicable, ValueError, TypeError)
     with contextlib.suppress(*broken), guard.prints_to_stderr(), np.errstate(all="ignore"):
         proxy = Proxy(_PROXIES * error, variance)

@@ -114,9 +114,7 @@ def line_up(
             f"No board judges {kind}s such as {unjudged[0].label}. "
             f"Add the performance function {DEFAULT_PERFORMANCE[kind]}, or another for {kind}s."
         )
-    costs = {
-        j.function.parameters.get("cost") for j, _ in resolved.values() if j.function.kind == "rule"
-    }
+    costs = {j.function.parameters.get("cost") for j, _ in resolved.values() if j.output.decides}
     if len(costs) == 1 and (cost := costs.pop()):
         candidates = {
             label: _told_the_cost(candidate, cost) for label, candidate in candidates.items()
@@ -141,7 +139,11 @@ def installed(catalog: Catalog) -> dict[str, Candidate]:
 def _told_the_cost(candidate: Candidate, cost: float) -> Candidate:
     """A rule that takes a ``cost`` and was given none plays for the one that it is charged."""
     *earlier, last = candidate.pipeline.steps
-    if last.kind != "rule" or "cost" not in last.defaults or "cost" in last.parameters:
+    if (
+        not candidate.pipeline.output.decides
+        or "cost" not in last.defaults
+        or "cost" in last.parameters
+    ):
         return candidate
     steps = (*earlier, last.with_parameters({"cost": cost}))
     return attrs.evolve(candidate, pipeline=attrs.evolve(candidate.pipeline, steps=steps))

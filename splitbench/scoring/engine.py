@@ -1,14 +1,13 @@
 """Algorithm 1 for a whole board at once: fit, split each block once, and score everyone on it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
-from splitbench.corpus.multi_arm import MultiArmTests
+from splitbench.contract.outputs import Answer
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
@@ -19,7 +18,6 @@ from splitbench.scoring.pipeline import Pipeline
 from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import ROUNDING, Scores
 from splitbench.scoring.skew import skew_allowance
-from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import BLOCK_VALUES, Splitter
 
 #: Tests × rows × conditions, for one metric and segment. Each takes about 16 bytes.
@@ -64,7 +62,7 @@ def score(
     conditions: Sequence[Condition],
     timeout: float | None = guard.DEFAULT_TIMEOUT,
 ) -> list[BoardScores]:
-    """Score every pipeline with every judge of its kind, under every condition."""
+    """Score every pipeline with every scorer of its kind, under every condition."""
     # Freeing one large array makes glibc keep freed blocks, instead of faulting them in anew.
     np.empty(32 * BLOCK_VALUES)
     pipelines = sorted(pipelines, key=lambda pipeline: pipeline.label)
@@ -73,7 +71,7 @@ def score(
         for condition in conditions
         if (varied := splitter.with_errors(condition.error_factor)) is not None
     }
-    rows = sum(p.kind == scorer.function.kind for p in pipelines for scorer in scorers)
+    rows = sum(scorer.takes(p) for p in pipelines for scorer in scorers)
     if (count := rows * len(tests) * len(splitters)) > MOST_SCORES:
         raise InputError(
             f"This run needs {count:,} scores at once, and the limit is {MOST_SCORES:,}. Compare "
@@ -84,7 +82,7 @@ def score(
         for condition in splitters
         for scorer in scorers
     }
-    launches = {p.label: np.zeros(len(tests)) for p in pipelines if p.kind == "rule"}
+    launches = {p.label: np.zeros(len(tests)) for p in pipelines if p.output.decides}
     evaluation = Evaluation(scorers, timeout)
     with np.errstate(all="ignore"), guard.prints_to_stderr(), guard.time_limits():
         evaluation.examine_scorers(tests, pipelines)
@@ -100,8 +98,8 @@ def score(
                         target[label][where] = scores
             rules = [fitted for label, fitted in fold.unseen.items() if label in launches]
             for block, where in _blocks(tests, fold, splitter, 16 * BLOCK_VALUES) if rules else ():
-                for label, output in evaluation.launches(block, splitter, rules).items():
-                    launches[label][where] = output
+                for label, answer in evaluation.launches(block, splitter, rules).items():
+                    launches[label][where] = answer.value
 
         everyone = {**folds[0].unseen, **on_all}
         rules = [everyone[label] for label in launches if evaluation.is_running(label)]
@@ -109,9 +107,9 @@ def score(
         nulls = {
             a: null_factors(imagined, a, rules, evaluation) for a in {c.alpha for c in splitters}
         }
-        skew = skew_allowance(tests) if rules and isinstance(splitter, Normal) else 0.0
+        skew = skew_allowance(tests) if rules and splitter.assumes_normality else 0.0
         return [
-            _judged(
+            _board_scores(
                 tests,
                 evaluation,
                 scorer,
@@ -134,7 +132,7 @@ class _Sheet:
 
     @classmethod
     def blank(cls, pipelines: Sequence[Pipeline], scorer: Scorer, tests: int) -> "_Sheet":
-        own = [pipeline for pipeline in pipelines if pipeline.kind == scorer.function.kind]
+        own = [pipeline for pipeline in pipelines if scorer.takes(pipeline)]
         values = np.zeros((len(own), tests))
         rows = {pipeline.label: row for pipeline, row in zip(own, values, strict=True)}
         return cls(values, rows, {p.label: np.zeros(tests) for p in own if p.fits})
@@ -149,7 +147,7 @@ def _blocks(
         yield own.take(within), within if fold.index is None else fold.index[within]
 
 
-def _judged(
+def _board_scores(
     tests: Tests,
     evaluation: Evaluation,
     scorer: Scorer,
@@ -159,24 +157,25 @@ def _judged(
     skew: float,
 ) -> BoardScores:
     labels = list(next(iter(sheets.values())).rows)
-    failed = {
-        k: evaluation.failed.get(k) or evaluation.failed.get((k, scorer.label)) for k in labels
-    }
-    names = [label for label in labels if not failed[label] and label not in evaluation.skipped]
+    failed, skipped = (
+        {k: why for k in labels if (why := found.get(k) or found.get((k, scorer.label)))}
+        for found in (evaluation.failed, evaluation.skipped)
+    )
+    names = [label for label in labels if label not in failed and label not in skipped]
     scale, weight = scorer.scale(tests, evaluation.timeout), tests.weight
     rounding = ROUNDING * scale
-    # A contest counts once: rules add its arms up, and estimators average them.
-    times: Any = None
-    if isinstance(tests, MultiArmTests):
+    # A decision counts once: rules add its arms up, and estimators average them.
+    times = None
+    if tests.arms.max() > 1:
         weight = weight / tests.arms
-        times = tests.arms if scorer.function.kind == "rule" else None
+        times = tests.arms if scorer.output.decides else None
 
     def finish(per_test: Floats) -> Floats:
         per_test[np.abs(per_test) <= rounding] = 0.0
         return per_test if times is None else np.multiply(per_test, times, out=per_test)
 
     allowance = 0.0
-    if skew and names and scorer.function.kind == "rule":
+    if skew and names and scorer.output.decides:
         allowance = scorer.value_of_launching(skew, evaluation.timeout)
     scores = {}
     for condition, sheet in sheets.items():
@@ -201,13 +200,10 @@ def _judged(
         scores=scores,
         launches=decided,
         naive={
-            k: scorer.naive_total(output, tests, evaluation.timeout)
-            for k, output in decided.items()
+            k: scorer.naive_total(Answer(v), tests, evaluation.timeout) for k, v in decided.items()
         },
-        skipped={
-            label: evaluation.skipped[label] for label in labels if label in evaluation.skipped
-        },
-        failed={label: reason for label, reason in failed.items() if reason},
+        skipped=skipped,
+        failed=failed,
     )
 
 

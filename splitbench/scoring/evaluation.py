@@ -7,8 +7,9 @@ from typing import TypeVar
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Floats, read_only
+from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.outputs import Answer
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
@@ -23,14 +24,14 @@ T = TypeVar("T")
 class Evaluation:
     """The state of one run: who has failed or been skipped, and why.
 
-    A methodology's own failure is under its label. A failure to score it is under the pair of
-    its label and the judge's, and leaves its other boards alone.
+    A methodology's own reason is under its label. A reason not to score it is under the pair of
+    its label and the scorer's, and leaves its other boards alone.
     """
 
     scorers: Sequence[Scorer]
     timeout: float | None
     failed: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
-    skipped: dict[str, str] = attrs.field(factory=dict)
+    skipped: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
 
     def is_running(self, label: str) -> bool:
         return label not in self.failed and label not in self.skipped
@@ -44,12 +45,12 @@ class Evaluation:
     ) -> T | None:
         """Return what ``job`` gives, or None after noting why the methodology is out."""
         key = pipeline.label if scorer is None else (pipeline.label, scorer.label)
-        if not self.is_running(pipeline.label) or key in self.failed:
+        if not self.is_running(pipeline.label) or key in self.failed or key in self.skipped:
             return None
         try:
             return guard.call_named(repr(key), job, self.timeout)
         except NotApplicable as reason:
-            self.skipped[pipeline.label] = str(reason)
+            self.skipped[key] = str(reason)
         except InputError as error:
             if any(step.parameters for step in pipeline.steps):
                 raise InputError(f"{pipeline.label}: {error}") from error
@@ -81,17 +82,17 @@ class Evaluation:
     def score_block(
         self, block: Tests, splitter: Splitter, alpha: float, runners: Iterable[FittedPipeline]
     ) -> dict[tuple[FittedPipeline, Scorer], Floats]:
-        """Return each runner's score from each judge of its kind, for each test of the block."""
+        """Return each runner's score from each scorer of its kind, for each test of the block."""
         scores: dict[tuple[FittedPipeline, Scorer], Floats] = {}
         split = partial(splitter.pieces, alpha=alpha)
         for piece in split(block):
             for fitted in runners:
                 pipeline, explain = fitted.pipeline, self.explainer(fitted, block, split)
-                output = self.attempt(pipeline, partial(fitted, piece), explain)
+                answer = self.attempt(pipeline, partial(fitted, piece), explain)
                 for scorer in self.scorers:
-                    if output is None or scorer.function.kind != pipeline.kind:
+                    if answer is None or not scorer.takes(pipeline):
                         continue
-                    job = partial(scorer.score, read_only(output), piece, len(block))
+                    job = partial(scorer.score, answer, piece.proxies)
                     if (score := self.attempt(pipeline, job, scorer=scorer)) is not None:
                         key = (fitted, scorer)
                         scores[key] = scores[key] + score if key in scores else score
@@ -99,8 +100,8 @@ class Evaluation:
 
     def launches(
         self, block: Tests, splitter: Splitter, rules: Iterable[FittedPipeline]
-    ) -> dict[str, Floats]:
-        """Return each rule's probability of launching each test, on its data as they are."""
+    ) -> dict[str, Answer]:
+        """Return each rule's decision on each test, on its data as they are."""
         piece, found = splitter.whole(block), {}
         for fitted in rules:
             explain = self.explainer(fitted, block, lambda part: [splitter.whole(part)])

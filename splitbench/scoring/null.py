@@ -5,19 +5,16 @@ least that its interval assumes.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats
-from splitbench.corpus.multi_arm import MultiArmTests
+from splitbench.contract.arrays import Floats
 from splitbench.corpus.tests import Tests, run_members
 from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.scorer import Scorer
-from splitbench.splitting.joint import Joint, correlate, covariance_of, is_scalar, random_vectors
-from splitbench.splitting.normal import Normal
+from splitbench.splitting.joint import correlate, is_scalar, random_vectors
 from splitbench.splitting.splitter import Splitter
 from splitbench.storage import keys
 
@@ -50,7 +47,7 @@ def null_factors(
     rules: Sequence[FittedPipeline],
     evaluation: Evaluation,
 ) -> dict[tuple[str, Scorer], Floats]:
-    """Return the row of F for each rule and judge. A rule that reads units itself has none."""
+    """Return the row of F for each rule and scorer. A rule that reads units itself has none."""
     # These inputs are made up, so a failure on them costs a rule its floor and nothing more.
     aside = Evaluation(evaluation.scorers, evaluation.timeout)
     runners = [_without_reducer(fitted) for fitted in rules if fitted.functions[-1] is not None]
@@ -86,42 +83,16 @@ def null_blocks(tests: Tests, splitter: Splitter) -> Iterator[NullBlock]:
     stands_for = np.maximum(threshold / noise[chosen], 1.0)
     stands_for *= noise.sum() / (stands_for @ noise[chosen])
     sample = tests.take(run_members(starts, len(tests), chosen))
-    if not isinstance(tests, MultiArmTests):
-        yield _on_grid(sample, Normal(rungs=splitter.ladder), stands_for)
-        return
-    coarse = Joint(rungs=splitter.ladder)
+    coarse = splitter.approximation()
     per_test = np.repeat(stands_for, np.diff(sample.decision_starts, append=len(sample)))
     for index in coarse.blocks(sample):
-        block = cast(MultiArmTests, sample.take(index))
-        imagine = _on_grid if is_scalar(block) else _at_random
-        yield imagine(block, coarse, per_test[index][block.decision_starts])
-
-
-def _on_grid(tests: Tests, splitter: Splitter, stands_for: Floats) -> NullBlock:
-    probability = np.exp(-(_Z_SCORES**2) / 2)
-    estimates = np.outer(_Z_SCORES, np.sqrt(tests.variance)).reshape(-1, 1)
-    return NullBlock(
-        _copies(tests, estimates), splitter, probability / probability.sum(), stands_for
-    )
-
-
-def _at_random(tests: Tests, splitter: Splitter, stands_for: Floats) -> NullBlock:
-    contests = cast(MultiArmTests, tests)
-    z, probability = random_vectors(contests, _VECTORS, seed=1)
-    estimates = correlate(covariance_of(contests), z).reshape(-1, len(contests.metrics))
-    return NullBlock(_copies(tests, estimates), splitter, probability, stands_for)
-
-
-def _copies(tests: Tests, estimates: Array) -> Tests:
-    copy, source = np.divmod(np.arange(len(estimates)), len(tests))
-    copies = tests.take(source)
-    copies = attrs.evolve(
-        copies,
-        estimate=estimates[:, 0],
-        key=keys.mix(copies.key, copy.astype(np.uint64)),
-        experiment=copies.experiment + copy * (int(tests.experiment.max()) + 1),
-    )
-    if isinstance(copies, MultiArmTests):
-        contest = copies.contest + copy * (int(copies.contest.max()) + 1)
-        return attrs.evolve(copies, estimates=estimates, contest=contest)
-    return copies
+        block = sample.take(index)
+        if is_scalar(block):
+            probability = np.exp(-(_Z_SCORES**2) / 2)
+            probability /= probability.sum()
+            estimates = np.outer(_Z_SCORES, np.sqrt(block.variance))
+        else:
+            z, probability = random_vectors(block, _VECTORS, seed=1)
+            estimates = correlate(block.as_experiments().joint_covariance, z)
+        imagined = block.copies(estimates.reshape(-1, len(block.metrics)))
+        yield NullBlock(imagined, coarse, probability, per_test[index][block.decision_starts])

@@ -55,11 +55,11 @@ class Probe:
         return cls(sample, splitter.whole(sample), first_piece(sample), apart)
 
     def outputs(self, fitted: FittedPipeline) -> Floats:
-        return fitted(self.together).reshape(-1, len(self.tests)).copy()
+        return fitted(self.together).value.reshape(-1, len(self.tests)).copy()
 
     def fingerprint(self, fitted: FittedPipeline) -> Floats:
         """Outputs on the splits and on the tests as they are, where a memory would show most."""
-        return np.vstack([self.outputs(fitted), fitted(self.unsplit)])
+        return np.vstack([self.outputs(fitted), fitted(self.unsplit).value])
 
     def check_elementwise(self, fitted: FittedPipeline) -> None:
         """Raise unless each test's output is repeatable and ignores the other tests in the call."""
@@ -71,12 +71,12 @@ class Probe:
             )
         # The splits of a test average to its full estimate, which holds the held-out part.
         for split in np.unique(np.linspace(0, len(together) - 1, _SPLITS).astype(int)).tolist():
-            alone = fitted(_one_split(self.together, len(self.tests), split))
+            alone = fitted(_one_split(self.together, len(self.tests), split)).value
             if not self._agree(together[split], alone, fitted):
                 raise PluginError(_POOLS)
         for part, piece in self.apart:
             if not self._agree(
-                together[:, part], fitted(piece).reshape(-1, len(part)), fitted, part
+                together[:, part], fitted(piece).value.reshape(-1, len(part)), fitted, part
             ):
                 raise PluginError(_POOLS)
 
@@ -92,7 +92,7 @@ class Probe:
         self, a: Floats, b: Floats, fitted: FittedPipeline, part: Array | None = None
     ) -> bool:
         error = np.sqrt(self.tests.variance if part is None else self.tests.variance[part])
-        scale = 1.0 if fitted.pipeline.kind == "rule" else error + np.abs(a)
+        scale = fitted.pipeline.output.unit(error + np.abs(a))
         return bool(np.all(np.abs(a - b) <= 1e-6 * scale))
 
 

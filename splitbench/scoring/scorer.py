@@ -1,7 +1,8 @@
-"""A performance function at work."""
+"""Apply a performance function to outputs and proxies: table 1 of Kessler, McQueen and Rokkanen."""
 
 import contextlib
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -9,11 +10,12 @@ import numpy as np
 
 from splitbench.contract.arrays import Floats, read_only
 from splitbench.contract.errors import NotApplicable, PluginError
+from splitbench.contract.outputs import Answer, Output
 from splitbench.contract.performance import PerformanceFunction
-from splitbench.contract.views import Proxy, Split
+from splitbench.contract.views import Proxy
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
-from splitbench.splitting.splitter import Piece
+from splitbench.scoring.pipeline import Pipeline
 
 UNBIASING = (
     "The proxy is the effect plus noise, so take out what the noise adds: for a square, subtract "
@@ -38,37 +40,53 @@ class Scorer:
     function: PerformanceFunction
     instance: Any
 
-    def score(self, output: Floats, piece: Piece, tests: int) -> Floats:
-        """Return each test's weighted sum of scores over the piece."""
-        total = np.zeros(tests)
+    @property
+    def output(self) -> Output:
+        return self.function.output
+
+    def takes(self, pipeline: Pipeline) -> bool:
+        """Whether this methodology belongs on its boards."""
+        return pipeline.kind == self.function.kind
+
+    def score(self, answer: Answer, proxies: Sequence[tuple[Proxy, Floats]]) -> Floats:
+        """Return each test's weighted sum of scores over its replicates and proxies."""
+        output = self.output.read(answer)
+        parts = [w @ self.each(output, proxy).reshape(len(w), -1) for proxy, w in proxies]
+        return self.finite(sum(parts[1:], parts[0]))
+
+    def each(self, output: Any, proxy: Proxy) -> Floats:
+        """Return the score of each value."""
         try:
-            for proxy, weights in piece.proxies:
-                scores = np.asarray(self.instance.score(output, proxy), dtype=np.float64)
-                if scores.shape != output.shape:
-                    raise PluginError(f"got scores of the wrong shape from {self.label}")
-                total += weights @ scores.reshape(len(weights), tests)
+            scores = np.asarray(self.instance.score(output, proxy), dtype=np.float64)
         except (PluginError, NotApplicable):
             raise
         except (Exception, SystemExit) as error:
             raise PluginError(f"has no score, as {self.label} {guard.describe(error)}") from error
-        if not np.isfinite(total).all():
+        if scores.shape != proxy.estimate.shape:
+            raise PluginError(f"got scores of the wrong shape from {self.label}")
+        return scores
+
+    def finite(self, scores: Floats) -> Floats:
+        if not np.isfinite(scores).all():
             raise PluginError(f"got a score from {self.label} that is not finite")
-        return total
+        return scores
 
     def check_unbiased(self, unit: float, nodes: int = 1001) -> None:
         """Raise unless ``score``, averaged over the proxy's normal noise, equals ``ideal``."""
         z = np.linspace(-8, 8, nodes)
         weights = np.exp(-(z**2) / 2)
         weights /= weights.sum()
-        rule = self.function.kind == "rule"
-        outputs = (0.0, 0.3, 1.0) if rule else (-1.3 * unit, 0.2 * unit, 0.9 * unit)
-        cases = itertools.product(outputs, unit * np.array([-0.8, 0.1, 1.7]), (unit / 2, 2 * unit))
-        output, effect, error = np.array(list(cases)).T
+        answers, effects = [(-1.3, 0.0), (0.2, 0.3), (0.9, 1.0)], (-0.8, 0.1, 1.7)
+        cases = [(*a, b, c) for a, b, c in itertools.product(answers, effects, (0.5, 2))]
+        estimate, launch, effect, error = np.array(cases).T * [[unit], [1], [unit], [unit]]
+        parts = np.array([estimate, launch, np.full(len(cases), unit**2)])
         proxy = Proxy((effect + error * z[:, None]).ravel(), np.tile(error**2, nodes))
-        every = read_only(np.tile(output, nodes))
-        piece = Piece(Split(every, proxy.variance), [(proxy, np.ones(1))])
-        scores = self.score(every, piece, len(every)).reshape(nodes, -1)
-        ideal = np.asarray(self.instance.ideal(read_only(output), read_only(effect)), dtype=float)
+        scores = self.finite(self.each(self.output.made_up(*np.tile(parts, nodes)), proxy))
+        scores = scores.reshape(nodes, -1)
+        ideal = np.asarray(
+            self.instance.ideal(self.output.made_up(*parts), read_only(effect)), float
+        )
+        output = launch if self.output.decides else estimate
         mean = weights @ scores
         spread = np.sqrt(weights @ (scores - mean) ** 2)
         # The grid integrates even a step to within its spacing, in standard deviations.
@@ -84,28 +102,25 @@ class Scorer:
     def value_of_launching(self, effect: float, timeout: float | None) -> float:
         """How much more a launch is worth, against none, when the effect is this much higher."""
         outputs, effects = np.array([1.0, 1.0, 0.0, 0.0]), np.array([effect, 0.0, effect, 0.0])
+        outputs = self.output.read(Answer(outputs))
         values = guard.call(self.instance.ideal, outputs, effects, timeout=timeout)
         return abs(float(np.dot(values, [1, -1, -1, 1])))
 
     def scale(self, tests: Tests, timeout: float | None) -> Floats:
         """The size of a score that misses by a standard error or two, whoever is on the board."""
         error = np.sqrt(tests.variance)
-        if self.function.kind == "estimator":
-            cases = [(tests.estimate + error, tests.estimate - error)]
-        else:
-            size = np.abs(tests.estimate) + error
-            cases = [(np.ones(len(size)), size), (np.zeros(len(size)), size)]
         scale = np.zeros(len(error))
         with contextlib.suppress(*_BROKEN):
-            for output, effect in cases:
+            for value, effect in self.output.misses(tests.estimate, error):
+                output = self.output.made_up(value, value, tests.variance)
                 proxy = Proxy(effect, tests.variance)
                 scores = guard.call(self.instance.score, output, proxy, timeout=timeout)
                 np.maximum(scale, np.abs(scores), out=scale, where=np.isfinite(scores))
         return scale
 
-    def naive_total(self, output: Floats, tests: Tests, timeout: float | None) -> float:
+    def naive_total(self, answer: Answer, tests: Tests, timeout: float | None) -> float:
         """The weighted total of performance if every estimate were the true effect."""
         with contextlib.suppress(*_BROKEN):
-            inputs = read_only(output), read_only(tests.estimate)
+            inputs = self.output.read(answer), read_only(tests.estimate)
             return float(tests.weight @ guard.call(self.instance.ideal, *inputs, timeout=timeout))
         return np.nan

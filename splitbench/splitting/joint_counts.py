@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns
-from splitbench.corpus.multi_arm import MultiArmTests
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.counts import Counts, split_arm
 from splitbench.splitting.joint import MultiArmSplitter
@@ -23,15 +22,15 @@ _MANY_EVENTS = 2500
 _LARGE_CORPUS, _FEWER_DRAWS = 5000, 23
 
 
-def arms_need_exact_split(contests: MultiArmTests) -> bool:
+def arms_need_exact_split(tests: Tests) -> bool:
     """Whether an arm's variance moves so much with its events that it would betray the proxy."""
-    assert contests.successes_control is not None and contests.n_control is not None
-    events = np.minimum(contests.successes_control, contests.n_control - contests.successes_control)
-    return bool(contests.arms.max() > 1 and np.median(events) < _MANY_EVENTS)
+    assert tests.successes_control is not None and tests.n_control is not None
+    events = np.minimum(tests.successes_control, tests.n_control - tests.successes_control)
+    return bool(tests.arms.max() > 1 and np.median(events) < _MANY_EVENTS)
 
 
-def draws_for(contests: MultiArmTests) -> int | None:
-    return _FEWER_DRAWS if contests.arms.max() > 1 and len(contests) > _LARGE_CORPUS else None
+def draws_for(tests: Tests) -> int | None:
+    return _FEWER_DRAWS if tests.arms.max() > 1 and len(tests) > _LARGE_CORPUS else None
 
 
 @attrs.frozen
@@ -39,26 +38,25 @@ class JointCounts(MultiArmSplitter, Counts):
     """Each split has variances of its own, so a view shows it as an experiment of its own."""
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
-        contests = cast(MultiArmTests, tests)
-        arms = int(contests.arms[0])
+        arms, hidden = int(tests.arms[0]), tests.as_experiments().hidden
         for piece in super().split(tests, alpha):
             training = piece.training
             variance = training.variance.reshape(-1, arms)
             covariance = np.empty((len(variance), arms, arms))
-            covariance[:] = self._control_variance(contests, alpha).reshape(-1, 1, 1)
+            covariance[:] = self._control_variance(tests, alpha).reshape(-1, 1, 1)
             np.einsum("eaa->ea", covariance)[:] = variance
             view = Experiments(
-                metrics=contests.metrics,
+                metrics=tests.metrics,
                 estimates=training.estimate.reshape(1, -1, arms, 1),
                 joint_covariance=covariance[:, :, None, :, None],
                 context=Columns(training.context, lambda values: values.reshape(-1, arms)),
                 sizes=Columns(training.sizes, lambda values: values.reshape(-1, arms)),
-                hidden=dict(contests.hidden),
+                hidden=hidden,
             )
             yield attrs.evolve(piece, experiments=view)
 
-    def _control_variance(self, contests: MultiArmTests, alpha: float) -> Floats:
-        first: Any = contests.take(contests.decision_starts)
+    def _control_variance(self, tests: Tests, alpha: float) -> Floats:
+        first: Any = tests.take(tests.decision_starts)
         chances = next(super()._chances(first))
         n, successes = split_arm(first.n_control, first.successes_control, alpha, chances)[0]
         factor = 1.0 if first.per_success is None else first.per_success
@@ -66,8 +64,8 @@ class JointCounts(MultiArmSplitter, Counts):
         return variance
 
     def _chances(self, tests: Tests) -> Iterator[Floats]:
-        contests, count = cast(MultiArmTests, tests), self.replicates
-        arms = int(contests.arms[0])
+        count = self.replicates
+        arms = int(tests.arms[0])
         control, treatment = super()._chances(tests)
         yield np.repeat(control[:, ::arms], arms, axis=1)
         # The first arm keeps its lattice. Each of the others takes its points in another order.

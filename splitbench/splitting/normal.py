@@ -55,6 +55,8 @@ def normal_draws(test_keys: Keys, count: int, seed: int) -> Floats:
 class Normal(Splitter):
     """Integrates over z at ``nodes`` fixed points, or at ``draws`` random ones if that is set."""
 
+    assumes_normality = True
+
     rungs: tuple[float, ...] = attrs.field(converter=tuple[float, ...])
     nodes: int = USUAL_NODES
     draws: int | None = None

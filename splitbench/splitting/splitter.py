@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -43,6 +43,9 @@ class Piece:
 
 class Splitter(abc.ABC):
     """Turns a block of whole experiments into pieces."""
+
+    #: Whether it takes estimates to be normal, so that skewed ones bias it.
+    assumes_normality: ClassVar[bool] = False
 
     @property
     @abc.abstractmethod
@@ -89,6 +92,12 @@ class Splitter(abc.ABC):
 
         reduced = {label: view(e.value, e.variance) for label, e in tests.reduced.items()}
         return Piece(view(tests.estimate, tests.variance), [], reduced)
+
+    def approximation(self) -> "Splitter":
+        """The splitter for made-up estimates of these tests, which have no units or counts."""
+        from splitbench.splitting.normal import Normal
+
+        return Normal(rungs=self.ladder)
 
     def with_errors(self, factor: float) -> "Splitter | None":
         """The splitter for true standard errors ``factor`` times those reported.

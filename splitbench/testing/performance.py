@@ -9,9 +9,8 @@ import numpy as np
 from splitbench.contract.arrays import Floats, read_only_floats
 from splitbench.contract.errors import PluginError
 from splitbench.contract.performance import PerformanceFunction
-from splitbench.contract.views import Proxy, Split
+from splitbench.contract.views import Proxy
 from splitbench.scoring.scorer import UNBIASING, BiasedScore, Scorer
-from splitbench.splitting.splitter import Piece
 from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
 
 _TESTS = 200
@@ -47,7 +46,7 @@ class PerformanceSubject(Subject[Sample]):
     @property
     def checks(self) -> tuple[str, ...]:
         direction = [] if self.function.better == "zero" else ["direction"]
-        chances = ["probabilities"] if self.function.kind == "rule" else []
+        chances = ["probabilities"] if self.function.output.decides else []
         return (*super().checks, "element-wise", "unbiased", *direction, *chances)
 
     def ordinary(self) -> Sample:
@@ -63,7 +62,10 @@ class PerformanceSubject(Subject[Sample]):
         yield "a proxy whose estimate and variance are zero", attrs.evolve(sample, proxy=still)
 
     def answer(self, built: Any, inputs: Sample) -> Floats:
-        return np.stack([self._score(built, inputs), _ideal(built, inputs.output, inputs.effect)])
+        scorer = Scorer("score", self.function, built)
+        output = scorer.output.made_up(inputs.output, inputs.output, np.ones(len(inputs.output)))
+        scores = scorer.finite(scorer.each(output, inputs.proxy))
+        return np.stack([scores, _ideal(built, output, inputs.effect)])
 
     def check_element_wise(self) -> None:
         """A test's score depends on no other test."""
@@ -88,9 +90,9 @@ class PerformanceSubject(Subject[Sample]):
     def check_direction(self) -> None:
         """Knowing every true effect does no worse than believing its opposite."""
         built, effect = self.plugin.build(), np.linspace(-3, 3, 60)
-        beliefs = [effect, -effect]
-        outputs = beliefs if self.function.kind == "estimator" else [b > 0 for b in beliefs]
-        right, wrong = (_ideal(built, read_only_floats(o), effect).mean() for o in outputs)
+        made_up = self.function.output.made_up
+        outputs = [made_up(belief, 1.0 * (belief > 0), np.ones(60)) for belief in (effect, -effect)]
+        right, wrong = (_ideal(built, output, effect).mean() for output in outputs)
         gain = (right - wrong) * (1 if self.function.better == "higher" else -1)
         if gain < -1e-9 * (abs(right) + abs(wrong)):
             other = "lower" if self.function.better == "higher" else "higher"
@@ -113,20 +115,16 @@ class PerformanceSubject(Subject[Sample]):
 
     def _sample(self, scale: float = 1.0) -> Sample:
         effect, noise, output = scale * self.rng().standard_normal((3, _TESTS))
-        if self.function.kind == "rule":
+        if self.function.output.decides:
             output = np.clip(output / scale, 0, 1)
         error = self.rng(1).uniform(0.5, 2, _TESTS)
         return Sample(output, effect, Proxy(effect + error * noise, (scale * error) ** 2))
 
-    def _score(self, built: Any, sample: Sample) -> Floats:
-        piece = Piece(Split(sample.output, sample.proxy.variance), [(sample.proxy, np.ones(1))])
-        return Scorer("score", self.function, built).score(sample.output, piece, len(sample.output))
 
-
-def _ideal(built: Any, output: Floats, effect: Floats) -> Floats:
+def _ideal(built: Any, output: Any, effect: Floats) -> Floats:
     values = np.asarray(built.ideal(output, effect), dtype=np.float64)
-    if values.shape != output.shape:
-        raise PluginError(f"ideal returned the shape {values.shape} for {output.shape}")
+    if values.shape != effect.shape:
+        raise PluginError(f"ideal returned the shape {values.shape} for {effect.shape}")
     if not np.isfinite(values).all():
         raise PluginError("ideal returned a value that is not finite")
     return values

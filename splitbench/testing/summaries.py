@@ -26,16 +26,6 @@ _ALPHA = 0.9
 _SPLITS = 8
 _SCORED, _PAST = 24, 120
 _NOISE_CORRELATION = 0.3
-_CONTRACTS = {
-    ("estimator", "summary"): "Return an array of finite numbers shaped like split.estimate, or "
-    "Estimate(value, variance) of two such arrays",
-    ("rule", "summary"): "Return an array shaped like split.estimate, of true and false or of "
-    "probabilities from 0 to 1",
-    ("estimator", "experiment"): "Return finite numbers shaped like experiments.estimate: "
-    "splits × experiments × arms",
-    ("rule", "experiment"): "Return splits × experiments integers, each an arm's index or "
-    "NO_LAUNCH; or splits × experiments × arms probabilities that add up to at most 1",
-}
 VARIANCE_FIX = (
     "Return Estimate(value, variance) with the variance of the estimate: its standard error "
     "squared, finite and never negative"
@@ -79,10 +69,12 @@ class SummarySubject(Subject[Sample]):
     def __init__(self, label: str, guesses: Sequence[Guess]) -> None:
         pipeline = Pipeline(label, guesses[0].steps)
         super().__init__(label, pipeline.kind, guesses)
-        self.contract = _CONTRACTS[pipeline.kind, pipeline.level] + (
-            ". Name in needs= each context column that it reads"
+        self._joint, output = pipeline.level == "experiment", pipeline.output
+        each = f"an array shaped like split.estimate, of {output.contract}"
+        self.contract = (
+            f"Return {output.experiment_contract if self._joint else each}. "
+            "Name in needs= each context column that it reads"
         )
-        self._joint = pipeline.level == "experiment"
         self._splitter = (Joint if self._joint else Normal)(rungs=(), draws=_SPLITS)
 
     @property
@@ -91,7 +83,7 @@ class SummarySubject(Subject[Sample]):
 
     @property
     def checks(self) -> tuple[str, ...]:
-        variance = ["variance"] if self.kind == "estimator" else []
+        variance = [] if self.pipeline.output.decides else ["variance"]
         return (*super().checks, "element-wise", *variance, *["fit"] * self.pipeline.fits)
 
     def ordinary(self) -> Sample:
@@ -125,7 +117,7 @@ class SummarySubject(Subject[Sample]):
         return prepare(self.pipeline, inputs.past)
 
     def answer(self, built: FittedPipeline, inputs: Sample) -> Floats:
-        return np.concatenate([built(piece) for piece in inputs.pieces])
+        return np.concatenate([built(piece).value for piece in inputs.pieces])
 
     def handed(self, inputs: Sample) -> Any:
         return [(piece.training, piece.experiments) for piece in inputs.pieces]
@@ -141,7 +133,7 @@ class SummarySubject(Subject[Sample]):
         for world in (_USUAL, World(scale=factor)):
             sample = self._sample(world)
             ready = self.build(sample)
-            if ready.output(sample.pieces[0]).variance is None:
+            if ready(sample.pieces[0]).variance is None:
                 raise NotApplicable("returns no variance")
             with blaming(VARIANCE_FIX):
                 found.append(ready.view_after(len(ready.functions), sample.pieces[0]))
