@@ -25,6 +25,9 @@ from .contract.views import Proxy as Proxy
 from .contract.views import Split as Split
 from .corpus.reading import read_corpus as read_corpus
 from .hookspecs import hookimpl as hookimpl
+from .ranking.boards import Board as Board
+from .ranking.boards import Leaderboard as Leaderboard
+from .results import Result as Result
 from .ranking.models import fit as fit
 from .ranking.run import leaderboard as leaderboard
 from .regression.checking import check as check

@@ -29,7 +29,7 @@ def add_options(
         group = parser.add_argument_group(_TITLES[topic])
         for name, option in options_about(topic).items():
             if name not in without:
-                how = dict(option.values.argparse, dest=name, default=None)
+                how: dict[str, Any] = dict(option.values.argparse, dest=name, default=None)
                 how |= {"metavar": option.metavar} if option.metavar else {}
                 repeats = " (repeats)" if how.get("action") == "append" else ""
                 text = option.help.replace("%", "%%") + repeats

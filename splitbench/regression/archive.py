@@ -28,8 +28,7 @@ from splitbench.regression.stored import (
 from splitbench.results import FORMAT, plain
 from splitbench.runs.settings import Settings
 from splitbench.storage.files import replacing
-
-T = TypeVar("T", bound=attrs.AttrsInstance)
+from splitbench.storage.schemas import structure
 
 #: The first member, whose name therefore stands at a fixed place in the file.
 MANIFEST = "splitbench-record.json"
@@ -133,51 +132,18 @@ def _record(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
         read = pq.ParquetFile(pa.BufferReader(archive.read(name))).read()
         return {name: read[name].to_numpy() for name in read.column_names}
 
-    def board(about: dict[str, Any], tests: int) -> StoredBoard:
-        columns = table(about["scores"])
-        by_label = {
-            field: {k.removeprefix(prefix): v for k, v in columns.items() if k.startswith(prefix)}
-            for field, prefix in _PREFIXES.items()
-        }
-        if (
-            not all(np.isfinite(v).all() for v in columns.values())
-            or columns["test"].max() >= tests
-        ):
-            raise ValueError(f"{about['scores']} holds values that no run gives")
-        return StoredBoard(
-            performance=about["performance"],
-            probe=tuple(about["probe"]),
-            test=columns["test"],
-            weight=columns["weight"],
-            null=table(about["null"]) if about["null"] else {},
-            **by_label,
-        )
-
-    def group(about: dict[str, Any]) -> StoredGroup:
-        tests = table(about["tests"])
-        boards = tuple(board(each, len(tests["key"])) for each in about["boards"])
-        return _build(StoredGroup, about, tests=tests, boards=boards)
-
-    def corpus(about: dict[str, Any]) -> StoredCorpus:
-        Settings(**about["settings"])  # refuses what no run could have had
-        return _build(StoredCorpus, about, groups=tuple(map(group, about["groups"])))
-
-    def entry(about: dict[str, Any]) -> StoredEntry:
-        return _build(StoredEntry, about, steps=[_build(Step, step) for step in about["steps"]])
-
-    def function(about: dict[str, Any]) -> StoredFunction:
-        return _build(StoredFunction, about, step=_build(Step, about["step"]))
-
-    return _build(
-        Record,
-        manifest,
-        entries=list(map(entry, manifest["entries"])),
-        functions=list(map(function, manifest["functions"])),
-        corpora=list(map(corpus, manifest["corpora"])),
-    )
-
-
-def _build(kind: type[T], about: Mapping[str, Any], **parts: Any) -> T:
-    """Make an attrs class from its fields. Others are passed over, so that some can be added."""
-    given = {name: parts.get(name, about[name]) for name in attrs.fields_dict(kind)}
-    return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
+    for corpus in manifest["corpora"]:
+        Settings(**corpus["settings"])  # refuses what no run could have had
+        for group in corpus["groups"]:
+            group["tests"] = table(group["tests"])
+            for board in group["boards"]:
+                name, columns = board["scores"], table(board["scores"])
+                finite = all(np.isfinite(values).all() for values in columns.values())
+                if not finite or columns["test"].max() >= len(group["tests"]["key"]):
+                    raise ValueError(f"{name} holds values that no run gives")
+                board |= {"test": columns["test"], "weight": columns["weight"]}
+                board["null"] = table(board["null"]) if board["null"] else {}
+                for field, prefix in _PREFIXES.items():
+                    own = (name for name in columns if name.startswith(prefix))
+                    board[field] = {name.removeprefix(prefix): columns[name] for name in own}
+    return structure(manifest, Record)

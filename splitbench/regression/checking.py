@@ -75,8 +75,8 @@ def check(
 def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
     stated = rerun.league.check
     margins = Margins(
-        stated.get("margin") if margin is None else margin,
-        stated.get("absolute_margin") if absolute_margin is None else absolute_margin,
+        stated.margin if margin is None else margin,
+        stated.absolute_margin if absolute_margin is None else absolute_margin,
     )
     groups = [group for stored in rerun.record.corpora for group in stored.groups]
     if not any(board.scores for group in groups for board in group.boards):

@@ -11,7 +11,7 @@ def default_record(registry: Registry) -> Path | None:
     """The registry's ``record``, or else its own name with the suffix ``.record``."""
     if registry.path is None:
         return None
-    return Path(registry.check.get("record") or registry.path.with_suffix(".record"))
+    return registry.path.parent / (registry.check.record or f"{registry.path.stem}.record")
 
 
 def relative(path: str | os.PathLike[str], folder: Path) -> str:

@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
@@ -16,32 +16,15 @@ from splitbench.options.fields import RANKING, checked
 from splitbench.results import FORMAT
 from splitbench.runs.settings import options_about
 from splitbench.storage.files import INPUTS
+from splitbench.storage.schemas import structure
+
+T = TypeVar("T")
 
 FILE_NAME = "registry.toml"
 MOST_ENTRIES = 1000
 
-_NUMBER = (int, float)
-_TEXTS = (str, list)
 _OPTIONS = options_about(*RANKING)
-_LISTS = dict.fromkeys(("corpora", "boards", "entries", "protocols"), list)
-_TOP = {"format": int, "check": dict} | _LISTS
-_BOARD = {"performance": str, "baseline": str}
-_ENTRY = {
-    "name": str,
-    "parameters": dict,
-    "grid": dict,
-    "owner": str,
-    "reference": str,
-    "requires": _TEXTS,
-}
-_CHECK = {"record": str, "margin": (str, *_NUMBER), "absolute_margin": (dict, *_NUMBER)}
-_WORDS = {
-    str: "text in quotes",
-    int: "a whole number",
-    float: "a number",
-    list: "a list",
-    dict: "a table",
-}
+_LISTS = ("corpora", "boards", "entries", "protocols")
 
 
 @attrs.frozen(kw_only=True)
@@ -71,6 +54,47 @@ class CorpusChoice:
     options: Mapping[str, Any] = attrs.field(factory=dict)
 
 
+@attrs.frozen(kw_only=True)
+class CheckTable:
+    """``[check]``: where the record is, and what a check lets pass."""
+
+    record: str | None = None
+    margin: str | float | None = None
+    absolute_margin: dict[str, Any] | float | None = None
+
+
+@attrs.frozen
+class _BoardTable:
+    performance: str
+    baseline: str | None = None
+
+
+@attrs.frozen
+class _CorpusTable:
+    path: str | list[str]
+    name: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class _RowTable:
+    name: str | None = None
+    parameters: dict[str, Any] = attrs.field(factory=dict)
+    grid: dict[str, Any] = attrs.field(factory=dict)
+    owner: str | None = None
+    reference: str | None = None
+    requires: str | list[str] = attrs.field(factory=list)
+
+
+@attrs.frozen(kw_only=True)
+class _EntryTable(_RowTable):
+    methodology: str
+
+
+@attrs.frozen(kw_only=True)
+class _ProtocolTable(_RowTable):
+    protocol: str
+
+
 @attrs.frozen
 class Registry:
     """What a registry says. The default one says nothing."""
@@ -81,7 +105,7 @@ class Registry:
     boards: tuple[BoardChoice, ...] = ()
     entries: tuple[Entry, ...] = ()
     protocols: tuple[Entry, ...] = ()
-    check: Mapping[str, Any] = attrs.field(factory=dict)
+    check: CheckTable = attrs.field(factory=CheckTable)
 
 
 def read_registry(path: str | os.PathLike[str] = FILE_NAME) -> Registry:
@@ -103,92 +127,77 @@ def _parse(document: dict[str, Any], path: Path) -> Registry:
         if isinstance(document.get("format"), int) and document["format"] > FORMAT:
             raise InputError(f"Format {document['format']} needs a newer splitbench. Upgrade it.")
         raise InputError(f"Start the file with the line: format = {FORMAT}")
-    options = {key: document.pop(key) for key in document.keys() & _OPTIONS}
-    _check(document, _TOP | dict.fromkeys(_OPTIONS), "at the top")
-    corpora = tuple(_corpus(table, where, path) for table, where in _tables(document, "corpora"))
+    own = {key: document.pop(key) for key in ("format", "check", *_LISTS) if key in document}
+    for key in document.keys() - _OPTIONS:
+        raise unknown_name("key at the top:", key, ["format", "check", *_LISTS, *_OPTIONS])
+    corpora = tuple(_corpus(table, where, path) for table, where in _tables(own, "corpora"))
     names = [corpus.name for corpus in corpora]
     if twice := {name for name in names if names.count(name) > 1}:
         raise InputError(f"Two corpora are named {twice.pop()!r}. Give each its own name.")
-    check = _check(document.get("check", {}), _CHECK, "in [check]")
+    boards = (_table(_BoardTable, *found) for found in _tables(own, "boards"))
     return Registry(
         path=path,
-        options=checked(options, _OPTIONS, "key at the top:"),
+        options=checked(document, _OPTIONS, "key"),
         corpora=corpora,
-        boards=tuple(
-            BoardChoice(**_check(table, _BOARD, where, "performance"))
-            for table, where in _tables(document, "boards")
+        boards=tuple(BoardChoice(board.performance, board.baseline) for board in boards),
+        entries=tuple(e for found in _tables(own, "entries") for e in _rows(_EntryTable, *found)),
+        protocols=tuple(
+            entry for found in _tables(own, "protocols") for entry in _rows(_ProtocolTable, *found)
         ),
-        entries=_all_entries(document, "entries", "methodology"),
-        protocols=_all_entries(document, "protocols", "protocol"),
-        check=check | ({"record": path.parent / check["record"]} if "record" in check else {}),
+        check=_table(CheckTable, own.get("check", {}), "in [check]"),
     )
 
 
 def _tables(document: dict[str, Any], key: str) -> Iterator[tuple[dict[str, Any], str]]:
-    for number, table in enumerate(document.get(key, []), 1):
-        if not isinstance(table, dict):
-            raise InputError(f"Write each of the {key} as a table that starts with [[{key}]].")
-        yield table, f"in [[{key}]] number {number}"
+    tables = document.get(key, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise InputError(f"{key} at the top must be a list, written as [[{key}]], not {tables!r}.")
+    return ((table, f"in [[{key}]] number {number}") for number, table in enumerate(tables, 1))
 
 
-def _check(
-    table: dict[str, Any], types: Mapping[str, Any], where: str, required: str | None = None
-) -> dict[str, Any]:
-    for key, value in table.items():
-        if key not in types:
-            moved = "Settings go above the first table." if key in _OPTIONS else ""
-            raise unknown_name(f"key {where}:", key, types, moved)
-        allowed = types[key] if isinstance(types[key], tuple) else (types[key],)
-        if isinstance(value, bool) or not isinstance(value, allowed):
-            wanted = " or ".join(
-                _WORDS[kind] for kind in allowed if allowed != _NUMBER or kind is float
-            )
-            hint = f", written as [[{key}]]" if allowed == (list,) else ""
-            raise InputError(f"{key} {where} must be {wanted}{hint}, not {value!r}.")
-    if required and required not in table:
-        raise InputError(f"The key {required} is missing {where}.")
-    return table
+def _table(kind: type[T], table: Any, where: str) -> T:
+    if not isinstance(table, dict):
+        raise InputError(f"What is {where} must be a table, not {table!r}.")
+    try:
+        return structure(table, kind, where, closed=True)
+    except InputError as error:
+        moved = " Settings go above the first table." if table.keys() & _OPTIONS else ""
+        raise InputError(f"{error}{moved}") from error
 
 
-def _texts(value: str | list[Any], key: str, where: str) -> tuple[str, ...]:
-    texts = (value,) if isinstance(value, str) else tuple(value)
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError(f"{key} {where} must hold text in quotes, not {value!r}.")
-    return texts
+def _texts(value: str | list[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
 
 
 def _corpus(table: dict[str, Any], where: str, registry: Path) -> CorpusChoice:
-    own: dict[str, Any] = {key: table.pop(key) for key in ("name", "path") if key in table}
-    if "path" not in own:
-        raise InputError(f"The key path is missing {where}. It has: {', '.join([*own, *table])}.")
-    texts = _texts(_check(own, {"name": str, "path": _TEXTS}, where)["path"], "path", where)
-    if not texts:
+    if "path" not in table:
+        raise InputError(f"The key path is missing {where}. It has: {', '.join(table)}.")
+    own = _table(_CorpusTable, {k: table.pop(k) for k in ("name", "path") if k in table}, where)
+    if not (texts := _texts(own.path)):
         raise InputError(f"path {where} is empty.")
     paths = [registry.parent / Path(text).expanduser() for text in texts]
     source = DEMO if texts == (DEMO,) else paths[0] if len(paths) == 1 else paths
-    return CorpusChoice(
-        own.get("name", paths[0].stem), source, checked(table, _OPTIONS, f"key {where}:")
-    )
+    return CorpusChoice(own.name or paths[0].stem, source, checked(table, _OPTIONS, f"key {where}:"))
 
 
-def _all_entries(document: dict[str, Any], key: str, plugin: str) -> tuple[Entry, ...]:
-    return tuple(entry for found in _tables(document, key) for entry in _entries(*found, plugin))
-
-
-def _entries(table: dict[str, Any], where: str, plugin: str) -> Iterator[Entry]:
+def _rows(kind: type[_RowTable], table: dict[str, Any], where: str) -> Iterator[Entry]:
     """Yield one entry for each point of the grid."""
-    fields = dict(_check(table, _ENTRY | {plugin: str}, where, plugin))
-    fields["methodology"] = fields.pop(plugin)
-    grid, fixed = fields.pop("grid", {}), fields.pop("parameters", {})
-    fields["requires"] = _texts(fields.get("requires", []), "requires", where)
-    for key, values in grid.items():
-        if not isinstance(values, list) or not values or key in fixed:
+    row = _table(kind, table, where)
+    for key, values in row.grid.items():
+        if not isinstance(values, list) or not values or key in row.parameters:
             raise InputError(
                 f"grid.{key} {where} must be a list of values, and not a parameter too."
             )
-    if grid and "name" in fields:
+    if row.grid and row.name:
         raise InputError(f"A grid makes several rows, so it cannot have one name ({where}).")
-    if (count := math.prod(map(len, grid.values()))) > MOST_ENTRIES:
+    if (count := math.prod(map(len, row.grid.values()))) > MOST_ENTRIES:
         raise InputError(f"The grid {where} has {count:,} points; the limit is {MOST_ENTRIES:,}.")
-    for point in itertools.product(*grid.values()):
-        yield Entry(**fields, parameters=fixed | dict(zip(grid, point, strict=True)))
+    for point in itertools.product(*row.grid.values()):
+        yield Entry(
+            methodology=table.get("methodology", table.get("protocol")),
+            parameters=row.parameters | dict(zip(row.grid, point, strict=True)),
+            name=row.name,
+            owner=row.owner,
+            reference=row.reference,
+            requires=_texts(row.requires),
+        )
