@@ -27,11 +27,11 @@ from .corpus.reading import read_corpus as read_corpus
 from .hookspecs import hookimpl as hookimpl
 from .ranking.boards import Board as Board
 from .ranking.boards import Leaderboard as Leaderboard
-from .results import Result as Result
 from .ranking.models import fit as fit
 from .ranking.run import leaderboard as leaderboard
 from .regression.checking import check as check
 from .regression.recording import record as record
+from .results import Result as Result
 from .scaffold.projects import new as new
 from .simulation.corpora import simulate as simulate
 from .studies.alpha import alpha_curve as alpha_curve

@@ -7,9 +7,8 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import attrs
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,12 +17,7 @@ from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
 from splitbench.regression.stored import (
     Record,
-    Step,
     StoredBoard,
-    StoredCorpus,
-    StoredEntry,
-    StoredFunction,
-    StoredGroup,
 )
 from splitbench.results import FORMAT, plain
 from splitbench.runs.settings import Settings

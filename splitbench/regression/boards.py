@@ -13,7 +13,7 @@ from splitbench.corpus.tests import run_starts
 from splitbench.execution import guard
 from splitbench.ranking.scored import ScoredBoard
 from splitbench.regression.comparison import Criteria, compare, count_flips
-from splitbench.regression.fingerprints import Fingerprint, pair_up
+from splitbench.regression.matching import Fingerprint, pair_up
 from splitbench.regression.outcomes import Change
 from splitbench.regression.stored import StoredBoard, StoredFunction
 from splitbench.scoring.scorer import Scorer

@@ -15,11 +15,11 @@ from splitbench.ranking.groups import GroupName, prepare
 from splitbench.ranking.scored import ScoredBoard, score_boards
 from splitbench.regression import boards
 from splitbench.regression.comparison import Criteria
-from splitbench.regression.fingerprints import Match, match
+from splitbench.regression.lineup import edits, steps_of
 from splitbench.regression.margins import Margins
+from splitbench.regression.matching import Match, match
 from splitbench.regression.outcomes import STATUSES, Change, Check, CheckedBoard
 from splitbench.regression.rerun import Rerun, plan_rerun
-from splitbench.regression.roster import edits, steps_of
 from splitbench.regression.stored import StoredBoard, StoredCorpus, StoredGroup
 from splitbench.results import plain
 from splitbench.runs.jobs import Job
@@ -108,7 +108,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any) -> Check:
     notes += [
         f"{label} is not in the record and is not checked: {reason}."
         for label, reason in sorted(skipped.items())
-        if label not in seen and rerun.roster.lineup.candidates[label].chosen
+        if label not in seen and rerun.current.lineup.candidates[label].chosen
     ]
     made_by, version = rerun.record.versions["splitbench"], runs[0]["versions"]["splitbench"]
     if made_by != version and any(row.movers for board in found for row in board.rows):
@@ -135,9 +135,9 @@ def _board(
     now: ScoredBoard | None,
     margins: Margins,
 ) -> CheckedBoard:
-    roster, label = rerun.roster, then.performance
+    current, label = rerun.current, then.performance
     function = next(f for f in rerun.record.functions if f.label == label)
-    reason = roster.gone_functions.get(label)
+    reason = current.gone_functions.get(label)
     if now is not None and not boards.scores_alike(
         then, function, now, group.tests, job.settings.timeout
     ):
@@ -156,10 +156,10 @@ def _board(
     for entry in rerun.record.entries:
         name = entry.label
         if name in then.scores and name not in rows:
-            reason = roster.gone.get(name, f"is no longer among the {function.kind}s")
+            reason = current.gone.get(name, f"is no longer among the {function.kind}s")
             rows[name] = Change(methodology=name, status="gone", reason=reason)
-        if name in then.scores and name in roster.lineup.candidates:
-            edited = edits(entry.steps, steps_of(roster.lineup.candidates[name]))
+        if name in then.scores and name in current.lineup.candidates:
+            edited = edits(entry.steps, steps_of(current.lineup.candidates[name]))
             rows[name] = attrs.evolve(rows[name], edits=tuple(dict.fromkeys(edited)))
     return CheckedBoard(
         corpus=corpus,

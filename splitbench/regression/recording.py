@@ -17,11 +17,11 @@ from splitbench.ranking.scored import ScoredBoard, score_boards
 from splitbench.regression import boards
 from splitbench.regression.archive import is_record, write_record
 from splitbench.regression.checking import run_check
-from splitbench.regression.fingerprints import Fingerprint, fingerprint, in_stored_order
+from splitbench.regression.lineup import steps_of
+from splitbench.regression.matching import Fingerprint, fingerprint, in_stored_order
 from splitbench.regression.outcomes import Recorded, RecordedBoard
 from splitbench.regression.paths import default_record, relative
 from splitbench.regression.rerun import plan_rerun
-from splitbench.regression.roster import steps_of
 from splitbench.regression.stored import (
     Chooser,
     Record,

@@ -12,8 +12,8 @@ from splitbench.corpus.options import DEMO, ReadOptions
 from splitbench.loading.discovery import discover
 from splitbench.options.fields import READING, checked
 from splitbench.regression.archive import read_record
+from splitbench.regression.lineup import CurrentLineup, current_lineup
 from splitbench.regression.paths import default_record, locate
-from splitbench.regression.roster import Roster, call_up
 from splitbench.regression.stored import Record, StoredCorpus
 from splitbench.runs.jobs import Job, jobs_of
 from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
@@ -31,7 +31,7 @@ class Rerun:
     path: Path
     record: Record
     league: Registry
-    roster: Roster
+    current: CurrentLineup
     jobs: tuple[tuple[Job, StoredCorpus], ...]
     notes: tuple[str, ...]
 
@@ -47,9 +47,9 @@ def plan_rerun(corpus: Any, against: str | os.PathLike[str] | None, choices: Cho
         present = [file for file in found if file not in absent]
         choices = attrs.evolve(choices, plugins=[*choices.plugins, *present])
     catalog = discover(choices.plugin_files).including(choices.objects)
-    roster = call_up(record, catalog, league, choices.methodologies, choices.performance)
+    current = current_lineup(record, catalog, league, choices.methodologies, choices.performance)
 
-    notes = [*roster.notes, *(f"The recorded plugin file {file} is not there." for file in absent)]
+    notes = [*current.notes, *(f"The recorded plugin file {file} is not there." for file in absent)]
     corpora = {}
     for stored, choice in _corpora(one_or_many(corpus), record, path, league):
         stated = {**league.options, **choice.options}
@@ -61,12 +61,12 @@ def plan_rerun(corpus: Any, against: str | os.PathLike[str] | None, choices: Cho
         for choice in league.corpora
         if choice.name not in recorded and None not in recorded
     ]
-    jobs = jobs_of(Specification(choices, league, tuple(corpora.values())), catalog, roster.lineup)
+    jobs = jobs_of(Specification(choices, league, tuple(corpora.values())), catalog, current.lineup)
     return Rerun(
         path=path,
         record=record,
         league=league,
-        roster=roster,
+        current=current,
         jobs=tuple(zip(jobs, corpora, strict=True)),
         notes=tuple(dict.fromkeys(notes)),
     )

@@ -177,7 +177,9 @@ def _corpus(table: dict[str, Any], where: str, registry: Path) -> CorpusChoice:
         raise InputError(f"path {where} is empty.")
     paths = [registry.parent / Path(text).expanduser() for text in texts]
     source = DEMO if texts == (DEMO,) else paths[0] if len(paths) == 1 else paths
-    return CorpusChoice(own.name or paths[0].stem, source, checked(table, _OPTIONS, f"key {where}:"))
+    return CorpusChoice(
+        own.name or paths[0].stem, source, checked(table, _OPTIONS, f"key {where}:")
+    )
 
 
 def _rows(kind: type[_RowTable], table: dict[str, Any], where: str) -> Iterator[Entry]:

@@ -33,7 +33,7 @@ class _WrongType(ValueError):
 
 
 def structure(data: Any, kind: type[T], where: str = "", *, closed: bool = False) -> T:
-    """Return ``data`` as the attrs class ``kind``, or raise an ``InputError`` that names the key at fault.
+    """Return ``data`` as the attrs class ``kind``, or raise an ``InputError`` that names a key.
 
     ``where`` places ``data`` in its file, as in ``"in [check]"``. A key that ``kind`` lacks is an
     error if it is ``closed``, and is otherwise passed over. A value of a type that JSON does not

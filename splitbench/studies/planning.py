@@ -33,7 +33,7 @@ class Needed:
 
 
 @attrs.frozen(kw_only=True)
-class Plan:
+class SampleSize:
     """What it takes to tell one methodology from the baseline.
 
     Attributes
@@ -64,7 +64,7 @@ class Plan:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class PowerBoard(StudyBoard[Plan]):
+class PowerBoard(StudyBoard[SampleSize]):
     """A plan for each methodology but the baseline, best first."""
 
     alpha: float
@@ -173,7 +173,7 @@ def _board(scored: ScoredBoard, condition: Condition, goal: Power) -> PowerBoard
                 if directed:
                     on_board = attrs.evolve(pilot, level=board_level).needed(abs(target.estimate))
         plans.append(
-            Plan(
+            SampleSize(
                 methodology=name,
                 difference=standing.difference,
                 relative=standing.relative,

@@ -7,7 +7,7 @@ from functools import partial
 from splitbench.report.builders.study import study_document
 from splitbench.report.render import charts, numbers
 from splitbench.report.render.document import Block, Column, Document, Table
-from splitbench.studies.planning import FEWEST_EXPERIMENTS, Needed, Plan, Power, PowerBoard
+from splitbench.studies.planning import FEWEST_EXPERIMENTS, Needed, Power, PowerBoard, SampleSize
 
 
 def document(result: Power) -> Document:
@@ -33,7 +33,7 @@ def _range(needed: Needed | None) -> str:
     return f"{_count(needed.low)} {high}"
 
 
-def _detectable(plan: Plan, percent: bool) -> str:
+def _detectable(plan: SampleSize, percent: bool) -> str:
     if percent:
         return numbers.percent(plan.detectable_relative)
     return numbers.number(plan.detectable, digits=2)

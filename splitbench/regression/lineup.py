@@ -19,7 +19,7 @@ _PASS_AGAIN = "was a Python object when it was recorded. Pass it again, or load 
 
 
 @attrs.frozen(eq=False)
-class Roster:
+class CurrentLineup:
     """Today's methodologies, and why each recorded label that is not among them has gone."""
 
     lineup: Lineup
@@ -28,13 +28,13 @@ class Roster:
     notes: tuple[str, ...]
 
 
-def call_up(
+def current_lineup(
     record: Record,
     catalog: Catalog,
     league: Registry,
     methodologies: Sequence[Any],
     performance: Sequence[Any],
-) -> Roster:
+) -> CurrentLineup:
     """Resolve the record's labels: by the caller's word, else the registry's, else its own."""
     listed, broken = _listed(record, catalog, league)
     given = _given(record, catalog, listed, methodologies)
@@ -69,7 +69,7 @@ def call_up(
         f"The record has no board for {label}. Record again to add one."
         for label in sorted(asked - {function.label for function in record.functions})
     ]
-    return Roster(Lineup(candidates, tuple(boards)), gone, gone_functions, tuple(notes))
+    return CurrentLineup(Lineup(candidates, tuple(boards)), gone, gone_functions, tuple(notes))
 
 
 def _listed(
