@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.authoring.environments import CHECKOUT, Environment
+from tests.scaffold.environments import CHECKOUT, Environment
 
 pytestmark = pytest.mark.long
 

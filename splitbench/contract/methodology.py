@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overload
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, get_args, overload
 
 import attrs
 
+from splitbench.contract.outputs import OUTPUTS, Output
+from splitbench.contract.outputs import Kind as Kind
 from splitbench.contract.plugin import Plugin, Target, mark
 
-Kind: TypeAlias = Literal["estimator", "rule"]
 Level: TypeAlias = Literal["summary", "moments", "units", "experiment"]
 
 
@@ -20,10 +21,14 @@ def _names(value: str | Iterable[str]) -> tuple[str, ...]:
 class Methodology(Plugin):
     """One step from a training view to an estimate or a launch decision."""
 
-    kind: Kind
+    output: Output
     level: Level = attrs.field(default="summary", validator=attrs.validators.in_(get_args(Level)))
     needs: tuple[str, ...] = attrs.field(default=(), converter=_names)
     pure: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return self.output.kind
 
     @property
     def fits(self) -> bool:
@@ -44,7 +49,7 @@ class Methodology(Plugin):
 
 
 class Options(TypedDict, total=False):
-    """What a methodology may declare about itself."""
+    """The keywords of the decorators. Each is a field of ``Methodology``."""
 
     name: str | None
     level: Level
@@ -52,40 +57,57 @@ class Options(TypedDict, total=False):
     pure: bool
 
 
-class Marker:
-    """A decorator for a function, or a class with ``__call__`` and optionally ``fit``.
+_USAGE = """
 
-    Parameters
-    ----------
-    name
-        The name on the board; by default the function's or class's, in lower case with hyphens.
-    level
-        The view that it is handed: ``"summary"``, ``"moments"``, ``"units"`` or ``"experiment"``.
-    needs
-        Context columns or roles without which it is skipped.
-    pure
-        A promise that its answer follows from its view, its parameters and its code alone: it
-        reads no file, clock or service as it runs, and keeps no state. Only then are its results
-        on units cached, and its calls shared among threads.
-    """
+Use it bare or with keywords, on a function or on a class with ``__call__`` and optionally
+``fit(history)``. Further arguments, or those of the constructor, are its parameters.
 
-    def __init__(self, kind: Kind) -> None:
-        self._kind = kind
+Parameters
+----------
+name
+    The name on the board; by default the function's or class's, in lower case with hyphens.
+level
+    The view that it is handed: ``"summary"``, ``"moments"``, ``"units"`` or ``"experiment"``.
+needs
+    Context columns or roles without which it is skipped.
+pure
+    A promise that its answer follows from its view, its parameters and its code alone: it
+    reads no file, clock or service as it runs, and keeps no state. Only then are its results
+    on units cached, and its calls shared among threads.
 
+Returns
+-------
+The same function or class, marked as a plugin.
+"""
+
+
+class Decorator(Protocol):
     @overload
     def __call__(self, target: Target, /, **options: Unpack[Options]) -> Target: ...
 
     @overload
     def __call__(self, /, **options: Unpack[Options]) -> Callable[[Target], Target]: ...
 
-    def __call__(self, target: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
+
+def _decorator(title: str, output: str, summary: str) -> Decorator:
+    def decorator(target: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
         def decorate(target: Target) -> Target:
-            return mark(target, Methodology, name, kind=self._kind, **options)
+            return mark(target, Methodology, name, output=OUTPUTS[output], **options)
 
         return decorate if target is None else decorate(target)
 
+    decorator.__name__ = decorator.__qualname__ = title
+    decorator.__doc__ = summary + _USAGE
+    return decorator
 
-#: Marks an estimator of the effect. It returns values, or an ``Estimate`` to feed a later step.
-estimator = Marker("estimator")
-#: Marks a launch rule. It returns true to launch, or a probability of launching.
-decision_rule = Marker("rule")
+
+estimator = _decorator(
+    "estimator",
+    "estimator",
+    "Mark an estimator of the effect, which returns values or an ``Estimate`` with a variance.",
+)
+decision_rule = _decorator(
+    "decision_rule",
+    "rule",
+    "Mark a launch rule, which returns true to launch, or a probability of launching.",
+)

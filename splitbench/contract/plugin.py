@@ -143,5 +143,10 @@ def contract_of(marked: object) -> Plugin:
 
 
 def configure(marked: object, /, **parameters: Any) -> Plugin:
-    """Set parameters of a marked function or class: ``configure(shrink, weight=0.3)``."""
+    """Set parameters of a marked function or class: ``configure(shrink, weight=0.3)``.
+
+    Returns
+    -------
+    A plugin to pass wherever the marked object can be.
+    """
     return contract_of(marked).with_parameters(parameters)

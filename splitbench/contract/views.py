@@ -90,12 +90,15 @@ class Split(Noisy, Sized):
         The columns that the corpus's owner listed as known before the test ran.
     sizes
         ``n_control`` and ``n_treatment``, where the corpus has them.
+    share
+        The share of each test's data that it holds, so ``variance * share`` is the whole test's.
     """
 
     estimate: Floats = attrs.field(converter=read_only_floats)
     variance: Floats = attrs.field(converter=read_only_floats)
     context: Mapping[str, Array] = attrs.field(factory=dict, kw_only=True)
     sizes: Mapping[str, Array] = attrs.field(factory=dict, kw_only=True)
+    share: float = attrs.field(default=1.0, kw_only=True)
 
 
 @attrs.frozen(eq=False, slots=False)

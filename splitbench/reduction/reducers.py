@@ -8,11 +8,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.units import Units
-from splitbench.contract.views import Estimate
 from splitbench.corpus.units.experiments import Test
 from splitbench.execution import guard, supervisor
 from splitbench.reduction.plain import Prepared
@@ -55,7 +54,7 @@ class Caller:
             if test is None:
                 continue
             # An estimator's answer is turned afterwards, so that it can tell the tails apart.
-            sign = test.sign if reducer.kind == "rule" else 1.0
+            sign = test.sign if reducer.output.decides else 1.0
             on_level = self._on_moments if reducer.level == "moments" else self._on_units
             try:
                 with np.errstate(all="ignore"):
@@ -130,7 +129,7 @@ def _name(reducer: Methodology) -> str:
 
 def _decoys(reducer: Methodology, test: Test) -> list[float]:
     error = math.sqrt(test.record.variance)
-    return [size * error for size in _DECOYS] if reducer.kind == "rule" else []
+    return [size * error for size in _DECOYS] if reducer.output.decides else []
 
 
 @contextlib.contextmanager
@@ -144,42 +143,15 @@ def _refusal_ignored() -> Iterator[None]:
         pass
 
 
-def checked_output(answer: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:
-    given = isinstance(answer, Estimate)
-    if not shape and reducer.kind == "estimator":  # the usual answers, checked without arrays
-        value, variance = (answer.value, answer.variance) if given else (answer, 0.0)
-        usual = isinstance(value, float) and isinstance(variance, float)
-        if usual and math.isfinite(value + variance) and variance >= 0:
-            return np.array([value, variance if given else np.nan])
-    output = np.full((2, *shape), np.nan)
-    output[0] = _numbers(answer.value if given else answer, shape, "answer")
-    if reducer.kind == "rule":
-        if (outside := np.abs(output[0] - 0.5) > 0.5).any():
-            wrong = output[0][outside][0]
-            raise PluginError(
-                f"returned {wrong:g}, where a rule gives true, false or a probability"
-            )
-    elif given and answer.variance is not None:
-        output[1] = _numbers(answer.variance, shape, "variance")
-        if (least := output[1].min()) < 0:
-            raise PluginError(f"returned a negative variance ({least:g})")
-    return output
-
-
-def _numbers(answer: Any, shape: tuple[int, ...], what: str) -> Array:
-    values = np.asarray(answer.filled(np.nan) if np.ma.is_masked(answer) else answer)
-    if values.dtype.kind not in "biuf":
-        raise PluginError(f"returned {answer!r:.40} as its {what}, where a number is needed")
-    if values.shape not in ((), shape):
-        wanted = "one value for each partition" if shape else "one number"
-        raise PluginError(f"returned the wrong shape ({values.shape}): give {wanted}")
-    if not (finite := np.isfinite(values)).all():
-        raise PluginError(f"returned {values[~finite][0]} as its {what}")
-    return values
+def checked_output(returned: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:
+    """Return the value over the variance, which is NaN where none is given."""
+    answer = reducer.output.checked(returned, shape)
+    variance = answer.checked_variance()
+    return np.array([answer.value, answer.value * np.nan if variance is None else variance])
 
 
 def _agree(first: Floats, second: Floats, reducer: Methodology, test: Test) -> bool:
-    error = 1.0 if reducer.kind == "rule" else np.sqrt(test.record.variance)
+    error = reducer.output.unit(np.sqrt(test.record.variance))
     return all(
         np.allclose(a, b, rtol=1e-6, atol=1e-6 * size, equal_nan=True)
         for a, b, size in zip(first, second, (error, error**2), strict=True)

@@ -61,15 +61,14 @@ class Folds(Splitter):
         def view(estimate: Floats, variance: Floats) -> Split:
             sizes = Columns({"n_control": n_control, "n_treatment": n_treatment}, np.ravel)
             variance = np.where(variance == 0, least, variance).ravel()
-            return Split(
-                estimate.ravel(), variance, context=repeated(tests.context, count), sizes=sizes
-            )
+            context = repeated(tests.context, count)
+            return Split(estimate.ravel(), variance, context=context, sizes=sizes, share=alpha)
 
         weights = np.full(count, 1 / count)
         proxies = [(Proxy(proxy.ravel(), noise.ravel()), weights)]
-        if (luck := self._control_variate(alpha, excess)) is not None:
+        if (control := self._control_variate(alpha, excess)) is not None:
             for sign in (1, -1):
-                varied = noise + _STEP * np.maximum(sign * luck, 0)
+                varied = noise + _STEP * np.maximum(sign * control, 0)
                 proxies.append((Proxy(proxy.ravel(), varied.ravel()), sign * weights / _STEP))
         reduced = {
             label: view(*own[:, rows, tests.position]) for label, own in self.reduced.items()
@@ -77,11 +76,11 @@ class Folds(Splitter):
         yield Piece(view(estimate, variance), proxies, reduced)
 
     def _control_variate(self, alpha: float, excess: Floats) -> Floats | None:
-        """How much further than expected the other rounds' proxies fell from the estimate.
+        """A control variate: the other rounds' excess squared distance from proxy to estimate.
 
         Given the data this is zero on average, and says nothing of this round's partitions, so a
         multiple of it can be added to any score without bias. Adding it times the score's slope in
-        the proxy's variance takes most of the luck of the deal out of squared errors.
+        the proxy's variance removes most of the partitions' Monte Carlo error from squared errors.
         """
         rounds, folds = self.plan.shape(alpha)
         if rounds == 1:

@@ -132,7 +132,7 @@ def _replay(group: Group, names: Sequence[str], work: Dispatcher) -> tuple[Tests
         return table
 
     reduced = {
-        label: gather(label, *((1, 2) if reducer.kind == "estimator" else (0, 0)))
+        label: gather(label, *((0, 0) if reducer.output.decides else (1, 2)))
         for label, reducer in work.reducers.items()
         if label not in work.faults
     }

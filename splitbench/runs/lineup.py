@@ -139,11 +139,7 @@ def installed(catalog: Catalog) -> dict[str, Candidate]:
 def _told_the_cost(candidate: Candidate, cost: float) -> Candidate:
     """A rule that takes a ``cost`` and was given none plays for the one that it is charged."""
     *earlier, last = candidate.pipeline.steps
-    if (
-        not candidate.pipeline.output.decides
-        or "cost" not in last.defaults
-        or "cost" in last.parameters
-    ):
+    if not last.output.decides or "cost" not in last.defaults or "cost" in last.parameters:
         return candidate
     steps = (*earlier, last.with_parameters({"cost": cost}))
     return attrs.evolve(candidate, pipeline=attrs.evolve(candidate.pipeline, steps=steps))

@@ -1,4 +1,8 @@
-"""Get every methodology ready for each fold, so that none is scored on a test that it has seen."""
+"""Cross-fitting: fit on four folds of experiments and score on the fifth.
+
+See Chernozhukov and others, "Double/Debiased Machine Learning for Treatment and Structural
+Parameters", section 3.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial

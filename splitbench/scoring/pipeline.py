@@ -10,7 +10,7 @@ from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError, PluginError
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.methodology import Level, Methodology
-from splitbench.contract.outputs import OUTPUTS, Answer, Kind, Output
+from splitbench.contract.outputs import Answer, Kind, Output
 from splitbench.contract.views import Split
 from splitbench.splitting.splitter import Piece
 
@@ -24,7 +24,7 @@ class Pipeline:
 
     def __attrs_post_init__(self) -> None:
         for earlier, later in zip(self.steps, self.steps[1:], strict=False):
-            if OUTPUTS[earlier.kind].decides:
+            if earlier.output.decides:
                 raise InputError(f"In {self.label}, {earlier.name} is a rule, so it must be last.")
             if later.level != "summary":
                 raise InputError(
@@ -33,7 +33,7 @@ class Pipeline:
 
     @property
     def output(self) -> Output:
-        return OUTPUTS[self.kind]
+        return self.steps[-1].output
 
     @property
     def kind(self) -> Kind:
@@ -82,7 +82,7 @@ class FittedPipeline:
             self.pipeline.steps[last],
             self._step(last, self.view_after(last, piece), piece),
         )
-        if OUTPUTS[step.kind].decides and piece.experiments is not None and step.level == "summary":
+        if step.output.decides and piece.experiments is not None and step.level == "summary":
             return Answer(_one_launch(answer.value, piece.experiments))
         return answer
 
@@ -92,7 +92,7 @@ class FittedPipeline:
         for index in range(count):
             answer = self._step(index, view, piece)
             variance = answer.checked_variance()
-            known = {"context": view.context, "sizes": view.sizes}
+            known: Any = {"context": view.context, "sizes": view.sizes, "share": view.share}
             if variance is None:
                 view = _WithoutVariance(answer.value, answer.value, **known)
             else:
@@ -106,10 +106,10 @@ class FittedPipeline:
             variance = None if np.isnan(stored.variance).all() else stored.variance
             return Answer(stored.estimate, variance)
         if step.level == "summary":
-            return OUTPUTS[step.kind].checked(function(view), view.estimate.shape)
+            return step.output.checked(function(view), view.estimate.shape)
         whole = piece.experiments
         assert whole is not None
-        return OUTPUTS[step.kind].checked_for_arms(function(whole), whole.estimate.shape)
+        return step.output.checked_for_arms(function(whole), whole.estimate.shape)
 
 
 def _one_launch(chances: Floats, experiments: Experiments) -> Floats:

@@ -1,4 +1,4 @@
-"""Small trials that catch a methodology whose scores would be invalid, and locate failures."""
+"""Metamorphic checks that catch a methodology whose scores would be invalid."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""How far from α = 1 the full-sample extrapolation starts."""
+"""The bandwidth of the Richardson extrapolation to α = 1."""
 
 _WIDEST_STEP = 0.4
 

@@ -96,6 +96,7 @@ class Counts(Splitter):
             np.where(variance > 0, variance, least).ravel(),
             context=repeated(tests.context, count),
             sizes=repeated(sizes, count),
+            share=alpha,
         )
         proxy = Proxy(*map(np.ravel, _difference(control[1], treatment[1], factor)))
         yield Piece(training, [(proxy, np.full(count, 1 / count))])

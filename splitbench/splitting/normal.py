@@ -120,6 +120,7 @@ class Normal(Splitter):
             np.tile(tests.variance / share, count),
             context=repeated(tests.context, count),
             sizes=repeated(tests.sizes, count, share),
+            share=share,
         )
 
     def _proxy(self, tests: Tests, shift: Floats, alpha: float) -> Proxy:

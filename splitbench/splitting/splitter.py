@@ -125,4 +125,4 @@ def _tile(values: Array, replicates: int, share: float | None) -> Array:
 def _as_if_full(view: Split, alpha: float) -> Split:
     """Tell the methodology the full sample's variance and sizes, so it acts as it would there."""
     sizes = repeated(view.sizes, 1, 1 / alpha)
-    return attrs.evolve(view, variance=view.variance * alpha, sizes=sizes)
+    return attrs.evolve(view, variance=view.variance * alpha, sizes=sizes, share=1.0)

@@ -11,7 +11,7 @@ from splitbench.contract.errors import PluginError
 from splitbench.contract.performance import PerformanceFunction
 from splitbench.contract.views import Proxy
 from splitbench.scoring.scorer import UNBIASING, BiasedScore, Scorer
-from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
+from splitbench.testing.subject import SCALES, Configuration, Fault, Subject, agree
 
 _TESTS = 200
 #: A grid this fine shows a bias of 0.1% of the score's standard deviation.
@@ -36,8 +36,8 @@ class PerformanceSubject(Subject[Sample]):
         "can be zero, tiny or huge"
     )
 
-    def __init__(self, label: str, guesses: Sequence[Guess]) -> None:
-        super().__init__(label, "performance function", guesses)
+    def __init__(self, label: str, configurations: Sequence[Configuration]) -> None:
+        super().__init__(label, "performance function", configurations)
 
     @property
     def function(self) -> PerformanceFunction:

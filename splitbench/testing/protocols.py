@@ -15,7 +15,7 @@ from splitbench.contract.protocol import Days, Outcomes, Panel, Protocol
 from splitbench.h2h.comparison.replays import Replays, Scenario, Windows, run_replays
 from splitbench.h2h.panels.market import Market
 from splitbench.h2h.protocols import calls
-from splitbench.testing.subject import SCALES, Fault, Guess, Subject, blaming
+from splitbench.testing.subject import SCALES, Configuration, Fault, Subject, blaming
 
 _GEOS, _DAYS, _LEAD = 24, 56, 112
 _REPLAYS = 100
@@ -52,8 +52,8 @@ class ProtocolSubject(Subject[Sample]):
     )
     random_fix = "Draw every random number from the rng that draw is handed"
 
-    def __init__(self, label: str, guesses: Sequence[Guess]) -> None:
-        super().__init__(label, "protocol", guesses)
+    def __init__(self, label: str, configurations: Sequence[Configuration]) -> None:
+        super().__init__(label, "protocol", configurations)
 
     @property
     def protocol(self) -> Protocol:
@@ -136,7 +136,9 @@ class ProtocolSubject(Subject[Sample]):
         panel = self._panel(days=_LEAD + _REPLAYS * _DAYS)
         windows = Windows(_DAYS, _LEAD + _DAYS * np.arange(_REPLAYS))
         scenarios = [Scenario(), Scenario(_UPLIFT)]
-        return run_replays(self.protocol, panel, windows, scenarios, seed=self.guess.setup.seed)
+        return run_replays(
+            self.protocol, panel, windows, scenarios, seed=self.configuration.setup.seed
+        )
 
     def _panel(self, geos: int = _GEOS, days: int = _LEAD + _DAYS) -> Panel:
         """A market that is fair to any sound design: no trend, no sale, and a neutral split.
@@ -149,7 +151,7 @@ class ProtocolSubject(Subject[Sample]):
             uplift=np.zeros(geos),
             seasonality=0.2,
         )
-        return market.history(days, self.guess.setup.seed)
+        return market.history(days, self.configuration.setup.seed)
 
 
 def _sample(panel: Panel) -> Sample:

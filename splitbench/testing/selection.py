@@ -19,8 +19,8 @@ from splitbench.loading.discovery import Catalog, discover
 from splitbench.runs.registry import Entry
 from splitbench.runs.resolver import resolve_entry
 from splitbench.scoring.pipeline import Pipeline
-from splitbench.testing.guesses import guesses_for
 from splitbench.testing.performance import PerformanceSubject
+from splitbench.testing.placeholders import configurations_of
 from splitbench.testing.protocols import ProtocolSubject
 from splitbench.testing.subject import DEFAULT_TIMEOUT, Outcome, Setup, Subject
 from splitbench.testing.summaries import SummarySubject
@@ -131,10 +131,12 @@ def _parts(label: str, steps: tuple[Any, ...]) -> list[_Choice]:
 
 
 def _subject(label: str, steps: tuple[Plugin, ...], setup: Setup) -> Subject[Any]:
-    guesses, first = guesses_for(steps, setup), steps[0]
+    configurations, first = configurations_of(steps, setup), steps[0]
     if isinstance(first, Methodology):
-        return (UnitSubject if first.reduces else SummarySubject)(label, guesses)
-    return (ProtocolSubject if isinstance(first, Protocol) else PerformanceSubject)(label, guesses)
+        return (UnitSubject if first.reduces else SummarySubject)(label, configurations)
+    return (ProtocolSubject if isinstance(first, Protocol) else PerformanceSubject)(
+        label, configurations
+    )
 
 
 def _unloaded(problem: str) -> Outcome:

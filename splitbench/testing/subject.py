@@ -67,7 +67,7 @@ class Setup:
 
 
 @attrs.frozen(eq=False)
-class Guess:
+class Configuration:
     """A plugin's steps, with values for whatever they need and the user did not give."""
 
     steps: tuple[Any, ...]
@@ -113,9 +113,9 @@ class Subject(abc.ABC, Generic[Inputs]):
         "np.random.default_rng(0)"
     )
 
-    def __init__(self, label: str, kind: str, guesses: Sequence[Guess]) -> None:
+    def __init__(self, label: str, kind: str, configurations: Sequence[Configuration]) -> None:
         self.label, self.kind = label, kind
-        self.guess, self._guesses = guesses[0], guesses
+        self.configuration, self._configurations = configurations[0], configurations
         self._outcomes: dict[str, Outcome] = {}
 
     def __repr__(self) -> str:
@@ -142,7 +142,7 @@ class Subject(abc.ABC, Generic[Inputs]):
 
     @property
     def plugin(self) -> Plugin:
-        plugin: Plugin = self.guess.steps[0]
+        plugin: Plugin = self.configuration.steps[0]
         return plugin
 
     @property
@@ -151,7 +151,7 @@ class Subject(abc.ABC, Generic[Inputs]):
         return (*shared, *self.own_checks)
 
     def rng(self, stream: int = 0) -> np.random.Generator:
-        return np.random.default_rng([self.guess.setup.seed, stream])
+        return np.random.default_rng([self.configuration.setup.seed, stream])
 
     def run(self, inputs: Inputs) -> Floats:
         return self.answer(self.build(inputs), inputs)
@@ -173,7 +173,7 @@ class Subject(abc.ABC, Generic[Inputs]):
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(), guard.prints_to_stderr():
                 warnings.simplefilter("ignore")
-                guard.call(method, timeout=self.guess.setup.timeout)
+                guard.call(method, timeout=self.configuration.setup.timeout)
         except NotApplicable as reason:
             return "skipped", str(reason), ""
         except guard.Overdue as error:
@@ -186,7 +186,7 @@ class Subject(abc.ABC, Generic[Inputs]):
     def check_output(self) -> None:
         """It runs on ordinary inputs, and its answer has the right type, shape and range."""
         faults = []
-        for self.guess in self._guesses:  # noqa: B020 (later checks use the guess that works)
+        for self.configuration in self._configurations:  # noqa: B020 (later checks use it)
             try:
                 with blaming(self.contract):
                     self.run(self.ordinary())
@@ -199,8 +199,10 @@ class Subject(abc.ABC, Generic[Inputs]):
                 faults.append(fault)
             else:
                 return
-        self.guess = self._guesses[0]
-        raise Fault(str(faults[0]), ". ".join(filter(None, (self.guess.advice, faults[0].fix))))
+        self.configuration = self._configurations[0]
+        raise Fault(
+            str(faults[0]), ". ".join(filter(None, (self.configuration.advice, faults[0].fix)))
+        )
 
     def check_inputs_untouched(self) -> None:
         """It leaves what it is handed as it was."""

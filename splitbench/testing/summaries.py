@@ -10,6 +10,7 @@ import numpy as np
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.methodology import Methodology
+from splitbench.contract.outputs import OUTPUTS
 from splitbench.corpus.multi_arm import multi_arm_tests
 from splitbench.corpus.tests import Tests
 from splitbench.results import plain
@@ -20,7 +21,7 @@ from splitbench.splitting.joint import Joint
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Piece
 from splitbench.storage import keys
-from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree, blaming
+from splitbench.testing.subject import SCALES, Configuration, Fault, Subject, agree, blaming
 
 _ALPHA = 0.9
 _SPLITS = 8
@@ -57,7 +58,9 @@ class Sample:
 
 _USUAL = World()
 #: A last step that shows the checks of an estimate the variance instead.
-_ITS_VARIANCE = Methodology(name="variance", kind="estimator", target=lambda split: split.variance)
+_ITS_VARIANCE = Methodology(
+    name="variance", output=OUTPUTS["estimator"], target=lambda split: split.variance
+)
 
 
 class SummarySubject(Subject[Sample]):
@@ -66,9 +69,9 @@ class SummarySubject(Subject[Sample]):
         "scipy.special.expit and logsumexp in place of np.exp, and assume no unit for the metric"
     )
 
-    def __init__(self, label: str, guesses: Sequence[Guess]) -> None:
-        pipeline = Pipeline(label, guesses[0].steps)
-        super().__init__(label, pipeline.kind, guesses)
+    def __init__(self, label: str, configurations: Sequence[Configuration]) -> None:
+        pipeline = Pipeline(label, configurations[0].steps)
+        super().__init__(label, pipeline.kind, configurations)
         self._joint, output = pipeline.level == "experiment", pipeline.output
         each = f"an array shaped like split.estimate, of {output.contract}"
         self.contract = (
@@ -79,7 +82,7 @@ class SummarySubject(Subject[Sample]):
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self.label, self.guess.steps)
+        return Pipeline(self.label, self.configuration.steps)
 
     @property
     def checks(self) -> tuple[str, ...]:
@@ -139,12 +142,12 @@ class SummarySubject(Subject[Sample]):
                 found.append(ready.view_after(len(ready.functions), sample.pieces[0]))
         check_variance_unit(*((view.estimate, view.variance) for view in found), factor=factor)
         if self.outcome("element-wise").status == "passed":
-            chain = Pipeline(self.label, (*self.guess.steps, _ITS_VARIANCE))
+            chain = Pipeline(self.label, (*self.configuration.steps, _ITS_VARIANCE))
             revealed = FittedPipeline(chain, (*ready.functions, _ITS_VARIANCE.build()))
             self._require_apart(revealed, sample, "in its variance")
         for words, sample in self.extremes() if self.outcome("finite").status == "passed" else ():
             with contextlib.suppress(NotApplicable), blaming(VARIANCE_FIX, f"on {words}"):
-                self.build(sample).view_after(len(self.guess.steps), sample.pieces[-1])
+                self.build(sample).view_after(len(self.configuration.steps), sample.pieces[-1])
 
     def check_fit(self) -> None:
         """What one copy learns stays in that copy."""
@@ -188,7 +191,7 @@ class SummarySubject(Subject[Sample]):
         return [next(splitter.pieces(block, _ALPHA)) for block in blocks]
 
     def _tests(self, world: World, rng: np.random.Generator) -> Tests:
-        count, setup = world.experiments, self.guess.setup
+        count, setup = world.experiments, self.configuration.setup
         experiment = np.repeat(np.arange(count), np.resize(world.arms, count))
         size = len(experiment)
         error = world.scale * rng.lognormal(0, world.spread, count)[experiment]

@@ -12,7 +12,7 @@ from splitbench.contract.units import Arm, ArmMoments, Moments, Units
 from splitbench.execution.executors import Unsendable
 from splitbench.reduction.code import Code
 from splitbench.reduction.reducers import checked_output
-from splitbench.testing.subject import SCALES, Fault, Guess, Subject, agree
+from splitbench.testing.subject import SCALES, Configuration, Fault, Subject, agree
 from splitbench.testing.summaries import VARIANCE_FIX, as_column, check_variance_unit
 
 #: One test's views: a ``Units`` for each partition, or one ``Moments`` for all.
@@ -44,20 +44,20 @@ class UnitSubject(Subject[Sample]):
         "NotApplicable to be skipped on such a corpus"
     )
 
-    def __init__(self, label: str, guesses: Sequence[Guess]) -> None:
-        step = guesses[0].steps[0]
-        super().__init__(label, step.kind, guesses)
+    def __init__(self, label: str, configurations: Sequence[Configuration]) -> None:
+        step = configurations[0].steps[0]
+        super().__init__(label, step.kind, configurations)
         self._moments = step.level == "moments"
         self._needs = step.needs
-        value = "a finite number, or Estimate(value, variance)"
-        if step.kind == "rule":
-            value = "true, false or a probability from 0 to 1"
-        each = ", for each partition, as arrays shaped like control.n" if self._moments else ""
-        self.contract = f"Return {value}{each}. Name in needs= each column that it reads"
+        self._output = step.output
+        each = "for each partition, shaped like control.n" if self._moments else "for the one test"
+        self.contract = (
+            f"Return {step.output.contract}, {each}. Name in needs= each column that it reads"
+        )
 
     @property
     def checks(self) -> tuple[str, ...]:
-        return (*super().checks, "element-wise", *["variance"] * (self.kind == "estimator"))
+        return (*super().checks, "element-wise", *["variance"] * (not self._output.decides))
 
     def ordinary(self) -> Sample:
         return self._sample(World())
@@ -82,13 +82,13 @@ class UnitSubject(Subject[Sample]):
         """Partitions × (value, variance). The variance is NaN where none is given."""
         shape = inputs[0].control.n.shape if self._moments else ()
         return np.vstack(
-            [checked_output(built(view), shape, self.guess.steps[0]).T for view in inputs]
+            [checked_output(built(view), shape, self.configuration.steps[0]).T for view in inputs]
         )
 
     def check_picklable(self) -> None:
         """It can travel to a worker with the code and the globals that it uses."""
         super().check_picklable()
-        step = self.guess.steps[0]
+        step = self.configuration.steps[0]
         try:
             Code.of(step).pickled(step)
         except Unsendable as problem:
@@ -125,7 +125,7 @@ class UnitSubject(Subject[Sample]):
             )
 
     def _sample(self, world: World, part: slice = slice(None)) -> Sample:
-        rng, setup = self.rng(), self.guess.setup
+        rng, setup = self.rng(), self.configuration.setup
         control, treatment = (
             {name: values[part] for name, values in self._arm(world, rng).items()} for _ in range(2)
         )

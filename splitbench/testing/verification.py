@@ -71,6 +71,11 @@ def verify(
     timeout
         Seconds that one check may take.
 
+    Returns
+    -------
+    Verification
+        The outcome of each check of each plugin. It is true if none failed.
+
     Examples
     --------
     >>> import splitbench as sb

@@ -8,7 +8,7 @@ from collections import Counter
 import splitbench as sb
 from splitbench.contract.plugin import contract_of
 from splitbench.testing.selection import select
-from tests.authoring.faulty import FAULTY
+from tests.testing.faulty import FAULTY
 
 SEEDS = 40
 

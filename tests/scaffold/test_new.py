@@ -15,7 +15,7 @@ import pytest
 import splitbench as sb
 from splitbench.cli.main import main
 from splitbench.scaffold.kinds import KINDS
-from tests.authoring.environments import UV
+from tests.scaffold.environments import UV
 
 SOURCE = "git+https://example.com/acme/splitbench.git"
 

@@ -9,7 +9,7 @@ import splitbench as sb
 from splitbench.contract.plugin import contract_of
 from splitbench.testing import parametrize_with_checks
 from splitbench.testing.selection import select
-from tests.authoring.faulty import FAULTY, Swaps
+from tests.testing.faulty import FAULTY, Swaps
 
 
 @parametrize_with_checks("splitbench")

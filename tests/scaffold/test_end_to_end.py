@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.environments import CHECKOUT, UV, Environment
 from tests.docs.pages import DOCS, blocks
+from tests.scaffold.environments import CHECKOUT, UV, Environment
 
 
 def with_splitbench(folder, *options):

@@ -12,7 +12,7 @@ import numpy as np
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.plugin import Plugin
 from splitbench.contract.units import ROLES
-from splitbench.testing.subject import Guess, Setup
+from splitbench.testing.subject import Configuration, Setup
 
 #: The metrics of made-up experiments. The first is the reward.
 METRICS = ("reward", "guardrail")
@@ -33,7 +33,7 @@ _VALUES: dict[str, tuple[Any, Any]] = {
 }
 
 
-def guesses_for(steps: Sequence[Plugin], setup: Setup) -> list[Guess]:
+def configurations_of(steps: Sequence[Plugin], setup: Setup) -> list[Configuration]:
     """Return the ways to complete a plugin, the likeliest first."""
     methodologies = [step for step in steps if isinstance(step, Methodology)]
     needs = {name for step in methodologies for name in step.needs}
@@ -51,7 +51,9 @@ def guesses_for(steps: Sequence[Plugin], setup: Setup) -> list[Guess]:
         completed = tuple(_completed(step, attempt) for step in steps)
         context = {**setup.context, **dict.fromkeys(unknown, column)}
         advice = _advice(steps, completed, unknown)
-        found.append(Guess(completed, attrs.evolve(setup, context=context, metrics=names), advice))
+        found.append(
+            Configuration(completed, attrs.evolve(setup, context=context, metrics=names), advice)
+        )
     return found
 
 

@@ -1,0 +1,1 @@
+from tests.ranking.conftest import folder, run, tests_frame  # noqa: F401
