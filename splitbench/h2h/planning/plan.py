@@ -23,6 +23,7 @@ from splitbench.h2h.planning.targets import Target
 from splitbench.h2h.protocols.calls import check_schedule
 from splitbench.results import FORMAT, Result, plain
 from splitbench.storage.files import write_text
+from splitbench.storage.schemas import structure
 
 
 @attrs.frozen
@@ -263,38 +264,18 @@ def read_plan(source: Any) -> Plan:
             f"{FORMAT}. Upgrade splitbench."
         )
     try:
-        plan = _plan_of(stored)
+        drawn = stored["schedule"]
+        to_b = np.array([np.frombuffer(row.encode(), np.uint8) for row in drawn["rows"]])
+        working = {"drawn": drawn | {"to_b": to_b == ord("B")}, "contract": None, "command": ()}
+        plan = structure({**stored, **working}, Plan)
+        check_schedule(plan.drawn, len(to_b), len(plan.dates))
         intact = plan.fingerprint == stored["fingerprint"]
-    except (KeyError, TypeError, ValueError, AttributeError, PluginError) as error:
-        raise InputError(f"{name} is damaged ({error!r}). Use the file as it was saved.") from error
+    except (InputError, KeyError, TypeError, ValueError, AttributeError, PluginError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"{name} is damaged ({cause}). Use the file as it was saved.") from error
     if not intact:
         raise InputError(
             f"The schedule in {name} was edited, so the coins no longer vouch for it. Use the file "
             "as it was saved: days that went otherwise are found from the results' competitors."
         )
     return plan
-
-
-def _plan_of(stored: Mapping[str, Any]) -> Plan:
-    fields = {f.name: stored[f.name] for f in attrs.fields(Plan) if f.repr}
-    fields = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
-    drawn, (first, second) = stored["schedule"], fields["competitors"]
-    letters = np.array([np.frombuffer(row.encode(), np.uint8) for row in drawn["rows"]])
-    schedule = Schedule(
-        letters == ord("B"), group=drawn["group"], block=drawn["block"], frozen=drawn["frozen"]
-    )
-    check_schedule(schedule, len(letters), fields["days"])
-    fields |= {
-        "start": str(np.datetime64(fields["start"], "D")),
-        "competitors": (str(first), str(second)),
-        "confidence_level": float(fields["confidence_level"]),
-        "columns": dict(fields["columns"]),
-        "patterns": Patterns(**fields["patterns"]),
-        "precision": fields["precision"] and Precision(**fields["precision"]),
-        "alternatives": tuple(Precision(**each) for each in fields["alternatives"]),
-        "geos": tuple(
-            Geo(**geo | {"target": geo["target"] and Target(**geo["target"])})
-            for geo in fields["geos"]
-        ),
-    }
-    return Plan(**fields, drawn=schedule)

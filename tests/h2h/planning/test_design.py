@@ -1,3 +1,4 @@
+import contextlib
 import json
 from pathlib import Path
 
@@ -126,12 +127,25 @@ def test_a_full_disk_leaves_the_old_plan_whole(plan, tmp_path, monkeypatch):
         (lambda text: text.replace("AAAAAAAB", "AAAAAABB", 1), "was edited"),
         (lambda text: text.replace('"days": 56', '"days": 70'), "damaged"),
         (lambda text: text.replace('"geos"', '"places"'), "damaged"),
+        (lambda text: text.replace('"excluded": []', '"excluded": null'), "excluded must be a li"),
+        (lambda text: text.replace('"lag": null', '"lag": "2"'), "lag must be a whole number"),
+        (lambda text: text.replace('_better": false', '_better": "no"'), "must be true or false"),
+        (lambda text: text.replace('volume": false', 'volume": []'), "geos.low_volume must be"),
+        (lambda text: text.replace('"2027-03-01"', '"March"'), "damaged"),
     ],
 )
 def test_a_damaged_plan_is_refused(plan, tmp_path, damage, message):
     (tmp_path / "plan.json").write_text(damage(json.dumps(plan.to_dict())))
     with pytest.raises(sb.InputError, match=message):
         sb.h2h.read_plan(tmp_path)
+
+
+@pytest.mark.parametrize("wrong", [None, 1.5, "x", [], [None], {}, True])
+def test_a_value_of_any_other_type_is_refused_or_harmless(plan, wrong):
+    stored = plan.to_dict()
+    for key in stored:
+        with contextlib.suppress(sb.InputError):
+            assert plan.fingerprint in str(sb.h2h.read_plan(stored | {key: wrong}))
 
 
 TARGETS = """\
