@@ -20,7 +20,7 @@ class Bias:
 
 @sb.performance_function(kind="estimator", better="lower")
 class SquaredError:
-    """The squared distance from the estimate to the true effect."""
+    """The squared distance from the estimate to the true effect, whose mean is the MSE."""
 
     def ideal(self, output: sb.Floats, effect: sb.Floats) -> sb.Floats:
         error = output - effect
@@ -57,7 +57,7 @@ class DecisionValue(LaunchOnlyValue):
 
 @sb.performance_function(kind="estimator", better="zero")
 class Exaggeration(Bias):
-    """The winner's curse: how far the estimate overshoots in its own direction."""
+    """The winner's curse, or type M error: how far the estimate overshoots in its own direction."""
 
     def ideal(self, output: sb.Floats, effect: sb.Floats) -> sb.Floats:
         return np.sign(output) * (output - effect)

@@ -27,20 +27,20 @@ def bayes(split: sb.Split, *, prior_variance: float, prior_mean: float = 0.0) ->
     """The posterior mean under a normal prior that you state."""
     if not 0 <= prior_variance < np.inf:
         raise sb.InputError(f"prior_variance must be finite and at least 0, not {prior_variance}.")
-    trust = prior_variance + split.variance
-    np.divide(prior_variance, trust, out=trust)
-    mean = trust * split.estimate
+    reliability = prior_variance + split.variance
+    np.divide(prior_variance, reliability, out=reliability)
+    mean = reliability * split.estimate
     if prior_mean:
-        mean += (1 - trust) * prior_mean
-    trust *= split.variance
-    return sb.Estimate(mean, trust)
+        mean += (1 - reliability) * prior_mean
+    reliability *= split.variance
+    return sb.Estimate(mean, reliability)
 
 
 @sb.estimator
 def significant_only(split: sb.Split, *, z: float = Z_95) -> sb.Estimate:
     """The estimate if it is more than `z` standard errors from zero, and otherwise zero."""
-    stands = np.abs(split.estimate) > z * split.std_error
-    return sb.Estimate(split.estimate * stands, split.variance)
+    passes = np.abs(split.estimate) > z * split.std_error
+    return sb.Estimate(split.estimate * passes, split.variance)
 
 
 @sb.decision_rule

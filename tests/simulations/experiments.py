@@ -7,7 +7,7 @@ import pandas as pd
 
 import splitbench as sb
 from tests.conftest import SHARED_DATA
-from tests.experiments import world
+from tests.plugins import experiments_world as world
 
 HEADLINE_RULES = [
     "best-arm",

@@ -49,7 +49,7 @@ def best_significant_arm(
 
 
 def dunnett(experiments: sb.Experiments, z: float) -> Any:
-    """Each experiment's one-sided critical value, at the mean correlation between its arms."""
+    """Dunnett's one-sided critical value, at the mean correlation between an experiment's arms."""
     arms, inverse = experiments.arms, 1 / experiments.std_error
     total = np.einsum("ea,eab,eb->e", inverse, experiments.covariance, inverse)
     return np.interp((total - arms) / (arms * (arms - 1)), _CORRELATIONS, _critical_values(arms, z))

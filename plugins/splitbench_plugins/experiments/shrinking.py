@@ -10,7 +10,7 @@ import splitbench as sb
 from splitbench_plugins.experiments.choosing import best_of
 
 #: A fixed count, so that rounding in the data cannot change where the iteration stops.
-_ROUNDS = 12
+_ITERATIONS = 12
 
 
 @attrs.frozen(eq=False)
@@ -26,25 +26,25 @@ class Prior:
 
     @classmethod
     def fit(cls, history: Sequence[sb.Experiments]) -> "Prior":
-        """Match moments, weighting each test by its precision under the fit so far."""
+        """Estimate the variance components by iteratively reweighted method of moments."""
         metrics = len(history[0].metrics)
-        estimate = np.concatenate([past.estimates.reshape(-1, metrics) for past in history])
-        blocks = [np.einsum("ekikj->ekij", past.joint_covariance) for past in history]
+        estimate = np.concatenate([group.estimates.reshape(-1, metrics) for group in history])
+        blocks = [np.einsum("ekikj->ekij", group.joint_covariance) for group in history]
         noise = np.concatenate([block.reshape(-1, metrics, metrics) for block in blocks])
-        weight = np.concatenate([np.repeat(past.weight, past.arms) for past in history])[:, None]
+        weight = np.concatenate([np.repeat(group.weight, group.arms) for group in history])[:, None]
         variance = np.einsum("tii->ti", noise)
         unit = np.sqrt(np.median(variance, axis=0))
 
-        spread = unit**2
-        for _ in range(_ROUNDS):
-            precision = 1 / (variance + spread)
+        prior_variance = unit**2
+        for _ in range(_ITERATIONS):
+            precision = 1 / (variance + prior_variance)
             pull = weight * precision
             mean = np.einsum("ti,ti->i", pull, estimate) / pull.sum(axis=0)
             excess = (estimate - mean) ** 2 - variance
             pull *= precision
-            spread = np.maximum(np.einsum("ti,ti->i", pull, excess) / pull.sum(axis=0), 0.0)
+            prior_variance = np.maximum(np.einsum("ti,ti->i", pull, excess) / pull.sum(axis=0), 0.0)
 
-        scaled = np.sqrt(weight) / (variance + spread)
+        scaled = np.sqrt(weight) / (variance + prior_variance)
         centred = scaled * (estimate - mean)
         mass = scaled.T @ scaled
         products = centred.T @ centred - np.einsum("ti,tij,tj->ij", scaled, noise, scaled)
@@ -52,16 +52,16 @@ class Prior:
 
         # Every two arms of an experiment show the shared part: all pairs, less each arm's own.
         pairs, pair_mass, start = -products, -mass, 0
-        for past in history:
-            rows = slice(start, start := start + past.estimates[..., 0].size)
-            each = scaled[rows].reshape(-1, past.arms, metrics)
+        for group in history:
+            rows = slice(start, start := start + group.estimates[..., 0].size)
+            each = scaled[rows].reshape(-1, group.arms, metrics)
             sums = np.einsum("eki->ei", centred[rows].reshape(each.shape))
             pairs += sums.T @ sums - np.einsum(
-                "eki,ekilj,elj->ij", each, past.joint_covariance, each
+                "eki,ekilj,elj->ij", each, group.joint_covariance, each
             )
             pair_mass += np.einsum("eki->ei", each).T @ np.einsum("eki->ei", each)
         shared = np.zeros_like(total)
-        if any(past.arms > 1 for past in history):
+        if any(group.arms > 1 for group in history):
             shared = _nearest_covariance(pairs / pair_mass, unit)
         # Arms that are never told apart would tie, so each keeps a little of its own.
         own = _nearest_covariance(0.999 * total - shared, unit) + 0.001 * total
@@ -83,7 +83,7 @@ class Prior:
         return sb.Estimate(mean, np.maximum(variance, 0.0))
 
     def _posterior_of_one_metric(self, experiments: sb.Experiments) -> sb.Estimate:
-        """The same without a matrix to solve, as the covariance is a diagonal plus a constant."""
+        """The same by the Sherman–Morrison formula: the covariance is diagonal plus constant."""
         shared, own = self.shared.item(), self.own.item()
         control = experiments.covariance[:, :1, 1] if experiments.arms > 1 else 0.0
         precision = 1 / (own + np.maximum(experiments.variance - control, 1e-9 * control))
@@ -97,7 +97,7 @@ class Prior:
         return sb.Estimate(mean, np.maximum(shared + own - explained, 0.0))
 
 
-def pooled(experiments: sb.Experiments) -> sb.Experiments:
+def pool_variances(experiments: sb.Experiments) -> sb.Experiments:
     """Give all arms of an experiment one variance a unit, where their sizes are known.
 
     With skewed outcomes a lucky arm also looks noisier, and would be shrunk more for its luck.
@@ -129,10 +129,10 @@ class JointShrinkage:
     def fit(self, history: Sequence[sb.Experiments]) -> None:
         for reason in history[0].hidden.values():
             raise sb.NotApplicable(reason)
-        self.prior = Prior.fit([pooled(past) for past in history])
+        self.prior = Prior.fit([pool_variances(group) for group in history])
 
     def __call__(self, experiments: sb.Experiments) -> sb.Estimate:
-        return self.prior.posterior(pooled(experiments))
+        return self.prior.posterior(pool_variances(experiments))
 
 
 @sb.decision_rule(level="experiment")
@@ -143,8 +143,12 @@ class BestPosteriorArm:
         self.cost = cost
 
     def fit(self, history: Sequence[sb.Experiments]) -> None:
-        self.prior = Prior.fit([pooled(past.select(past.metrics[0])) for past in history])
+        self.prior = Prior.fit(
+            [pool_variances(group.select(group.metrics[0])) for group in history]
+        )
 
     def __call__(self, experiments: sb.Experiments) -> Any:
-        mean = self.prior.posterior(pooled(experiments.select(experiments.metrics[0]))).value
+        mean = self.prior.posterior(
+            pool_variances(experiments.select(experiments.metrics[0]))
+        ).value
         return best_of(mean, mean > self.cost)

@@ -1,4 +1,4 @@
-"""A history in units of its own, and pooled into cells so that a fit's cost stops growing."""
+"""A history in units of its own, and binned into cells so that a fit's cost stops growing."""
 
 from typing import Self
 
@@ -14,7 +14,7 @@ _Z_EVEN = 8.0
 _EDGE = 0.5772  # keeps cell edges off round numbers, where rounding would pick the side
 
 
-def counted(history: sb.History) -> tuple[Floats, Floats, Floats]:
+def weighted_tests(history: sb.History) -> tuple[Floats, Floats, Floats]:
     """Return the estimates, variances and weights of the tests that have any weight."""
     kept = history.weight > 0
     if not kept.any():
@@ -27,7 +27,7 @@ def counted(history: sb.History) -> tuple[Floats, Floats, Floats]:
 class Sample:
     """Tests measured from their median ``centre``, in their median standard error ``unit``.
 
-    The weights add up to 1, and ``size`` is the number of equally weighted tests they are worth.
+    The weights add up to 1, and ``size`` is Kish's effective sample size.
     """
 
     estimate: Floats
@@ -39,7 +39,7 @@ class Sample:
 
     @classmethod
     def of(cls, history: sb.History) -> Self:
-        estimate, variance, weight = counted(history)
+        estimate, variance, weight = weighted_tests(history)
         weight /= weight.sum()
         centre = float(np.median(estimate))
         typical = float(np.median(variance)) or float(variance.max()) or 1.0
@@ -58,7 +58,7 @@ class Sample:
         """The largest estimate or standard error."""
         return float(max(np.abs(self.estimate).max(), self.variance.max() ** 0.5))
 
-    def pooled(self) -> Self:
+    def binned(self) -> Self:
         """Merge tests with nearly the same estimate and error. A lone test stays as it is."""
         row = np.floor(np.log(self.variance) / (2 * _ERROR_STEP) + _EDGE)
         z = self.estimate * np.exp(-_ERROR_STEP * row)
@@ -71,7 +71,7 @@ class Sample:
             return np.bincount(cell, self.weight * values) / np.where(filled, weight, 1)
 
         estimate, variance = average(self.estimate), average(self.variance)
-        # Pooling hides the spread within a cell, so the cell is that much less noisy.
+        # Binning hides the spread within a cell, so it is less noisy (Sheppard's correction).
         hidden = average((self.estimate - estimate[cell]) ** 2)
         variance = np.maximum(variance - hidden, variance / 2)
         return attrs.evolve(

@@ -26,7 +26,7 @@ class StudentT:
 
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(history)
-        likelihood = _Likelihood(sample.pooled())
+        likelihood = _Likelihood(sample.binned())
         location, log_square, tails = _maximise(likelihood, likelihood.start())
         self.location = sample.centre + sample.unit * float(location * likelihood.stride)
         self.scale = sample.unit * float(np.exp(log_square / 2))

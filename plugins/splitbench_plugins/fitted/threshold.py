@@ -6,7 +6,7 @@ from scipy.special import ndtr
 
 import splitbench as sb
 from splitbench import Floats
-from splitbench_plugins.fitted.sample import counted
+from splitbench_plugins.fitted.sample import weighted_tests
 
 _STEP = 0.02
 _LAST_CUT = 400  # in steps: cut-offs run from −8 to 8
@@ -18,7 +18,8 @@ class TunedThreshold:
     """Launch above the z cut-off that had the best value on other experiments.
 
     Adding up the estimates of the tests above a cut-off would flatter it, by the winner's curse.
-    So the cut-off is blurred, and Stein's lemma takes the curse out of the sum.
+    So the cut-off c is smoothed by a bandwidth h, and Stein's lemma gives its unbiased value:
+    (δ̂ − cost)·Φ((z − c)/h) − τ·φ((z − c)/h)/h.
 
     Parameters
     ----------
@@ -37,16 +38,16 @@ class TunedThreshold:
         self.cost = cost
 
     def fit(self, history: sb.History) -> None:
-        estimate, variance, weight = counted(history)
+        estimate, variance, weight = weighted_tests(history)
         error = np.sqrt(np.maximum(variance, np.finfo(float).tiny))
         with np.errstate(over="ignore"):
             place = np.clip(estimate / error / _STEP, -_LAST_Z, _LAST_Z) + _LAST_Z
         gain = _binned(place, weight * (estimate - self.cost))
         noise = _binned(place, weight * error)
-        # More tests can afford less blur.
-        blur = min(1.5 * (np.square(weight).sum() / weight.sum() ** 2) ** (1 / 7), 1.0)
-        above = np.arange(-_LAST_Z - _LAST_CUT, _LAST_Z + _LAST_CUT + 1) * (_STEP / blur)
-        curse = np.exp(-(np.minimum(above**2, 600)) / 2) / (blur * np.sqrt(2 * np.pi))
+        # More tests can afford less smoothing.
+        bandwidth = min(1.5 * (np.square(weight).sum() / weight.sum() ** 2) ** (1 / 7), 1.0)
+        above = np.arange(-_LAST_Z - _LAST_CUT, _LAST_Z + _LAST_CUT + 1) * (_STEP / bandwidth)
+        curse = np.exp(-(np.minimum(above**2, 600)) / 2) / (bandwidth * np.sqrt(2 * np.pi))
         value = (np.correlate(ndtr(above), gain) - np.correlate(curse, noise))[::-1]
         # Among cut-offs that only rounding tells apart, take the one nearest to zero.
         tied = np.flatnonzero(value >= value.max() - 1e-11 * np.abs(gain).sum()) - _LAST_CUT
@@ -57,7 +58,7 @@ class TunedThreshold:
 
 
 def _binned(place: Floats, values: Floats) -> Floats:
-    """Share each value between the two whole places on either side of its own."""
+    """Linear binning: share each value between the whole places on either side of its own."""
     below = np.minimum(place.astype(np.intp), 2 * _LAST_Z - 1)
     upper = values * (place - below)
     size = 2 * _LAST_Z + 1

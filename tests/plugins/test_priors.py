@@ -6,7 +6,6 @@ from scipy import integrate, optimize, stats
 
 import splitbench as sb
 from splitbench_plugins.fitted import EmpiricalBayes, Npmle, StudentT, TunedThreshold
-from splitbench_plugins.fitted.npmle import most_likely_shares
 
 
 def fitted(kind, estimate, variance, **options):
@@ -84,7 +83,7 @@ def test_the_mixture_solver_meets_the_conditions_for_the_optimum():
     rng = np.random.default_rng(4)
     estimate, variance = observe(rng.standard_t(3, 400), rng)
     density = stats.norm.pdf(estimate, np.linspace(-12, 12, 150)[:, None], np.sqrt(variance))
-    shares = most_likely_shares(density, np.full(400, 1 / 400))
+    shares = sb.mixing_weights(density, np.full(400, 1 / 400))
     assert (density / (shares @ density)).mean(axis=1).max() == pytest.approx(1, abs=1e-8)
 
 

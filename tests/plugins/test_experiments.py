@@ -7,7 +7,7 @@ from scipy import stats
 import splitbench as sb
 from splitbench.splitting.cubature import cubature
 from splitbench_plugins.experiments.choosing import dunnett
-from tests.experiments import world
+from tests.plugins import experiments_world as world
 
 KNOWN = {"reward": "reward", "correlation": world.NOISE_CORRELATION}
 
