@@ -23,6 +23,7 @@ from .contract.views import Estimate as Estimate
 from .contract.views import History as History
 from .contract.views import Proxy as Proxy
 from .contract.views import Split as Split
+from .corpus.corpus import Corpus as Corpus
 from .corpus.reading import read_corpus as read_corpus
 from .hookspecs import hookimpl as hookimpl
 from .ranking.boards import Board as Board

@@ -69,13 +69,13 @@ class BoardColumns:
         weight = [self.weight] if self.weight else []
         return [*self.context.values(), *weight, *(column for column, _ in self.by)]
 
-    def weights(self, rows: Rows, used: Array | bool = True) -> Floats | None:
-        """Return each row's weight. Those that are ``used`` must have one."""
+    def weights(self, rows: Rows, used: Array) -> Floats | None:
+        """Return each row's weight. The rows that ``used`` picks must have one."""
         if self.weight is None:
             return None
-        weight = rows.numbers(self.weight)
-        usable = np.isfinite(weight) & (weight >= 0)
-        rows.refuse(~usable & used, self.weight, "is not a weight, which must be zero or more")
+        weight, bad = rows.numbers(self.weight), np.zeros(len(rows), dtype=bool)
+        bad[used] = ~(np.isfinite(weight) & (weight >= 0))[used]
+        rows.refuse(bad, self.weight, "is not a weight, which must be zero or more")
         return weight
 
     def segments(self, rows: Rows) -> Labels | None:
@@ -93,6 +93,14 @@ class BoardColumns:
         codes = combine(*(part.codes for part in parts))
         texts = [part.take(first_of_each(codes)).text("(none)") for part in parts]
         return Labels(codes, np.array([", ".join(t) for t in zip(*texts, strict=True)], object))
+
+
+def limit_groups(count: int) -> None:
+    if count > MAX_GROUPS:
+        raise InputError(
+            f"The corpus has {count:,} metrics × segments, and the limit is {MAX_GROUPS:,}. "
+            "Choose some with --metric or --where, or use a --by column with fewer values."
+        )
 
 
 def combine(*codes: Array | None) -> Integers:

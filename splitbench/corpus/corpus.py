@@ -1,21 +1,48 @@
-"""A corpus of summaries, once it has been read."""
+"""What every corpus offers, and the corpus of summaries that each one comes to."""
 
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from splitbench.corpus.choices import find_metrics
+from splitbench.contract.methodology import Methodology
+from splitbench.corpus.choices import BoardColumns, find_metrics
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.corpus.tests import Tests
 from splitbench.tables import Table
-from splitbench.tables.names import counted
+from splitbench.tables.names import counted, listing
+
+if TYPE_CHECKING:
+    from splitbench.corpus.checks.sample_ratios import SampleRatios
 
 
-@attrs.frozen(kw_only=True)
+#: A metric and a segment.
+GroupName: TypeAlias = tuple[str | None, str | None]
+
+
+def group_title(group: Any) -> str:
+    """Name anything that has a ``metric`` and a ``segment``."""
+    parts = (("metric", group.metric), ("segment", group.segment))
+    return ", ".join(f"{kind} {name}" for kind, name in parts if name is not None)
+
+
+def once_each(groups: Sequence[Any], sentences: Iterable[Iterable[str]]) -> Iterator[str]:
+    """State each of the groups' sentences once, and say for which, unless it is for all."""
+    found: dict[str, dict[str, None]] = {}
+    for group, own in zip(groups, sentences, strict=True):
+        for text in own:
+            found.setdefault(text, {})[group_title(group)] = None
+    count = len(set(map(group_title, groups)))
+    for text, names in found.items():
+        yield (
+            text if len(names) == count else f"For {listing(names, 4)}: {text[0].lower()}{text[1:]}"
+        )
+
+
+@attrs.frozen
 class LeftOut:
     """Tests of one metric and segment that no methodology is scored on.
 
@@ -40,51 +67,52 @@ class LeftOut:
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)
 class Corpus:
-    """Past experiments, as tests.
+    """Past experiments, as ``read_corpus`` returns them.
 
     Attributes
     ----------
-    groups
-        The tests of each metric and segment.
+    table, roles, options
+        The table, how its columns were understood, and the user's choices.
     notes
         Sentences on how the table was read. Those about one board are in its group's ``notes``.
-    left_out
-        The tests that are in no group, counted by cause.
-    roles, table
-        How the table was understood, and the table itself.
-    rows, filtered
-        How many rows were read, and how many more failed ``where``.
     """
 
     name: str
-    groups: tuple[Tests, ...]
-    options: ReadOptions = attrs.field(factory=ReadOptions)
+    table: Table
+    roles: Roles
+    options: ReadOptions
     notes: tuple[str, ...] = ()
-    left_out: tuple[LeftOut, ...] = ()
-    roles: Roles | None = None
-    table: Table | None = None
-    rows: int | None = None
-    filtered: int = 0
 
     @property
-    def metrics(self) -> tuple[str, ...]:
-        """The names of the metrics. A corpus without a metric column has none."""
-        return tuple(dict.fromkeys(t.metric for t in self.groups if t.metric is not None))
+    def board_columns(self) -> BoardColumns:
+        return BoardColumns.find(self.table, self.roles, self.options)
 
-    def select(self, metrics: Iterable[str]) -> Self:
-        """Return the corpus of these metrics alone."""
-        names = find_metrics(metrics, self.metrics, "--metric")
-        return attrs.evolve(
-            self,
-            groups=tuple(tests for tests in self.groups if tests.metric in names),
-            left_out=tuple(left for left in self.left_out if left.metric in names),
-            options=attrs.evolve(self.options, metric=tuple(names)),
-        )
+    @property
+    def unused_columns(self) -> list[str]:
+        """The table's columns that are not read."""
+        used = {*self.roles.all(), *self.board_columns.names}
+        return [name for name in self.table.columns if name not in used]
+
+    def summarise(self) -> "SummaryCorpus":
+        """Return each test's plain estimate. For units that takes a pass over the table."""
+        raise NotImplementedError
+
+    def unmet(self, methodology: Methodology) -> str | None:
+        """Say why a methodology cannot run on this corpus, if it cannot."""
+        for name in methodology.needs:
+            if why := self._lacks(name):
+                return why
+        return None
+
+    def _lacks(self, name: str) -> str | None:
+        if name in self.options.context:
+            return None
+        return f"needs the column {name}: list it with --context {name}"
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each test, in the plain column names, with signs already turned."""
         frames = []
-        for tests in self.groups:
+        for tests in self.summarise().groups:
             columns = {
                 "metric": tests.metric,
                 "segment": tests.segment,
@@ -100,6 +128,61 @@ class Corpus:
             context = {name: cells for name, cells in tests.context.items() if name not in present}
             frames.append(pd.DataFrame(present | context))
         return pd.concat(frames, ignore_index=True)
+
+
+@attrs.frozen(eq=False, kw_only=True, repr=False)
+class SummaryCorpus(Corpus):
+    """Past experiments, as tests.
+
+    Attributes
+    ----------
+    groups
+        The tests of each metric and segment, with the concerns that the checks raised.
+    left_out
+        The tests that are in no group, counted by cause.
+    rows, filtered
+        How many rows were read, and how many more failed ``where``.
+    sample_ratios
+        None if the corpus does not give the sizes of arms.
+    """
+
+    groups: tuple[Tests, ...]
+    left_out: tuple[LeftOut, ...]
+    rows: int
+    filtered: int
+    sample_ratios: "SampleRatios | None" = None
+
+    def summarise(self) -> Self:
+        return self
+
+    def unmet(self, methodology: Methodology) -> str | None:
+        return "needs unit data" if methodology.reduces else super().unmet(methodology)
+
+    def _lacks(self, name: str) -> str | None:
+        if name not in ("n_control", "n_treatment"):
+            return super()._lacks(name)
+        known = name in self.groups[0].sizes
+        return None if known else f"needs {name}, which this corpus does not have"
+
+    def left_out_of(self, tests: Tests) -> int:
+        """Return how many tests of a group's metric and segment were left out."""
+        name = tests.metric, tests.segment
+        return sum(left.tests for left in self.left_out if (left.metric, left.segment) == name)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the metrics. A corpus without a metric column has none."""
+        return tuple(dict.fromkeys(t.metric for t in self.groups if t.metric is not None))
+
+    def select(self, metrics: Iterable[str]) -> Self:
+        """Return the corpus of these metrics alone."""
+        names = find_metrics(metrics, self.metrics, "--metric")
+        return attrs.evolve(
+            self,
+            groups=tuple(tests for tests in self.groups if tests.metric in names),
+            left_out=tuple(left for left in self.left_out if left.metric in names),
+            options=attrs.evolve(self.options, metric=tuple(names)),
+        )
 
     def __repr__(self) -> str:
         tests = counted(sum(map(len, self.groups)), "test")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
-from splitbench.corpus.choices import MAX_GROUPS, combine, first_of_each
+from splitbench.corpus.choices import combine, first_of_each, limit_groups
 from splitbench.corpus.roles import Roles
 from splitbench.storage import keys
 from splitbench.tables import Labels, Rows
@@ -119,11 +119,7 @@ def _groups(
         return np.zeros(count, dtype=np.int8), [(None, None)]
     group = combine(*(labels.codes for labels in (metric, segment) if labels is not None))
     first = first_of_each(group)
-    if len(first) > MAX_GROUPS:
-        raise InputError(
-            f"The corpus has {len(first):,} metrics × segments, and the limit is {MAX_GROUPS:,}. "
-            "Choose some with --metric or --where, or use a --by column with fewer values."
-        )
+    limit_groups(len(first))
     names = [[None] * len(first) if x is None else x.take(first).text() for x in (metric, segment)]
     return group, list(zip(*names, strict=True))
 

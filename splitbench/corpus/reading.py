@@ -1,24 +1,22 @@
 """``read_corpus``: from a user's table to a corpus."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import attrs
 
 from splitbench.contract.errors import InputError
-from splitbench.corpus.corpus import Corpus
+from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.options import DEMO, ReadOptions
 from splitbench.corpus.roles import match_roles
 from splitbench.corpus.summaries import read_summaries
+from splitbench.loading.discovery import PluginFiles
 from splitbench.options.fields import options_of, takes
 from splitbench.options.keywords import ReadKeywords
 from splitbench.tables import Table, open_table
 
-if TYPE_CHECKING:
-    from splitbench.corpus.units import UnitCorpus
-
 
 @takes(options_of(ReadOptions))
-def read_corpus(source: Any, **options: Unpack[ReadKeywords]) -> "Corpus | UnitCorpus":
+def read_corpus(source: Any, **options: Unpack[ReadKeywords]) -> Corpus:
     """Read past experiments from a table whose rows are tests, arms, units or buckets of units.
 
     Parameters
@@ -26,6 +24,11 @@ def read_corpus(source: Any, **options: Unpack[ReadKeywords]) -> "Corpus | UnitC
     source
         A CSV, Excel or Parquet file, a folder or a list of them, or a pandas, Polars or Arrow
         table. ``"demo"`` is a simulated corpus. One that has been read is returned as it is.
+
+    Returns
+    -------
+    Corpus
+        What every command takes in place of the table. Units are read anew for each run.
 
     Raises
     ------
@@ -38,16 +41,21 @@ def read_corpus(source: Any, **options: Unpack[ReadKeywords]) -> "Corpus | UnitC
     >>> read_corpus(table, columns={"estimate": "lift"}, where="year >= 2024")
     <Corpus 'the table': 1 test in 1 group>
     """
-    chosen = ReadOptions.from_dict(options)
-    if isinstance(getattr(source, "options", None), ReadOptions):
+    return read(source, ReadOptions.from_dict(options))
+
+
+def read(source: Any, chosen: ReadOptions, plugin_files: PluginFiles = ()) -> Corpus:
+    """Read a corpus, with the layouts of these plugin files beside those that are installed."""
+    if isinstance(source, Corpus):
         return _already_read(source, chosen)
     table = _open(source, chosen).where(chosen.where)
-    roles = match_roles(table, chosen)
+    roles = match_roles(table, chosen, plugin_files)
+    opened = Corpus(name=table.name, table=table, roles=roles, options=chosen)
     if roles.shape in ("units", "buckets"):
         from splitbench.corpus.units import open_units
 
-        return open_units(table, chosen)
-    return read_summaries(table, roles, chosen)
+        return open_units(opened)
+    return read_summaries(opened)
 
 
 def _open(source: Any, chosen: ReadOptions) -> Table:
@@ -64,10 +72,10 @@ def _open(source: Any, chosen: ReadOptions) -> Table:
     return Table(name, (attrs.evolve(open_table(demo()).sources[0], name=name, notes=(note,)),))
 
 
-def _already_read(corpus: "Corpus | UnitCorpus", chosen: ReadOptions) -> "Corpus | UnitCorpus":
+def _already_read(corpus: Corpus, chosen: ReadOptions) -> Corpus:
     earlier = corpus.options.to_dict()
     changed = {key for key, value in chosen.to_dict().items() if earlier.get(key) != value}
-    if changed == {"metric"} and isinstance(corpus, Corpus):
+    if changed == {"metric"} and isinstance(corpus, SummaryCorpus):
         return corpus.select(chosen.metric)
     if changed:
         raise InputError(

@@ -100,6 +100,7 @@ def _chosen(table: Table, options: ReadOptions) -> dict[str, tuple[str, ...]]:
 
 def _layout_of(table: Table, plugin_files: discovery.PluginFiles) -> Layout:
     for plugin in discovery.each(TableLayout, layouts, plugin_files):
+        offered: Sequence[Layout]
         offered = guard.call_named(plugin.name, functools.partial(plugin.target, table.columns))
         if not (isinstance(offered, Sequence) and all(isinstance(x, Layout) for x in offered)):
             raise PluginError(f"{plugin.name} must return a list of Layout, not {offered!r}.")

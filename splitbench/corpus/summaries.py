@@ -5,30 +5,21 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError
-from splitbench.corpus import doubts, measures, pairing
-from splitbench.corpus.choices import (
-    BoardColumns,
-    chosen_metrics,
-    combine,
-    first_of_each,
-    natural_order,
-)
-from splitbench.corpus.corpus import Corpus, LeftOut
-from splitbench.corpus.correlation import correlate
-from splitbench.corpus.draft import Draft
+from splitbench.corpus import measures, pairing
+from splitbench.corpus.assembly import assemble
+from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, Candidates
+from splitbench.corpus.choices import BoardColumns, chosen_metrics, combine, first_of_each
+from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.identity import Identity, least, metric_labels
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles, likely_column
-from splitbench.corpus.tests import Tests
-from splitbench.storage import keys
-from splitbench.tables import FILENAME, Labels, Rows, Table
+from splitbench.corpus.snapshots import choose_snapshots
+from splitbench.tables import FILENAME, Rows, Table
 from splitbench.tables.names import counted
 
-#: The arms' and the controls' labels, which a draft holds as codes.
-Names = dict[str, Labels | None]
 
-
-def read_summaries(table: Table, roles: Roles, options: ReadOptions) -> Corpus:
+def read_summaries(source: Corpus) -> SummaryCorpus:
+    table, roles, options = source.table, source.roles, source.options
     by_file = roles.layout.file_is_experiment and len(table.sources) > 1
     if "experiment" not in roles and (by_file or roles.shape == "arms"):
         roles = _one_experiment_a_file(table, roles)
@@ -45,64 +36,18 @@ def read_summaries(table: Table, roles: Roles, options: ReadOptions) -> Corpus:
         rows, metric = rows.filter(kept), metric.take(kept)
     who = Identity.read(rows, roles, metric, extra.segments(rows))
 
-    # Unusable numbers make NaN here, and are counted below.
+    # Unusable numbers make NaN here, and the last stage counts them.
     with np.errstate(all="ignore"):
         start = _from_arms if roles.shape == "arms" else _from_tests
-        draft, names = start(table, rows, roles, who, options)
-        used = np.zeros(len(rows), dtype=bool)
-        if extra.weight:
-            used[draft["index"][np.isfinite(draft["estimate"])]] = True
-        if (weight := extra.weights(rows, used)) is not None:
-            draft.arrays["weight"] = draft["weight"] * weight[draft["index"]]
-            draft.notes.append(f"Tests are weighted by the column {extra.weight!r}.")
-        draft.leave_out_unusable()
-        if who.experiment is None:
-            draft.arrays["key"] = keys.result_keys(draft["estimate"], draft["variance"])
-        if "successes_control" in draft:
-            draft.arrays["per_success"] = np.ones(len(draft["index"]))
-        if options.scale == "relative":
-            draft.make_relative()
-        if options.weight == "precision":
-            draft.weigh_by_precision()
-    if not len(draft["index"]):
-        raise InputError(f"{table.name} has no usable test. {_causes(draft.left_out)}")
-    if options.lower_is_better:
-        signs = np.array([options.sign(metric) for metric, _ in who.group_names])
-        draft.rescale(signs[draft["group"]])
-
-    context = {
-        name: _context(rows, column, draft["index"]) for name, column in extra.context.items()
-    }
-    groups = _groups(draft, who, names, context, options)
-    present = {(tests.metric, tests.segment) for tests in groups}
-    notes += [*draft.notes, *doubts.about_table(table, roles, options, extra.names)]
-    notes += [*doubts.near_twins(metric=metric, experiment=who.experiment)]
-    notes += doubts.doubled(draft["estimate"], draft["variance"]) if who.experiment is None else ()
-    notes += [
-        f"No board for {', '.join(filter(None, (left.metric, left.segment)))}. {left}"
-        for left in draft.left_out
-        if (left.metric, left.segment) not in present
-    ]
-    return Corpus(
-        name=table.name,
-        groups=correlate(groups, metrics, options) if options.correlation else groups,
-        options=options,
-        notes=tuple(notes),
-        left_out=tuple(draft.left_out),
-        roles=roles,
-        table=table,
-        rows=read,
-        filtered=rows.filtered,
-    )
-
-
-def _causes(left_out: list[LeftOut]) -> str:
-    """Give each reason once, however many metrics and segments it applies to."""
-    merged: dict[str, LeftOut] = {}
-    for left in left_out:
-        if (first := merged.setdefault(left.reason, left)) is not left:
-            merged[left.reason] = attrs.evolve(first, tests=first.tests + left.tests)
-    return " ".join(map(str, merged.values()))
+        found = start(table, rows, roles, who, options)
+    origin = found["origin"]
+    usable = origin[np.isfinite(found["estimate"])]
+    if (weight := extra.weights(rows, usable)) is not None:
+        found.arrays["weight"] = found["weight"] * weight[origin]
+    found.arrays["row"] = rows.row[origin]
+    found.by_origin["context"] = {k: _context(rows, c, usable) for k, c in extra.context.items()}
+    found.notes[:0] = notes
+    return assemble(attrs.evolve(source, roles=roles), found, metrics, read, rows.filtered)
 
 
 def _context(rows: Rows, column: str, used: Integers) -> Array:
@@ -131,7 +76,7 @@ def _rows_of(table: Table, roles: Roles, extra: BoardColumns) -> tuple[Rows, lis
     only = roles.layout.only
     column = table.find(only[0]) if only else None
     rows = table.read([*roles.all(), *extra.names, *filter(None, [column])])
-    notes = list(table.notes)
+    notes = []
     if only and column and column not in extra.names:
         whole = rows.labels(column).text() == only[1]
         if whole.any() and not whole.all():
@@ -143,70 +88,48 @@ def _rows_of(table: Table, roles: Roles, extra: BoardColumns) -> tuple[Rows, lis
 
 def _from_tests(
     table: Table, rows: Rows, roles: Roles, who: Identity, options: ReadOptions
-) -> tuple[Draft, Names]:
-    found = measures.row_measures(table, rows, roles, options.interval_level)
+) -> Candidates:
+    arrays = measures.row_measures(table, rows, roles, options.interval_level)
     index = np.arange(len(rows))
-    arrays = {**found, "index": index, "group": who.group, "weight": np.ones(len(rows))}
-    draft = Draft(rows, who.group_names, arrays | {"experiment": index})
+    found = Candidates(rows.short_place, who.group_names, dict(arrays))
+    found.arrays |= {"origin": index, "experiment": index, "group": who.group}
+    found.arrays["weight"] = np.ones(len(rows))
     arm = who.arm
     if who.experiment is not None:
-        arm, arm_key = pairing.arms_of_tests(table, rows, roles, who, found)
+        arm, arm_key = pairing.arms_of_tests(table, rows, roles, who, arrays)
         control_key = None if who.control is None else who.control.keys()
-        experiment_key = who.experiment.keys()
-        draft.arrays |= {
-            "experiment": who.experiment.codes,
-            "experiment_key": experiment_key,
-            "key": pairing.keys_of_tests(experiment_key, arm_key, control_key),
-        }
+        found.arrays["experiment_key"] = who.experiment.keys()
+        found.arrays["key"] = pairing.keys_of_tests(found["experiment_key"], arm_key, control_key)
         if arm is not who.arm:
-            draft.notes.append("Rows that share an experiment are read as its different arms.")
-    names = {"arm": arm, "control": who.control}
-    draft.arrays |= {role: labels.codes for role, labels in names.items() if labels is not None}
+            found.notes.append("Rows that share an experiment are read as its different arms.")
+    for role, labels in (("experiment", who.experiment), ("arm", arm), ("control", who.control)):
+        if labels is not None:
+            found.arrays[role], found.names[role] = labels.codes, labels.names
     if who.age is not None:
-        draft.choose_snapshots(who.cells(who.arm, who.control), who.age, options.horizon)
+        choose_snapshots(found, who.cells(who.arm, who.control), who.age, options.horizon)
     if who.arm is not None and who.control is None:
         controls = {name.casefold() for name in options.control or ("control",)}
         is_control = np.array([name.casefold() in controls for name in who.arm.names])
-        draft.leave_out(is_control[draft["arm"]], "the row is the control's own")
-    return draft, names
+        found.leave_out(is_control[found["arm"]], "the row is the control's own")
+    return found
 
 
 def _from_arms(
     table: Table, rows: Rows, roles: Roles, who: Identity, options: ReadOptions
-) -> tuple[Draft, Names]:
+) -> Candidates:
     if who.experiment is None:
         raise InputError(f"The column {roles['experiment']!r} of {table.name} names no experiment.")
     arms = measures.arm_measures(rows, roles)
     pairs = pairing.pair_arms(table, rows, roles, who, arms, options)
-    index = pairs.treatment
-    arrays: dict[str, Array] = {"index": index, "pair": pairs.control, "group": who.group[index]}
-    draft = Draft(rows, who.group_names, arrays)
-    if who.age is not None:
-        series = who.cells(who.arm)[index]
-        # A test's last snapshot is the last that its control has too.
-        unpaired = (pairs.control < 0).astype(float)
-        kept = unpaired == least(series, unpaired)
-        draft.take(kept)
-        if pairs.turns is not None and who.arm is not None:
-            series = combine(series, who.arm.codes[pairs.control])
-        draft.choose_snapshots(series[kept], who.age[index][kept], options.horizon)
-    if options.by and (lone := draft["pair"] < 0).any():
-        draft.leave_out(
-            lone & _parted(who)[draft["index"]],
-            f"--by {', '.join(options.by)} puts the experiment's arms in different segments. "
-            "Give its arms one value, or use --context for a column that describes an arm",
-        )
-    draft.leave_out(draft["pair"] == pairing.NO_TREATMENT, "the experiment has only one arm")
-    draft.leave_out(
-        draft["pair"] == pairing.NO_CONTROL,
-        "the experiment has no control. --control can be given once for each name in use",
-    )
-    index, control = draft["index"], draft.arrays.pop("pair")
+    index, control = pairs.treatment, np.maximum(pairs.control, 0)
     experiment_key = who.experiment.keys()[index]
-    draft.arrays |= measures.difference(
-        *({name: values[side] for name, values in arms.items()} for side in (control, index))
-    )
-    draft.arrays |= {
+    arrays: dict[str, Array] = {
+        **measures.difference(
+            *({name: values[side] for name, values in arms.items()} for side in (control, index))
+        ),
+        "origin": index,
+        "pair": pairs.control,
+        "group": who.group[index],
         "weight": np.ones(len(index)) if pairs.turns is None else 1 / pairs.turns[index],
         "experiment": who.experiment.codes[index],
         "experiment_key": experiment_key,
@@ -214,13 +137,32 @@ def _from_arms(
         "arm": pairs.arm.codes[index],
         "control": pairs.arm.codes[control],
     }
+    names = {"experiment": who.experiment.names, "arm": pairs.arm.names, "control": pairs.arm.names}
+    found = Candidates(rows.short_place, who.group_names, arrays, names)
     if pairs.turns is not None:
-        draft.arrays["turns"] = pairs.turns[index]
-        draft.notes.append(
+        found.arrays["turns"] = pairs.turns[index]
+        found.notes.append(
             "No control is named, so each arm takes a turn as control, and each pair counts in "
             "both directions. --control first takes each experiment's first row instead."
         )
-    return draft, {"arm": pairs.arm, "control": pairs.arm}
+    if who.age is not None:
+        series = who.cells(who.arm)[index]
+        # A test's last snapshot is the last that its control has too.
+        unpaired = (pairs.control < 0).astype(float)
+        kept = unpaired == least(series, unpaired)
+        if pairs.turns is not None and who.arm is not None:
+            series = combine(series, found["control"])
+        found.take(kept)
+        choose_snapshots(found, series[kept], who.age[index][kept], options.horizon)
+    if options.by and (lone := found["pair"] < 0).any():
+        found.leave_out(
+            lone & _parted(who)[found["origin"]],
+            f"--by {', '.join(options.by)} puts the experiment's arms in different segments. "
+            "Give its arms one value, or use --context for a column that describes an arm",
+        )
+    found.leave_out(found["pair"] == pairing.NO_TREATMENT, ONE_ARM)
+    found.leave_out(found["pair"] == pairing.NO_CONTROL, NO_CONTROL)
+    return found
 
 
 def _parted(who: Identity) -> Array:
@@ -234,48 +176,3 @@ def _parted(who: Identity) -> Array:
         return counts
 
     return arms_in(who.cells()) < arms_in(combine(who.experiment.codes, metrics[who.group]))
-
-
-def _groups(
-    draft: Draft, who: Identity, names: Names, context: dict[str, Array], options: ReadOptions
-) -> tuple[Tests, ...]:
-    """Cut the draft into a group for each metric and segment, with experiments kept together."""
-    if who.experiment is not None or len(who.group_names) > 1:
-        place = draft["group"].astype(np.int64) * len(draft.rows) + draft["experiment"]
-        if (place[1:] < place[:-1]).any():
-            draft.take(np.argsort(place, kind="stable"))
-    index = draft["index"]
-    copied = draft.arrays.keys() & attrs.fields_dict(Tests).keys()
-    fields = {name: draft[name] for name in copied}
-    for role, labels in names.items():
-        if labels is not None:
-            fields[role] = labels.names[draft[role]]
-    every = Tests(
-        **{"experiment_key": draft["key"], **fields},  # type: ignore[arg-type]
-        experiment_id=None if who.experiment is None else who.experiment.names[draft["experiment"]],
-        row=draft.rows.row[index],
-        control_variance=draft.arrays.get("variance_control"),
-        context={name: values[index] for name, values in context.items()},
-    )
-    codes = np.arange(len(who.group_names) + 1, dtype=draft["group"].dtype)
-    bounds = np.searchsorted(draft["group"], codes)
-    notes: dict[tuple[str | None, str | None], list[str]] = {}
-    for left in draft.left_out:
-        notes.setdefault((left.metric, left.segment), []).append(str(left))
-    groups = []
-    for (metric, segment), start, stop in zip(who.group_names, bounds, bounds[1:], strict=False):
-        said = notes.get((metric, segment), [])
-        if options.sign(metric) < 0:
-            said.append("Lower is better for this metric, so its signs are turned.")
-        if stop > start:
-            groups.append(
-                attrs.evolve(
-                    every.take(slice(start, stop)),
-                    position=every.position[: stop - start],
-                    metric=metric,
-                    segment=segment,
-                    notes=tuple(said),
-                )
-            )
-    groups.sort(key=lambda tests: (natural_order(tests.metric), natural_order(tests.segment)))
-    return tuple(groups)

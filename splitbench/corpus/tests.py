@@ -13,6 +13,25 @@ from splitbench.contract.views import Columns, Estimate
 from splitbench.storage import keys
 
 
+@attrs.frozen
+class Concern:
+    """What a check found. If it is ``fatal``, the data contradict the method: no figures follow."""
+
+    kind: str
+    text: str
+    fatal: bool = False
+
+
+@attrs.frozen(eq=False)
+class Snapshots:
+    """Running totals, with an element for each look at each test."""
+
+    test: Integers
+    age: Floats
+    estimate: Floats
+    std_error: Floats
+
+
 @attrs.frozen(eq=False, slots=False, kw_only=True)
 class Tests:
     """One metric's tests in one segment. The tests of an experiment are adjacent.
@@ -37,6 +56,12 @@ class Tests:
         row order and is the same for every metric.
     row
         The row of the table, as the user counts it.
+    origin, factor
+        The test's row or record as it was read, and what its sign and scale were multiplied by.
+    series, age, every_snapshot
+        What ``snapshots`` reads: the test's series among the whole corpus's, and its age here.
+    mismatched
+        Whether its experiment has a sample-ratio mismatch, where more do than chance allows.
     position
         The index in the whole group, which ``take`` preserves.
     control_variance
@@ -54,8 +79,8 @@ class Tests:
         Positive numbers that change when a unit corpus's covariates or strata do.
     heavy_tails
         Whether outcomes are so heavy-tailed that absolute squared errors have no honest interval.
-    notes
-        Sentences for this board's reader, such as what was left out and why.
+    notes, concerns
+        Sentences for this board's reader, such as what was left out; and what the checks found.
     """
 
     __test__ = False
@@ -71,6 +96,12 @@ class Tests:
     arm: Array | None = None
     control: Array | None = None
     row: Integers | None = None
+    origin: Integers | None = None
+    factor: Floats | None = None
+    series: Integers | None = None
+    age: Floats | None = None
+    every_snapshot: Snapshots | None = None
+    mismatched: Array | None = None
     position: Integers = attrs.field(
         default=attrs.Factory(lambda self: np.arange(len(self.estimate)), takes_self=True)
     )
@@ -89,9 +120,32 @@ class Tests:
     segment: str | None = None
     heavy_tails: bool = False
     notes: tuple[str, ...] = ()
+    concerns: tuple[Concern, ...] = ()
 
     def __len__(self) -> int:
         return len(self.estimate)
+
+    @property
+    def z(self) -> Floats:
+        return self.estimate / np.sqrt(self.variance)
+
+    def snapshots(self) -> Snapshots | None:
+        """Return each test's usable looks up to the one that was read, by test and then by age.
+
+        They have the tests' sign and scale, and ``test`` is an index into these tests.
+        """
+        looks = self.every_snapshot
+        if looks is None or self.series is None or self.age is None or self.factor is None:
+            return None
+        index = np.full(looks.test.max() + 1, -1)
+        index[self.series] = np.arange(len(self))
+        test = index[looks.test]
+        usable = np.isfinite(looks.estimate + looks.std_error) & (looks.std_error > 0)
+        kept = np.flatnonzero(usable & (test >= 0) & (looks.age <= self.age[test]))
+        kept = kept[np.lexsort((looks.age[kept], test[kept]))]
+        factor = self.factor[test[kept]]
+        estimate, std_error = looks.estimate[kept] * factor, looks.std_error[kept] * np.abs(factor)
+        return Snapshots(test[kept], looks.age[kept], estimate, std_error)
 
     @cached_property
     def starts(self) -> Integers:

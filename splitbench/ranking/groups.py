@@ -1,12 +1,13 @@
 """Prepare a corpus to be scored: reduce its units, and see which methodologies can run on it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 
 from splitbench.contract.errors import unknown_name
-from splitbench.corpus.corpus import Corpus
+from splitbench.corpus.corpus import Corpus, SummaryCorpus
+from splitbench.corpus.corpus import GroupName as GroupName
 from splitbench.corpus.tests import Tests
 from splitbench.execution.threads import one_blas_thread
 from splitbench.ranking.splitters import choose_splitter
@@ -18,9 +19,6 @@ from splitbench.splitting.splitter import Splitter
 
 if TYPE_CHECKING:
     from splitbench.corpus.units import UnitCorpus
-
-#: A metric and a segment.
-GroupName: TypeAlias = tuple[str | None, str | None]
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -40,7 +38,7 @@ class Prepared:
     """
 
     job: Job
-    corpus: "Corpus | UnitCorpus"
+    corpus: Corpus
     alphas: Sequence[float]
     groups: Mapping[GroupName, Tests]
     pipelines: tuple[Pipeline, ...]
@@ -68,18 +66,21 @@ class Prepared:
 @one_blas_thread()
 def prepare(job: Job, alphas: Sequence[float] = ()) -> Prepared:
     """Read a job's corpus, and reduce it for ``alphas``: by default, for the job's own α."""
-    corpus, settings, pipelines = job.read(), job.settings, job.lineup.pipelines
+    corpus, settings, pipelines = (
+        job.read(job.choices.plugin_files),
+        job.settings,
+        job.lineup.pipelines,
+    )
     alphas = list(dict.fromkeys(alphas or [settings.alpha]))
     skipped = {p.label: why for p in pipelines if (why := _unmet(p, corpus, settings))}
     failed: dict[str, str] = {}
-    notes = corpus.notes
     groups: Sequence[tuple[Tests, Splitter | None]]
-    if not isinstance(corpus, Corpus):
+    if not isinstance(corpus, SummaryCorpus):
         from splitbench.reduction.run import reduce_corpus
 
         reducing = [p for p in pipelines if p.reducer and p.label not in skipped]
         reduction = reduce_corpus(
-            corpus,
+            cast("UnitCorpus", corpus),
             {p.reducer_key: p.steps[0] for p in reducing},
             alphas=alphas,
             draws=settings.draws,
@@ -91,9 +92,9 @@ def prepare(job: Job, alphas: Sequence[float] = ()) -> Prepared:
         )
         for found, reasons in ((skipped, reduction.skipped), (failed, reduction.failed)):
             found |= {p.label: reasons[p.reducer_key] for p in reducing if p.reducer_key in reasons}
-        groups, notes = reduction.groups, (*notes, *reduction.notes)
+        groups, notes = reduction.groups, reduction.notes
     else:
-        groups = [(tests, None) for tests in corpus.groups]
+        groups, notes = [(tests, None) for tests in corpus.groups], corpus.notes
     return Prepared(
         job=job,
         corpus=corpus,
@@ -107,27 +108,17 @@ def prepare(job: Job, alphas: Sequence[float] = ()) -> Prepared:
     )
 
 
-def _unmet(pipeline: Pipeline, corpus: "Corpus | UnitCorpus", settings: Settings) -> str | None:
+def _unmet(pipeline: Pipeline, corpus: Corpus, settings: Settings) -> str | None:
     """Why a methodology cannot run here, if it cannot."""
     if pipeline.level == "experiment" and not settings.per_experiment:
         return "needs --per-experiment"
     for step in pipeline.steps:
         if step.missing:
             return needs_parameters(step)
-        if not isinstance(corpus, Corpus):
-            if step.reduces and settings.per_experiment:
-                return "reads units, and cannot share a board that scores whole experiments"
-            if why := corpus.unmet(step):
-                return why
-        elif step.reduces:
-            return "needs unit data"
-        else:
-            tests = corpus.groups[0]
-            for name in step.needs:
-                if name in ("n_control", "n_treatment") and name not in tests.sizes:
-                    return f"needs {name}, which this corpus does not have"
-                if name not in tests.context and name not in tests.sizes:
-                    return f"needs the column {name}: list it with --context {name}"
+        if why := corpus.unmet(step):
+            return why
+        if step.reduces and settings.per_experiment:
+            return "reads units, and cannot share a board that scores whole experiments"
     return None
 
 

@@ -14,7 +14,6 @@ from splitbench.contract.views import Estimate
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units import UnitCorpus
 from splitbench.corpus.units.batches import Survey, batches_of, is_streamed
-from splitbench.corpus.units.groups import Group, group_tests
 from splitbench.execution import guard
 from splitbench.execution.executors import Cluster, Inline, Threads, available_cores
 from splitbench.reduction.cache import Cache, Files
@@ -103,32 +102,34 @@ def reduce_corpus(
     corpus.require_unchanged()
 
     noun = "buckets" if "bucket" in schema.roles else "units"
-    found = group_tests(
-        corpus.name,
-        schema,
+    found = corpus.assemble(
+        survey,
         [work.plains[name].summary for name in names],
-        survey.unnamed,
         plan.fewest_units,
         functools.partial(too_small_note, alphas=plan.alphas, noun=noun),
     )
+    origins = [(name, i) for name in names for i in range(len(work.plains[name].values))]
     return Reduction(
-        groups=tuple(_replay(group, names, work) for group in found.groups),
+        groups=tuple(_replay(tests, origins, work) for tests in found.groups),
         failed={label: fault.reason for label, fault in work.faults.items() if not fault.skipped},
         skipped=unmet | {label: f.reason for label, f in work.faults.items() if f.skipped},
         notes=found.notes,
     )
 
 
-def _replay(group: Group, names: Sequence[str], work: Dispatcher) -> tuple[Tests, Splitter]:
+def _replay(
+    tests: Tests, origins: Sequence[tuple[str, int]], work: Dispatcher
+) -> tuple[Tests, Splitter]:
     """Gather a group's arrays, in the sign and scale of its board."""
 
     def gather(label: str | None, *powers: int) -> Floats:
+        assert tests.origin is not None and tests.factor is not None
         rows = [
-            (work.plains[names[at]].values if label is None else work.outputs[names[at]][label])[i]
-            for at, i in group.origins
+            (work.plains[name].values if label is None else work.outputs[name][label])[i]
+            for name, i in map(origins.__getitem__, tests.origin)
         ]
         table: Floats = np.stack(rows, axis=-1)
-        table *= group.factor ** np.array(powers)[:, None, None]
+        table *= tests.factor ** np.array(powers)[:, None, None]
         return table
 
     reduced = {
@@ -136,11 +137,11 @@ def _replay(group: Group, names: Sequence[str], work: Dispatcher) -> tuple[Tests
         for label, reducer in work.reducers.items()
         if label not in work.faults
     }
-    least = LEAST_VARIANCE * group.tests.variance
+    least = LEAST_VARIANCE * tests.variance
     whole = {
         label: Estimate(value, np.where(variance == 0, least, variance))
         for label, own in reduced.items()
         for value, variance in [own[:, -1]]
     }
     splitter = Folds(work.plan, gather(None, *FIELDS.values()), reduced)
-    return attrs.evolve(group.tests, reduced=whole), splitter
+    return attrs.evolve(tests, reduced=whole), splitter

@@ -9,8 +9,8 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.units import Arm, ArmMoments, Moments, Units
+from splitbench.corpus.units.candidates import context_values
 from splitbench.corpus.units.experiments import Test
-from splitbench.corpus.units.groups import context_values
 from splitbench.corpus.units.samples import Sample
 from splitbench.splitting.partitions import PartitionScheme, training_buckets
 

@@ -9,14 +9,13 @@ import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus.options import DEMO, ReadOptions
-from splitbench.corpus.reading import read_corpus
+from splitbench.corpus.reading import read
 from splitbench.options.fields import RUNNING, Topic, checked, options_of
 from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
 from splitbench.runs.settings import Settings, options_about
 
 if TYPE_CHECKING:
     from splitbench.corpus.corpus import Corpus
-    from splitbench.corpus.units import UnitCorpus
 
 
 def as_list(choice: Any) -> list[Any]:
@@ -76,11 +75,11 @@ class CorpusSpecification:
         )
         return cls(name=name, source=source, reading=ReadOptions(**merged), settings=settings)
 
-    def read(self) -> "Corpus | UnitCorpus":
-        reading = attrs.asdict(self.reading, recurse=False)
-        if self.settings.reward and self.reading.metric:
-            reading["metric"] = (self.settings.reward, *self.reading.metric)
-        corpus = read_corpus(self.source, **reading)
+    def read(self, plugin_files: Sequence[str] = ()) -> "Corpus":
+        reading = self.reading
+        if self.settings.reward and reading.metric:
+            reading = attrs.evolve(reading, metric=(self.settings.reward, *reading.metric))
+        corpus = read(self.source, reading, plugin_files)
         return attrs.evolve(corpus, name=self.name) if self.name else corpus
 
 

@@ -1,7 +1,7 @@
 """``inspect``: how a corpus was understood, and whether it is fit for the job."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, Unpack
 
 import attrs
@@ -10,22 +10,22 @@ import pandas as pd
 from scipy.special import ndtri
 
 from splitbench.contract.errors import InputError
-from splitbench.corpus.corpus import Corpus, LeftOut
+from splitbench.corpus.checks.sample_ratios import SampleRatios
+from splitbench.corpus.checks.size import DOMINANT, noise_shares
+from splitbench.corpus.checks.z_scores import mean_square
+from splitbench.corpus.corpus import LeftOut, SummaryCorpus, group_title, once_each
 from splitbench.corpus.tests import Tests
 from splitbench.options.fields import READING, checked
 from splitbench.options.keywords import ReadKeywords
-from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
 from splitbench.results import Result, plain
 from splitbench.runs.settings import options_about
 from splitbench.runs.specification import Choices, specify
-from splitbench.studies.mismatch import SampleRatios, sample_ratios
-from splitbench.tables.names import counted, listing
+from splitbench.tables.names import listing
 
 #: The edges of the histogram of z-scores. Those further out are counted in the end bins.
 Z_EDGES = np.linspace(-6, 6, 49)
 
 _Z = float(ndtri(0.975))
-_LARGEST = 5
 
 
 @attrs.frozen
@@ -75,8 +75,7 @@ class Profile:
 
     @property
     def name(self) -> str:
-        parts = (("metric", self.metric), ("segment", self.segment))
-        return ", ".join(f"{kind} {name}" for kind, name in parts if name is not None)
+        return group_title(self)
 
 
 @attrs.frozen(kw_only=True)
@@ -134,6 +133,11 @@ def inspect(
     **options
         Those of ``read_corpus``.
 
+    Returns
+    -------
+    Inspection
+        The roles of the columns, a profile of each board's tests, and the ``concerns``.
+
     Examples
     --------
     >>> inspect("demo").groups[0].experiments
@@ -144,123 +148,50 @@ def inspect(
     if run.corpora[1:]:
         names = listing(str(each.name) for each in run.corpora)
         raise InputError(f"{run.registry.path} has several corpora. Name one of: {names}.")
-    read = run.corpora[0].read()
-    found = read if isinstance(read, Corpus) else read.summarise()
-    roles, ratios = found.roles, sample_ratios(found)
-    groups = tuple(_profile(tests, found) for tests in found.groups)
-    options_used = (*found.options.context, *found.options.by, found.options.weight or "")
-    unused: tuple[str, ...] = ()
-    if roles and found.table:
-        used = {*roles.all(), *map(found.table.find, options_used)}
-        unused = tuple(name for name in found.table.columns if name not in used)
+    found = run.corpora[0].read().summarise()
+    roles = found.roles
     return Inspection(
-        corpus=read.name,
-        shape=roles.shape if roles else None,
-        layout=roles.layout.name if roles and roles.layout.required else None,
-        roles=roles.columns if roles else {},
-        unused_columns=unused,
+        corpus=found.name,
+        shape=roles.shape,
+        layout=roles.layout.name if roles.layout.required else None,
+        roles=roles.columns,
+        unused_columns=tuple(found.unused_columns),
         reading=found.options.to_dict(),
         rows=found.rows,
         filtered=found.filtered,
-        groups=groups,
+        groups=tuple(_profile(tests, found) for tests in found.groups),
         left_out=found.left_out,
-        sample_ratios=ratios,
+        sample_ratios=found.sample_ratios,
         notes=found.notes,
-        concerns=(*_ratio_concerns(ratios), *_concerns(groups)),
+        concerns=tuple(
+            once_each(found.groups, [[c.text for c in t.concerns] for t in found.groups])
+        ),
     )
 
 
-def _profile(tests: Tests, corpus: Corpus) -> Profile:
-    std_error = np.sqrt(tests.variance)
-    z = tests.estimate / std_error
-    experiments = len(tests.starts)
-    squares = np.minimum(np.abs(z), 1e50) ** 2
-    centred = np.add.reduceat(squares - squares.mean(), tests.starts) / len(tests)
-    correction = experiments / (experiments - 1) if experiments > 1 else np.nan
-
-    noise = np.add.reduceat(tests.weight * tests.variance, tests.starts)
-    noise /= noise.sum()
+def _profile(tests: Tests, corpus: SummaryCorpus) -> Profile:
+    z, (squares, std_error), noise = tests.z, mean_square(tests), noise_shares(tests)
     descending = np.sort(noise)[::-1]
     # Under precision weights shares tie, up to rounding. Keys settle ties, and never row order.
-    large = np.flatnonzero(noise >= descending[:_LARGEST][-1] * (1 - 1e-9))
+    large = np.flatnonzero(noise >= descending[:DOMINANT][-1] * (1 - 1e-9))
     order = np.lexsort((tests.experiment_key[tests.starts[large]], -noise[large].astype("f4")))
-    own = [x for x in corpus.left_out if (x.metric, x.segment) == (tests.metric, tests.segment)]
     return Profile(
         metric=tests.metric,
         segment=tests.segment,
         tests=len(tests),
-        experiments=experiments,
-        left_out=sum(left.tests for left in own),
-        median_std_error=float(np.median(std_error)),
-        z_spread=float(np.sqrt(squares.mean())),
-        signal_to_noise=float(squares.mean() - 1),
-        signal_std_error=float(np.sqrt(correction * (centred @ centred))),
+        experiments=len(tests.starts),
+        left_out=corpus.left_out_of(tests),
+        median_std_error=float(np.median(np.sqrt(tests.variance))),
+        z_spread=squares**0.5,
+        signal_to_noise=squares - 1,
+        signal_std_error=std_error,
         significant_up=float(np.mean(z > _Z)),
         significant_down=float(np.mean(z < -_Z)),
         half_of_noise=int(np.searchsorted(np.cumsum(descending), 0.5 - 1e-9)) + 1,
         dominant=tuple(
             Share(tests.experiment_label(tests.starts[index]), float(noise[index]))
-            for index in large[order[:_LARGEST]]
+            for index in large[order[:DOMINANT]]
         ),
         z_counts=tuple(np.histogram(np.clip(z, *Z_EDGES[[0, -1]]), Z_EDGES)[0].tolist()),
         notes=tests.notes,
     )
-
-
-def _ratio_concerns(ratios: SampleRatios | None) -> Iterator[str]:
-    if ratios is None or not ratios.beyond_chance:
-        return
-    if stretch := ratios.stretch:
-        yield (
-            f"Randomisation looks broken from {stretch.column} {stretch.first} to {stretch.last}: "
-            f"{stretch.mismatched:,} of those {stretch.experiments:,} experiments have mismatched "
-            f'arm sizes. Leave them out with --where "{stretch.where}".'
-        )
-    else:
-        yield (
-            f"Arm sizes fit no usual split in {ratios.mismatched:,} of "
-            f"{counted(ratios.experiments, 'experiment')}. Unless those splits were planned, their "
-            "estimates may be biased: leave them out with --where."
-        )
-
-
-def _concerns(groups: tuple[Profile, ...]) -> Iterator[str]:
-    """State each concern once, with the groups that it holds for."""
-    found: dict[str, list[str]] = {}
-    for group in groups:
-        for concern in _group_concerns(group):
-            found.setdefault(concern, []).append(group.name)
-    for concern, names in found.items():
-        everywhere = len(names) == len(groups)
-        yield (
-            f"{concern[0].upper()}{concern[1:]}"
-            if everywhere
-            else (f"For {listing(names, 4)}: {concern}")
-        )
-
-
-def _group_concerns(group: Profile) -> Iterator[str]:
-    if group.experiments < FEWEST_FOR_A_VERDICT:
-        yield f"with fewer than {FEWEST_FOR_A_VERDICT} experiments, a board gives no verdict."
-    elif group.experiments < FEW_EXPERIMENTS:
-        yield (
-            f"with fewer than {FEW_EXPERIMENTS} experiments, only very large differences between "
-            "methodologies can show."
-        )
-    elif group.half_of_noise <= _LARGEST:
-        yield (
-            f"{_LARGEST} experiments or fewer hold half of the squared error, so intervals will be "
-            "wide. --weight precision or --scale relative evens them out."
-        )
-    if group.z_spread < 0.9 and group.signal_to_noise < -3 * group.signal_std_error:
-        yield (
-            "z-scores are smaller than noise alone would make them. The standard errors may be too "
-            "large or in another unit, or the estimates may already be shrunk."
-        )
-    if 2 * (group.z_counts[0] + group.z_counts[-1]) > group.tests:
-        yield (
-            "most tests are about 6 standard errors or more from zero. Check that estimates and "
-            "errors are in one unit, and that a variance was not given as a standard error."
-        )
-    if group.left_out > (group.tests + group.left_out) / 10:
-        yield "over a tenth of the tests were left out, so the rest may not stand for them all."

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import splitbench as sb
-from splitbench.corpus import identity, pairing
+from splitbench.corpus import choices, pairing
 from splitbench.corpus.options import ReadOptions
 
 ARMS = pd.DataFrame(
@@ -148,7 +148,7 @@ def test_bad_options(options, message):
 
 def test_limits(monkeypatch):
     monkeypatch.setattr(pairing, "MAX_TURNS", 7)
-    monkeypatch.setattr(identity, "MAX_GROUPS", 1)
+    monkeypatch.setattr(choices, "MAX_GROUPS", 1)
     refused(ARMS, "makes 8 tests, and the limit is 7", control="each")
     refused(ARMS, "2 metrics × segments", by="team")
 
@@ -189,7 +189,8 @@ def test_snapshots_pair_arms_of_one_age(as_dates):
     assert read(table, horizon=1).estimate.tolist() == [1, 1, 1]
     tests = read(table, horizon=2.5)
     assert tests.estimate.tolist() == [2]
-    assert "Left out 2 tests" in tests.notes[0] and "--horizon 1." in tests.notes[0]
+    assert "Left out 2 tests" in tests.notes[0]
+    assert "--horizon 1 would keep every test." in sb.read_corpus(table, horizon=2.5).notes
     assert sorted(read(table, control="each").estimate) == [-4, -2, -1, 0, 0, 1, 2, 4]
 
 

@@ -19,18 +19,13 @@ _VALUES_IN_AN_ARM = 10
 _EXPECTED, _SHARE = 30, 0.05
 
 
-def takes_rows_for_units(schema: Schema) -> bool:
-    """Whether each row counts as a unit, though the user has not said so."""
-    return not (schema.sums or "unit" in schema.roles or "unit" in schema.options.columns)
-
-
 def require_independent_rows(table: Table, schema: Schema) -> None:
     """Refuse a table in which some column's values repeat, but keep to one arm.
 
     Splitting such rows one by one puts a unit on both sides, which rewards fitting its noise.
     """
     spare = [name for name in table.columns if name not in schema.columns][:_COLUMNS]
-    if not (spare and takes_rows_for_units(schema)):
+    if not spare or schema.sums or "unit" in schema.roles or "unit" in schema.options.columns:
         return
     boards = [*schema.roles.all("experiment", "metric"), *schema.extra.names]
     arm, piece = schema.roles["arm"], table.pieces()[0]

@@ -12,6 +12,8 @@ import numpy as np
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
+from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, TOO_FEW_UNITS, unusable
+from splitbench.corpus.forms import SIDES
 from splitbench.corpus.units import columns
 from splitbench.corpus.units.columns import Index
 from splitbench.corpus.units.covariances import between_metrics
@@ -24,7 +26,6 @@ from splitbench.tables.names import alike
 #: The id of the one experiment in a table that has no column for them.
 ONLY_EXPERIMENT = "all"
 MAX_ARMS = 200
-NO_CONTROL = "the experiment has no control. --control can be given once for each name in use"
 
 #: A difference below this share of the means is rounding.
 ROUNDING = 1e-13
@@ -188,29 +189,32 @@ class _Reader:
         usable = {name: arm for name, arm in arms.items() if arm is not None and arm.n > 1}
         chosen = [name for name in controls if name in arms]
         if len(arms) == 1 or not chosen:
-            reason = "the experiment has only one arm" if len(arms) == 1 else NO_CONTROL
+            reason = ONE_ARM if len(arms) == 1 else NO_CONTROL
             summary.left_out.extend([(metric, segment, reason)] * len(arms))
             return
-        total = sum(arm.n for arm in usable.values()) or 1.0
-        level = sum(arm.n * arm.mean for arm in usable.values()) / total
-        spread = sum(arm.n**2 * arm.noise for arm in usable.values()) / total
         tails = {name: arm.sample.sums.tails(arm.whole) for name, arm in usable.items()}
         turns = max(len(usable), 1) if len(controls) > 1 else 1
         for base, name in ((c, name) for c in chosen for name in arms if name != c):
             if base not in usable or name not in usable:
-                summary.left_out.append((metric, segment, "an arm has fewer than 2 units"))
+                summary.left_out.append((metric, segment, TOO_FEW_UNITS))
                 continue
             control, treatment = usable[base], usable[name]
             estimate, variance = treatment.mean - control.mean, control.noise + treatment.noise
             weight = self._weight(treatment) / turns
-            reasons = {
-                "the estimate is missing or infinite": not math.isfinite(estimate + variance),
-                "the standard error is zero": variance == 0,
-                "the weight is zero": weight == 0,
-            }
+            reasons = unusable(estimate, variance, weight)
             if reason := next((why for why, holds in reasons.items() if holds), ""):
                 summary.left_out.append((metric, segment, reason))
                 continue
+            numbers = {
+                "weight": weight,
+                "turns": float(turns),
+                "concentration": (tails[base][0] + tails[name][0]) / 2,
+                "kurtosis": (tails[base][1] + tails[name][1]) / 2,
+                "denominator_noise": max(control.denominator_noise, treatment.denominator_noise),
+            }
+            for side, arm in zip(SIDES, (control, treatment), strict=True):
+                numbers |= {f"n_{side}": arm.n, f"mean_{side}": arm.mean}
+                numbers[f"variance_{side}"] = arm.noise
             yield Record(
                 metric=metric,
                 segment=segment,
@@ -218,17 +222,8 @@ class _Reader:
                 control=base,
                 estimate=estimate if abs(estimate) > ROUNDING * abs(control.mean) else 0.0,
                 variance=variance,
-                control_variance=control.noise,
-                n_control=control.n,
-                n_treatment=treatment.n,
                 buckets=min(control.sample.sums.buckets, treatment.sample.sums.buckets),
-                weight=weight,
-                turns=turns,
-                level=level,
-                pooled_variance=spread * (1 / control.n + 1 / treatment.n),
-                concentration=(tails[base][0] + tails[name][0]) / 2,
-                kurtosis=(tails[base][1] + tails[name][1]) / 2,
-                denominator_noise=max(control.denominator_noise, treatment.denominator_noise),
+                numbers=numbers,
                 checksums=_checksums(control, treatment, self.schema),
                 context={key: self._context(key, treatment) for key in self.context},
                 covariance={

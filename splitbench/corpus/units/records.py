@@ -13,14 +13,10 @@ class Record:
     ----------
     buckets
         The fewer of its two arms' buckets.
-    turns
-        How many of the experiment's arms take turns as control, or 1.
-    level, pooled_variance
-        The mean over all of the experiment's arms, and the variance if they shared one spread.
-    concentration, kurtosis
-        The two measures of ``Sums.tails``, averaged over its arms.
-    denominator_noise
-        The squared relative error of an arm's mean denominator, in the arm where it is larger.
+    numbers
+        Columns for the last stage: each arm's ``n_``, ``mean_`` and ``variance_``; ``weight``;
+        ``turns``; the two measures of ``Sums.tails``, averaged over its arms; and the larger of
+        their ``denominator_noise``.
     checksums
         A number for each covariate and for the strata, which moves if they are edited.
     context
@@ -35,20 +31,15 @@ class Record:
     control: str
     estimate: float
     variance: float
-    control_variance: float
-    n_control: float
-    n_treatment: float
     buckets: int
-    weight: float
-    turns: int
-    level: float
-    pooled_variance: float
-    concentration: float
-    kurtosis: float
-    denominator_noise: float
+    numbers: dict[str, float]
     checksums: dict[str, float]
     context: dict[str, list[Any]]
     covariance: dict[str, list[float]]
+
+    @property
+    def group(self) -> tuple[str | None, str | None]:
+        return self.metric, self.segment
 
 
 @attrs.frozen(kw_only=True)

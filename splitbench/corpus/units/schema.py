@@ -8,7 +8,7 @@ import attrs
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import BoardColumns, chosen_metrics
 from splitbench.corpus.options import ReadOptions
-from splitbench.corpus.roles import Roles, match_roles
+from splitbench.corpus.roles import Roles
 from splitbench.tables import Table
 from splitbench.tables.names import listing
 
@@ -43,8 +43,11 @@ class Schema:
     named_metrics: bool
 
     @classmethod
-    def find(cls, table: Table, options: ReadOptions) -> Self:
-        roles, given = _roles(table, options), options.columns
+    def find(cls, table: Table, roles: Roles, options: ReadOptions) -> Self:
+        given = options.columns
+        # A column that merely has this name could hold anything, and buckets must be random.
+        if roles.shape == "units" and not given.get("bucket"):
+            roles = _without(roles, "bucket")
         if "snapshot" in roles or options.horizon is not None:
             raise InputError(
                 f"Rows of {table.name} that share a unit are summed, so they cannot be snapshots "
@@ -111,14 +114,6 @@ class Schema:
         """Every column to read."""
         labels = [*self.roles.all(*_LABELS), *filter(None, [self.stratum])]
         return list(dict.fromkeys([*labels, *self.numbers, *self.extra.names]))
-
-
-def _roles(table: Table, options: ReadOptions) -> Roles:
-    roles = match_roles(table, options)
-    # A column that merely has this name could hold anything, and buckets must be random.
-    if roles.shape == "units" and not options.columns.get("bucket"):
-        return _without(roles, "bucket")
-    return roles
 
 
 def _without(roles: Roles, role: str) -> Roles:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
+from splitbench.corpus.checks.sample_ratios import THRESHOLD, SampleRatios
 from splitbench.corpus.forms import ROW_IS
 from splitbench.report.render.charts import Axis, Bar, Bars, Histogram, Line
 from splitbench.report.render.document import (
@@ -17,7 +18,6 @@ from splitbench.report.render.document import (
 )
 from splitbench.report.render.numbers import count, listing, number, p_value, percent
 from splitbench.studies.inspection import Z_EDGES, Inspection, Profile
-from splitbench.studies.mismatch import THRESHOLD, SampleRatios
 
 _CHARTED = 24
 

@@ -1,0 +1,29 @@
+"""The checks that ``inspect`` and every run share. They run once, as a corpus is assembled.
+
+A check takes one board's tests and the corpus, and yields concerns. It must take milliseconds.
+"""
+
+from collections.abc import Callable, Iterable
+
+import attrs
+
+from splitbench.corpus.checks import sample_ratios, size, z_scores
+from splitbench.corpus.corpus import SummaryCorpus
+from splitbench.corpus.tests import Concern, Tests
+
+CHECKS: tuple[Callable[[Tests, SummaryCorpus], Iterable[Concern]], ...] = (
+    sample_ratios.check,
+    size.check,
+    z_scores.check,
+)
+
+
+def checked(corpus: SummaryCorpus) -> SummaryCorpus:
+    """Return the corpus with each group's ``concerns`` filled in."""
+    corpus = sample_ratios.with_sample_ratios(corpus)
+
+    def concerns(tests: Tests) -> tuple[Concern, ...]:
+        return (*tests.concerns, *(found for check in CHECKS for found in check(tests, corpus)))
+
+    groups = (attrs.evolve(tests, concerns=concerns(tests)) for tests in corpus.groups)
+    return attrs.evolve(corpus, groups=tuple(groups))

@@ -1,0 +1,180 @@
+"""Sample-ratio mismatches: arms whose sizes chance cannot explain, and when they happened."""
+
+import re
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc, chdtrc
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.errors import InputError
+from splitbench.corpus.choices import combine, first_of_each
+from splitbench.corpus.corpus import SummaryCorpus
+from splitbench.corpus.identity import least
+from splitbench.corpus.tests import Concern, Tests
+from splitbench.tables.names import counted
+
+THRESHOLD = 0.001
+
+#: A table does not say what split was planned. These are an arm's usual sizes over the smallest's.
+_PLANS = np.array([1, 3 / 2, 2, 7 / 3, 3, 4, 5, 17 / 3, 8, 9, 10, 18, 19, 49, 99])
+_LISTED = 10
+#: No smaller chi-squared has a p-value under the threshold.
+_LEAST_MISFIT = 10.8
+
+
+@attrs.frozen
+class Mismatch:
+    """An experiment, the sizes of its smallest and largest arms, and its chi-squared p-value."""
+
+    experiment: str
+    smallest: float
+    largest: float
+    p_value: float
+
+
+@attrs.frozen
+class Stretch:
+    """A run of dates in which mismatches gather, and the ``--where`` that leaves it out."""
+
+    column: str
+    first: str
+    last: str
+    experiments: int
+    mismatched: int
+    where: str
+
+
+@attrs.frozen
+class SampleRatios:
+    """How many experiments were tested, and how many fit no usual split at p < 0.001."""
+
+    experiments: int
+    mismatched: int
+    worst: tuple[Mismatch, ...]
+    stretch: Stretch | None
+
+    @property
+    def beyond_chance(self) -> bool:
+        """Whether there are more mismatches than sound experiments would give."""
+        return self.mismatched > 0 and _tail(self.mismatched, self.experiments, THRESHOLD) < 0.01
+
+
+def with_sample_ratios(corpus: SummaryCorpus) -> SummaryCorpus:
+    """Test each experiment whose sizes are known. It fails only if it does on every metric."""
+    if len(corpus.groups[0].sizes) < 2:
+        return corpus
+    p_value = np.full(max(int(tests.experiment.max()) for tests in corpus.groups) + 1, -1.0)
+    suspects: list[tuple[int, Mismatch]] = []
+    for tests in corpus.groups:
+        of, size = _arms(tests)
+        own, codes = _p_values(of, size), tests.experiment[tests.starts]
+        p_value[codes] = np.maximum(p_value[codes], own)
+        if len(low := np.flatnonzero(own < THRESHOLD)):
+            ends = least(of, size)[: len(own)], -least(of, -size)[: len(own)]
+            labels = map(tests.experiment_label, tests.starts[low])
+            found = map(Mismatch, labels, *(x[low].tolist() for x in (*ends, own)))
+            suspects += zip(codes[low].tolist(), found, strict=True)
+    failed = {code: found for code, found in suspects if found.p_value == p_value[code]}
+    worst = sorted(failed.values(), key=lambda found: (found.p_value, found.experiment))
+    stretch = _stretch(corpus, {found.experiment for found in worst}) if worst[4:] else None
+    ratios = SampleRatios(int((p_value >= 0).sum()), len(worst), tuple(worst[:_LISTED]), stretch)
+    groups = corpus.groups
+    if ratios.beyond_chance:
+        groups = tuple(
+            attrs.evolve(t, mismatched=p_value[t.experiment] < THRESHOLD) for t in groups
+        )
+    return attrs.evolve(corpus, groups=groups, sample_ratios=ratios)
+
+
+def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
+    ratios = corpus.sample_ratios
+    if ratios is None or tests.mismatched is None or not tests.mismatched.any():
+        return
+    if stretch := ratios.stretch:
+        text = (
+            f"Randomisation looks broken from {stretch.column} {stretch.first} to {stretch.last}: "
+            f"{stretch.mismatched:,} of those {stretch.experiments:,} experiments have mismatched "
+            f'arm sizes. Leave them out with --where "{stretch.where}".'
+        )
+    else:
+        text = (
+            f"Arm sizes fit no usual split in {ratios.mismatched:,} of "
+            f"{counted(ratios.experiments, 'experiment')} (the clearest sample-ratio mismatch is "
+            f"{ratios.worst[0].experiment}). Unless those splits were planned, their estimates may "
+            "be biased: leave them out with --where."
+        )
+    yield Concern("sample ratios", text)
+
+
+def _arms(tests: Tests) -> tuple[Array, Floats]:
+    """Return each arm's experiment and size, starting with one arm of each experiment in turn."""
+    count, starts = len(tests), tests.starts
+    of = np.tile(np.repeat(np.arange(len(starts)), np.diff(starts, append=count)), 2)
+    size = np.concatenate(list(tests.sizes.values()))
+    if len(starts) == count:
+        return of, size
+    names = [
+        np.full(count, side, dtype=object) if labels is None else labels
+        for side, labels in enumerate((tests.control, tests.arm))
+    ]
+    arms = first_of_each(combine(of, *(pd.factorize(x)[0] for x in (np.concatenate(names), size))))
+    arms = np.append(starts, arms[~np.isin(arms, starts, kind="table")])
+    return of[arms], size[arms]
+
+
+def _p_values(of: Array, size: Floats) -> Floats:
+    """Pearson's chi-squared against the better of an equal split and the nearest usual one."""
+    plan = _PLANS[np.searchsorted(np.sqrt(_PLANS[1:] * _PLANS[:-1]), size / least(of, size))]
+    misfit = np.minimum(_chi_squared(of, size, plan), _chi_squared(of, size, np.ones(len(of))))
+    p_value, large = np.ones(len(misfit)), misfit > _LEAST_MISFIT
+    p_value[large] = chdtrc(np.maximum(np.bincount(of)[large] - 1, 1), misfit[large])
+    return p_value
+
+
+def _chi_squared(of: Array, size: Floats, plan: Floats) -> Array:
+    expected = plan * (np.bincount(of, size) / np.bincount(of, plan))[of]
+    return np.bincount(of, (size - expected) ** 2 / expected)
+
+
+def _tail(count: int, trials: int, chance: float) -> float:
+    return float(bdtrc(count - 1, trials, chance))
+
+
+def _stretch(corpus: SummaryCorpus, failed: set[str]) -> Stretch | None:
+    """Find the run of dates that looks most broken, if it stands out from all the others."""
+    roles, table = corpus.roles, corpus.table
+    if roles.shape in ("units", "buckets"):
+        return None
+    if "date" not in roles or "experiment" not in roles:
+        return None
+    rows = table.read(roles.all("experiment", "date"))
+    try:
+        dates = rows.ordered(roles["date"])
+    except InputError:
+        return None
+    experiment = rows.labels(roles["experiment"])
+    start = pd.Series(dates).groupby(experiment.codes).min().drop(-1, errors="ignore")
+    periods = pd.Series([name in failed for name in experiment.names]).groupby(start.to_numpy())
+    bad, every = periods.sum(), periods.size()
+    if len(every) < 2:
+        return None
+    # The log-likelihood ratio of half of the experiments failing against one in a hundred.
+    evidence = np.cumsum([0, *(bad * np.log(0.5 / 0.01) + (every - bad) * np.log(0.5 / 0.99))])
+    stop = int(np.argmax(evidence - np.minimum.accumulate(evidence)))
+    begin = int(np.argmin(evidence[: stop + 1]))
+    inside, tested = int(bad.iloc[begin:stop].sum()), int(every.iloc[begin:stop].sum())
+    elsewhere = (bad.sum() - inside + 1) / (every.sum() - tested + 1)
+    if inside < 5 or _tail(inside, tested, elsewhere) > 1e-3 / len(every):
+        return None
+    first, last = (_text(bad.index[place]) for place in (begin, stop - 1))
+    column, quote = roles["date"], "'" * (dates.dtype.kind == "M")
+    name = column if re.fullmatch(r"\w+", column) else '"{}"'.format(column.replace('"', '""'))
+    where = f"{name} not between {quote}{first}{quote} and {quote}{last}{quote}"
+    return Stretch(column, first, last, tested, inside, where)
+
+
+def _text(period: object) -> str:
+    return str(period).removesuffix(" 00:00:00").removesuffix(".0")

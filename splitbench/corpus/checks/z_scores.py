@@ -1,0 +1,32 @@
+"""Whether estimates and standard errors can belong together."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from splitbench.corpus.corpus import SummaryCorpus
+from splitbench.corpus.tests import Concern, Tests
+
+
+def mean_square(tests: Tests) -> tuple[float, float]:
+    """Return the mean of z², and its standard error, clustered by experiment."""
+    squares, experiments = np.minimum(np.abs(tests.z), 1e50) ** 2, len(tests.starts)
+    centred = np.add.reduceat(squares - squares.mean(), tests.starts) / len(tests)
+    correction = experiments / (experiments - 1) if experiments > 1 else np.nan
+    return float(squares.mean()), float(np.sqrt(correction * (centred @ centred)))
+
+
+def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
+    mean, std_error = mean_square(tests)
+    if mean < 0.9**2 and mean < 1 - 3 * std_error:
+        yield Concern(
+            "z-scores",
+            "z-scores are smaller than noise alone would make them. The standard errors may be too "
+            "large or in another unit, or the estimates may already be shrunk.",
+        )
+    if 2 * np.count_nonzero(np.abs(tests.z) > 5.75) > len(tests):
+        yield Concern(
+            "z-scores",
+            "Most tests are about 6 standard errors or more from zero. Check that estimates and "
+            "errors are in one unit, and that a variance was not given as a standard error.",
+        )
