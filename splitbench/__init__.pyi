@@ -12,6 +12,7 @@ from .contract.layouts import table_layout as table_layout
 from .contract.methodology import decision_rule as decision_rule
 from .contract.methodology import estimator as estimator
 from .contract.mixtures import mixing_weights as mixing_weights
+from .contract.parameters import Parameter as Parameter
 from .contract.performance import performance_function as performance_function
 from .contract.plugin import configure as configure
 from .contract.protocol import protocol as protocol
