@@ -71,6 +71,8 @@ class Panel:
         What is compared. With a denominator, the metric is a ratio of sums.
     others
         Further metrics that a neutral split should balance, by name.
+    step
+        The days in each row of the source: 7 for weekly rows, which are spread evenly over them.
     """
 
     geos: Array = attrs.field(converter=read_only)
@@ -80,6 +82,7 @@ class Panel:
         default=None, converter=attrs.converters.optional(read_only_floats)
     )
     others: Mapping[str, Floats] = attrs.field(factory=dict)
+    step: int = 1
 
     @cached_property
     def size(self) -> Floats:
@@ -104,6 +107,7 @@ class Panel:
             outcome=change(self.outcome),
             denominator=None if self.denominator is None else change(self.denominator),
             others={name: read_only(change(values)) for name, values in self.others.items()},
+            step=self.step,
         )
 
     def between(self, start: int, stop: int) -> "Panel":

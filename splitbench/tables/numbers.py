@@ -163,6 +163,19 @@ def _decimal_mark(digits: pa.Array, fits: dict[str, Array], notation: Notation, 
     return "."
 
 
+def signs(column: pa.Array) -> Array:
+    """Return the currency or percent sign that each cell is written with, or ``""``."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    found = np.full(len(column), "", dtype="U1")
+    if is_text(column) and (text := column.buffers()[-1]):
+        # A look at the bytes spares plain numbers a search of each cell.
+        written = text.to_pybytes()
+        for sign in (sign for sign in "%$€£¥₹" if sign.encode() in written):
+            found[_flags(pc.match_substring(column, sign))] = sign
+    return found
+
+
 def has_codes(column: pa.Array) -> bool:
     """Whether a leading zero, an exponent or too many digits mark some cell as an id."""
     cells = column.dictionary if pa.types.is_dictionary(column.type) else column

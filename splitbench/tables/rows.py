@@ -13,7 +13,7 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.tables.dates import to_dates
 from splitbench.tables.labels import Labels, as_text
-from splitbench.tables.numbers import BadCell, has_codes, to_numbers
+from splitbench.tables.numbers import BadCell, has_codes, signs, to_numbers
 from splitbench.tables.sources import Source
 
 
@@ -66,6 +66,10 @@ class Rows:
                 raise self.error(start + bad.index, column, bad.problem) from None
             start += len(chunk.row)
         return _joined(parts)
+
+    def signs(self, column: str) -> Array:
+        """Return the currency or percent sign of each cell of numbers, or ``""``."""
+        return _joined([signs(chunk.columns[column]) for chunk in self.chunks])
 
     def labels(self, column: str) -> Labels:
         """Return the column as text, so that the id 058875 keeps its zero."""
