@@ -9,7 +9,7 @@ from typing import Any
 
 from splitbench.contract.errors import InputError, PluginError
 from splitbench.execution.supervisor import supervise
-from splitbench.report.render.escaping import printable
+from splitbench.report.render.escaping import encodable, printable
 from splitbench.storage.files import INPUTS
 
 #: Each is a module of this package with ``EXAMPLES``, ``add_arguments(parser)`` and ``run(args)``.
@@ -62,6 +62,9 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**settings)
         self.register("action", None, _Once)
         self.register("action", "switch", argparse.BooleanOptionalAction)
+
+    def format_help(self) -> str:
+        return encodable(super().format_help(), sys.stdout.encoding or "utf-8")
 
 
 def build_parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:

@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -12,10 +13,13 @@ Keys: TypeAlias = NDArray[np.uint64]
 
 
 def read_only(values: ArrayLike) -> Array:
-    """Return a view that raises on assignment, so one plugin cannot alter what the next sees."""
+    """Return a view that raises on assignment, so one plugin cannot alter what the next sees.
+
+    NumPy lets a view of a writeable array be unlocked, so this one has a locked buffer for a base.
+    """
     view = np.asarray(values).view()
     view.flags.writeable = False
-    return view
+    return np.asarray(view.data) if view.dtype.kind in "bf" else as_strided(view, writeable=False)
 
 
 def read_only_floats(values: ArrayLike) -> Floats:

@@ -37,6 +37,8 @@ KINDS: dict[type[Plugin], tuple[str, str]] = {
     TableLayout: ("table layout", "splitbench_layouts"),
 }
 _INSTALL = "Install the package that provides it, or load its file with --plugin FILE.py."
+#: Why each source, in the state that it had, ran out of time.
+_overdue: dict[tuple[str, int | None], str] = {}
 
 
 @attrs.frozen
@@ -45,6 +47,8 @@ class Catalog:
 
     plugins: tuple[Plugin, ...]
     load_problems: tuple[str, ...] = ()
+    #: Installed plugins whose module was also given as a file. Only a qualified name finds them.
+    hidden: tuple[Plugin, ...] = ()
 
     @property
     def methodologies(self) -> Mapping[str, Methodology]:
@@ -75,6 +79,7 @@ class Catalog:
         """Return the plugin of this name; of several, the one from the distribution ``prefer``."""
         source, _, bare = name.rpartition("/")
         group = self._by_name(kind).get(bare, [])
+        group += [p for p in self.hidden if source and isinstance(p, kind) and p.name == bare]
         wanted = canonicalize_name(source or prefer or "")
         chosen = [p for p in group if canonicalize_name(p.origin.distribution) == wanted]
         if not source:
@@ -114,8 +119,11 @@ class Catalog:
         return groups
 
 
-def discover(plugin_files: PluginFiles = ()) -> Catalog:
-    """Load every entry point of the group ``splitbench``, and then ``plugin_files``."""
+def discover(plugin_files: PluginFiles = (), timeout: float | None = None) -> Catalog:
+    """Load every entry point of the group ``splitbench``, and then ``plugin_files``.
+
+    ``timeout`` limits each import but ours. Without one, what was overdue is not awaited again.
+    """
     sources: list[tuple[str, Origin, Callable[[], object]]] = []
     sources += _installed(_path_state())
     files = [plugin_files] if isinstance(plugin_files, str | os.PathLike) else plugin_files
@@ -128,15 +136,39 @@ def discover(plugin_files: PluginFiles = ()) -> Catalog:
     problems = []
     with guard.prints_to_stderr():
         for name, origin, load in sources:
+            attempt = name, _modified(name)
+            limit = guard.DEFAULT_TIMEOUT if timeout is None or _is_ours(origin) else timeout
             try:
-                offered = guard.call_named(name, functools.partial(_offered_by, load, name))
+                if timeout is None and attempt in _overdue:
+                    raise guard.Overdue(_overdue[attempt])
+                _overdue.pop(attempt, None)
+                offered = guard.call_named(name, functools.partial(_offered_by, load, name), limit)
             except (PluginError, InputError, NotApplicable) as error:
                 problems.append(f"The plugin {name} failed to load: {error}")
+                if isinstance(error, guard.Overdue):
+                    _overdue[attempt] = str(error)
                 continue
             for plugin in offered:
                 key = (plugin.name, plugin.target)
                 found.setdefault(key, attrs.evolve(plugin, origin=origin))
-    return Catalog(tuple(found.values()), tuple(problems))
+    given = {_definition(p) for p in found.values() if not p.origin.version}
+    hidden = [p for p in found.values() if given and p.origin.version and _definition(p) in given]
+    shown = tuple(plugin for plugin in found.values() if plugin not in hidden)
+    return Catalog(shown, tuple(problems), tuple(hidden))
+
+
+def _is_ours(origin: Origin) -> bool:
+    return origin.distribution == "splitbench"
+
+
+def _modified(name: str) -> int | None:
+    return Path(name).stat().st_mtime_ns if os.path.isfile(name) else None  # noqa: PTH113
+
+
+def _definition(plugin: Plugin) -> tuple[object, ...]:
+    """What a plugin has in common with itself in another copy of its module."""
+    file = Path(getattr(sys.modules.get(plugin.target.__module__), "__file__", None) or "")
+    return type(plugin), plugin.name, file.parent.name if file.stem == "__init__" else file.stem
 
 
 def each(kind: type[P], ours: types.ModuleType, plugin_files: PluginFiles = ()) -> Iterator[P]:

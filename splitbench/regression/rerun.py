@@ -9,13 +9,12 @@ import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus.options import DEMO, ReadOptions
-from splitbench.loading.discovery import discover
 from splitbench.options.fields import READING, checked
 from splitbench.regression.archive import read_record
 from splitbench.regression.lineup import CurrentLineup, current_lineup
 from splitbench.regression.paths import default_record, locate
 from splitbench.regression.stored import Record, StoredCorpus
-from splitbench.runs.jobs import Job, jobs_of
+from splitbench.runs.jobs import Job, catalog_for, jobs_of
 from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
 from splitbench.runs.settings import Settings, options_about
 from splitbench.runs.specification import Choices, CorpusSpecification, Specification, one_or_many
@@ -46,7 +45,7 @@ def plan_rerun(corpus: Any, against: str | os.PathLike[str] | None, choices: Cho
     if not named:
         present = [file for file in found if file not in absent]
         choices = attrs.evolve(choices, plugins=[*choices.plugins, *present])
-    catalog = discover(choices.plugin_files).including(choices.objects)
+    catalog = catalog_for(choices, league)
     current = current_lineup(record, catalog, league, choices.methodologies, choices.performance)
 
     notes = [*current.notes, *(f"The recorded plugin file {file} is not there." for file in absent)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from splitbench.execution.guard import DEFAULT_TIMEOUT
 from splitbench.loading.discovery import Catalog, discover
 from splitbench.runs.lineup import Lineup, line_up
 from splitbench.runs.registry import BoardChoice, Entry, Registry
@@ -60,10 +61,16 @@ def jobs_for(corpus: Any = None, **keywords: Any) -> list[Job]:
     return resolve(specify(corpus, Choices.of(keywords)))
 
 
+def catalog_for(choices: Choices, registry: Registry) -> Catalog:
+    """Load the installed plugins and those that were given, within the run's time limit."""
+    timeout = choices.options.get("timeout", registry.options.get("timeout", DEFAULT_TIMEOUT))
+    return discover(choices.plugin_files, timeout).including(choices.objects)
+
+
 def resolve(specification: Specification) -> list[Job]:
     """Load the plugins, and find each methodology and performance function that is named."""
     choices, registry = specification.choices, specification.registry
-    catalog = discover(choices.plugin_files).including(choices.objects)
+    catalog = catalog_for(choices, registry)
     by_name = {entry.name: entry for entry in registry.entries if entry.name}
     entries = [
         (isinstance(m, str) and by_name.get(m)) or Entry(methodology=m)

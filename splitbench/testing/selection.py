@@ -60,7 +60,7 @@ def select(
     if names and not wanted:
         raise InputError("The list of plugins to check is empty.")
 
-    catalog, chosen = discover(files), []
+    catalog, chosen = discover(files, timeout or 0), []
     problems = list(catalog.load_problems)
     if files and not wanted:
         installed = discover()

@@ -186,7 +186,7 @@ def compare(
     calls.check_test(days, lag, confidence_level, seed)
     injected = [Scenario(u, shape, carry_over, carry_days) for u in dict.fromkeys(uplifts) if u]
     scenarios = [Scenario(), *injected]
-    catalog = discover(plugins)
+    catalog = discover(plugins, timeout)
     chosen, skipped, wanted = choose_protocols(catalog, protocols, baseline, registry)
     past = as_history(history, **reading)
     panel = past.panel

@@ -16,6 +16,20 @@ _MARKDOWN = re.compile(
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+#: Plain spellings, for a terminal that lacks the character.
+_ASCII = {
+    "α": "alpha", "θ": "theta", "κ": "k", "τ": "tau", "σ": "sigma", "δ": "delta", "ν": "nu",
+    "¹": "1", "²": "2", "−": "-", "–": "-", "—": "-", "─": "-", "×": "x", "·": "|", "…": "...",
+    "≥": ">=", "≤": "<=", "±": "+/-", "→": "->", "’": "'", "“": '"', "”": '"',
+}  # fmt: skip
+
+
+def encodable(text: str, encoding: str) -> str:
+    """Spell out the characters that ``encoding`` lacks."""
+    if text.isascii():
+        return text
+    spelt = "".join(c if c.encode(encoding, "ignore") else _ASCII.get(c, c) for c in text)
+    return spelt.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def printable(text: str) -> str:

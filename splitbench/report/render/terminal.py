@@ -8,15 +8,9 @@ import attrs
 
 from splitbench.report.render import document as doc
 from splitbench.report.render.charts import Tone
-from splitbench.report.render.escaping import printable
+from splitbench.report.render.escaping import encodable, printable
 
 _STYLES = {"good": "32", "bad": "31", "warning": "33", "muted": "2", "strong": "1"}
-#: Plain spellings, for a terminal that lacks the character.
-_ASCII = {
-    "α": "alpha", "θ": "theta", "κ": "k", "τ": "tau", "σ": "sigma", "δ": "delta", "ν": "nu",
-    "¹": "1", "²": "2", "−": "-", "–": "-", "—": "-", "─": "-", "×": "x", "·": "|", "…": "...",
-    "≥": ">=", "≤": "<=", "±": "+/-", "→": "->", "’": "'", "“": '"', "”": '"',
-}  # fmt: skip
 _GAP = 2
 #: Prose is hard to read in longer lines, however wide the terminal.
 _PROSE_WIDTH = 100
@@ -79,11 +73,7 @@ class _Screen:
     encoding: str
 
     def clean(self, text: str) -> str:
-        text = printable(text)
-        if text.isascii():
-            return text
-        spelt = "".join(c if c.encode(self.encoding, "ignore") else _ASCII.get(c, c) for c in text)
-        return spelt.encode(self.encoding, "backslashreplace").decode(self.encoding)
+        return encodable(printable(text), self.encoding)
 
     def paint(self, text: str, tone: Tone) -> str:
         return f"\x1b[{_STYLES[tone]}m{text}\x1b[0m" if self.colour and tone and text else text
