@@ -50,7 +50,6 @@ def _design_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
     add = parser.add_argument
     add("history", nargs="+", metavar="HISTORY", help=_HISTORY)
     add("--save", metavar="FOLDER", help="write the plan, schedule, location changes and report")
-    add("--overwrite", action="store_true", help="replace a different plan that is saved there")
     ads = parser.add_argument_group("Google Ads").add_argument
     return [
         add("--start", metavar="DATE", help="the first day, as 2027-03-01 (default: next Monday)"),

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -10,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from splitbench.contract.errors import InputError
 from splitbench.report.render.escaping import printable
-from splitbench.storage.files import INPUTS, write_text
+from splitbench.storage.files import INPUTS, head, write_text
 
 if TYPE_CHECKING:
     from splitbench.contract.formats import ReportFormat
     from splitbench.results import Result
+
+_DOCUMENTS = (".md", ".markdown", ".html", ".htm", ".xml")
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +27,13 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
         help="table, json, csv, markdown, html or a plugin's (default: by -o, or else table)",
     )
     group.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
+    add_overwrite_argument(group)
+
+
+def add_overwrite_argument(parser: Any) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a file that holds something else"
+    )
 
 
 def output_format(args: argparse.Namespace) -> "ReportFormat":
@@ -88,6 +98,23 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: permission denied.")
 
 
+def holds_something_else(path: object) -> InputError:
+    return InputError(
+        f"{path} already holds something else, so it is left alone. Choose another name, or "
+        "replace it with --overwrite."
+    )
+
+
+def _is_replaceable(path: Path, text: str) -> bool:
+    """Whether a file is empty, a document or an earlier report like ``text``, and so no data."""
+    old, suffix = head(path, 1000), path.suffix.lower()
+    if not old or suffix in _DOCUMENTS or (suffix in (".txt", "") and "\n\n" in old):
+        return True
+    # A report begins with its title, its first columns or "format". Plans and models name a kind.
+    marks = re.findall(r'\A\W*[^:\n]{0,30}|^  "kind": .*', old, re.MULTILINE)
+    return text.startswith(marks[0]) and all(mark in text for mark in marks)
+
+
 def emit(result: "Result", args: argparse.Namespace) -> None:
     """Write a result where, and as, the options ask."""
     from splitbench.report.formats import render
@@ -96,6 +123,8 @@ def emit(result: "Result", args: argparse.Namespace) -> None:
     text = render(result, chosen, **({} if to_file else _screen()))
     if to_file:
         check_output(args)
+        if not (args.overwrite or _is_replaceable(Path(args.output), text)):
+            raise holds_something_else(args.output)
         # Without the mark, Excel reads other alphabets in a legacy encoding.
         mark = "\ufeff" if chosen.name == "csv" and not text.isascii() else ""
         write_text(args.output, mark + text)

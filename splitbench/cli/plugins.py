@@ -2,7 +2,7 @@
 
 import argparse
 
-from splitbench.cli.output import add_output_arguments, emit
+from splitbench.cli.output import add_output_arguments, check_output, emit
 from splitbench.cli.run_options import add_plugin_argument, exit_status
 
 EXAMPLES = """\
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from splitbench.studies.listing import plugins
 
+    check_output(args)
     listing = plugins(args.plugins or ())
     emit(listing, args)
     return exit_status(listing.problems)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from splitbench.cli.output import add_overwrite_argument, holds_something_else
 from splitbench.contract.errors import InputError
 from splitbench.loading import specs
 from splitbench.storage import files
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a .csv or .parquet file (default: CSV on standard output)",
     )
+    add_overwrite_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
     suffix = ".csv" if args.output is None else args.output.suffix.lower() or ".csv"
     if suffix not in (".csv", ".parquet"):
         raise InputError(f"Cannot write {args.output}: its name must end in .csv or .parquet.")
+    if args.output and not args.overwrite and not _is_simulated_or_empty(args.output, suffix):
+        raise holds_something_else(args.output)
     flags = {key: getattr(args, key) for key in ("experiments", "seed")}
     corpus = simulate(name, **parameters | {k: v for k, v in flags.items() if v is not None})
     if args.output is None:
@@ -65,6 +69,18 @@ def run(args: argparse.Namespace) -> int:
             _write(corpus, file, suffix)
         print(f"Wrote {len(corpus):,} simulated rows to {args.output}.", file=sys.stderr)
     return 0
+
+
+def _is_simulated_or_empty(path: Path, suffix: str) -> bool:
+    """A simulated corpus has true effects for its last column, which no real one can have."""
+    if not (start := files.head(path, 1000)) or suffix == ".csv":
+        return not start or start.partition("\n")[0].endswith(',"true_effect"')
+    import pyarrow.parquet
+
+    try:
+        return bool(pyarrow.parquet.read_schema(path).names[-1:] == ["true_effect"])
+    except (OSError, pyarrow.ArrowException):
+        return False
 
 
 def _write(corpus: Any, file: Any, suffix: str) -> None:

@@ -19,6 +19,11 @@ _SLATE = struct.Struct("d4000s")
 #: Seconds that a process gets to stop by itself, before it is killed.
 GRACE = 3.0
 
+#: Each stops the command as Ctrl-C does, so that it cleans up.
+_STOPS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
+
 _slate: mmap.mmap | None = None
 _casualties: dict[bytes, str] = {}
 
@@ -50,8 +55,9 @@ def supervise(command: Callable[[], int]) -> int:
     _slate = mmap.mmap(-1, _SLATE.size)
     finished = mmap.mmap(-1, 1)
     lifeline, held = os.pipe()
+    stops = [number for number in _STOPS if signal.getsignal(number) != signal.SIG_IGN]  # nohup
     while child := os.fork():
-        status, name, reason = _wait(child, _slate)
+        status, name, reason = _wait(child, _slate, stops)
         if not name and status == 0 and not finished[0]:
             print("splitbench: a plugin ended the process before the command did.", file=sys.stderr)
             return 3
@@ -60,35 +66,38 @@ def supervise(command: Callable[[], int]) -> int:
         _casualties[name] = reason
         _slate[:] = bytes(_SLATE.size)
     os.close(held)
+    handler = _interrupt_once()
+    for number in stops:
+        signal.signal(number, handler)
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
-    signal.signal(signal.SIGINT, _interrupt_once())
     try:
         return command()
     finally:
         finished[0] = 1
 
 
-def _wait(child: int, slate: mmap.mmap) -> tuple[int, bytes, str]:
+def _wait(child: int, slate: mmap.mmap, stops: list[int]) -> tuple[int, bytes, str]:
     """Return the child's status, and the plugin to blame with the reason."""
-    received = set()
+    received: dict[int, float] = {}
 
     def on_signal(number: int, _frame: object) -> None:
-        is_tick = number == signal.SIGALRM
-        if not is_tick or 0 < _SLATE.unpack(slate[:])[0] < time.monotonic():
-            received.add(number)
+        is_tick, now = number == signal.SIGALRM, time.monotonic()
+        if not is_tick or 0 < min(received.values(), default=_SLATE.unpack(slate[:])[0]) < now:
+            received.setdefault(number, now + GRACE)
             with contextlib.suppress(ProcessLookupError):
                 os.kill(child, signal.SIGKILL if is_tick else number)
 
-    watched = (signal.SIGALRM, signal.SIGINT, signal.SIGTERM)
-    previous = {number: signal.signal(number, on_signal) for number in watched}
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGALRM, *stops)}
     signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     signal.setitimer(signal.ITIMER_REAL, 0)
     for number, handler in previous.items():
         signal.signal(number, handler)
     name = _SLATE.unpack(slate[:])[1].rstrip(b"\0")
+    for number in received.keys() - {signal.SIGALRM}:
+        return -number, b"", ""
     # A kill from outside, as when memory runs out, is no plugin's doing.
-    if received - {signal.SIGALRM} or (status == -signal.SIGKILL and not received):
+    if status == -signal.SIGKILL and not received:
         return status, b"", ""
     if received:
         return status, name, "gave no answer in time, and had to be killed (see --timeout)"
@@ -98,11 +107,13 @@ def _wait(child: int, slate: mmap.mmap) -> tuple[int, bytes, str]:
 
 def _end_with_parent(lifeline: int) -> None:
     os.read(lifeline, 1)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    time.sleep(GRACE)
     os.kill(os.getpid(), signal.SIGKILL)
 
 
 def _interrupt_once() -> Callable[[int, object], None]:
-    """Ctrl-C arrives from both the terminal and the parent. The second must not stop clean-up."""
+    """A signal may come from both its sender and the parent. The second must not stop clean-up."""
     last = -1.0
 
     def handler(_number: int, _frame: object) -> None:

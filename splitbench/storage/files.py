@@ -38,6 +38,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+def head(path: Path, size: int = 200) -> str:
+    """How a file begins, or nothing where there is no file."""
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        return ""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as opened:
+            return opened.read(size)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")

@@ -9,6 +9,8 @@ import time
 
 import pytest
 
+import splitbench as sb
+
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs POSIX processes")
 LEADERBOARD = [sys.executable, "-m", "splitbench", "leaderboard", "tests.csv"]
 
@@ -103,3 +105,37 @@ def test_a_full_disk_gets_a_message(folder):
         done = subprocess.run([*LEADERBOARD, "-mshrinkage"], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 2
     assert done.stderr.decode().splitlines() == ["splitbench: No space left on device."]
+
+
+SPILLING = """
+import os, time
+import splitbench as sb
+from splitbench.corpus.units import batches
+
+batches.BATCH_ROWS, batches._READ_ROWS, batches._MOST_REREADS = 100, 100, 0
+
+@sb.estimator(level="units")
+def slow(units):
+    open("started", "w").close()
+    time.sleep(60)
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("api", [False, True])
+def test_no_rows_and_no_workers_outlive_a_run(folder, number, api):
+    sb.simulate("units", experiments=6, units=100).sample(frac=1).to_parquet("units.parquet")
+    (folder / "spilling.py").write_text(SPILLING)
+    (scratch := folder / "scratch").mkdir()
+    words = [*LEADERBOARD[:-1], "units.parquet", "--plugin=spilling.py", "-mslow", "--jobs=2"]
+    call = "sb.leaderboard('units.parquet', ['slow'], plugins='spilling.py', jobs=2)"
+    words = [sys.executable, "-c", f"import splitbench as sb; {call}"] if api else words
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment) as process:
+        while not (folder / "started").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(number)
+        process.communicate(timeout=20)  # the pipe closes only once every worker has gone
+    assert not list(scratch.iterdir())

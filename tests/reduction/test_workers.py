@@ -252,3 +252,19 @@ def test_an_address_that_is_not_a_schedulers_is_the_users_error():
     pytest.importorskip("distributed")
     with pytest.raises(sb.InputError, match="Cannot reach a Dask scheduler"):
         reduce(corpus(1), scheduler="nonsense://127.0.0.1:1")
+
+
+@pytest.mark.long
+def test_a_lost_scheduler_is_said_in_a_sentence(folder, mine, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_ROWS", 500)
+    with cluster(processes=True) as running:
+        accept = dispatch.Dispatcher._accept
+
+        def stop_the_scheduler(self, job, results):
+            running.sync(running.scheduler.close)
+            accept(self, job, results)
+
+        monkeypatch.setattr(dispatch.Dispatcher, "_accept", stop_the_scheduler)
+        slow = sb.configure(mine["medians"], pause=0.02)
+        with pytest.raises(sb.InputError, match="Lost the Dask scheduler"):
+            reduce(corpus(12, 200), slow, scheduler=running.scheduler_address)

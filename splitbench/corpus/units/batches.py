@@ -3,10 +3,11 @@
 import contextlib
 import pickle
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import attrs
 import numpy as np
@@ -119,6 +120,28 @@ def _check_limits(table: Table, name: str | None, extent: Extent, experiments: i
         )
 
 
+class _Spill:
+    """Rows that wait on disk, in a file with no name: however the process ends, they go with it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+
+    def keep(self, chunk: Chunk) -> Callable[[], Chunk]:
+        """Write a chunk, and return the function that reads it back once all are written."""
+        place = self._file.tell()
+        source = Source(name=chunk.source.name, header=(), notation=chunk.source.notation)
+        pickle.dump(attrs.evolve(chunk, source=source), self._file, pickle.HIGHEST_PROTOCOL)
+        self._file.flush()
+
+        def read() -> Chunk:
+            with self._lock:
+                self._file.seek(place)
+                found: Chunk = pickle.load(self._file)
+            return found
+
+        return read
+
+
 @attrs.frozen(eq=False)
 class Batch:
     """Some whole experiments, and the pieces of a table to read them from."""
@@ -127,8 +150,8 @@ class Batch:
     size: int
     schema: Schema
     pieces: Sequence[tuple[Table, slice]] = ()
-    #: Rows that were sorted out to this batch already, or the scratch file that holds them.
-    chunks: Sequence[Chunk] | Path = ()
+    #: Rows that were sorted out to this batch already, or what reads them back from disk.
+    chunks: Sequence[Chunk | Callable[[], Chunk]] = ()
     date_order: str | None = None
     #: Each experiment's first and last row number, if it is one unbroken run in memory.
     runs: Mapping[str, tuple[int, int]] | None = None
@@ -139,7 +162,7 @@ class Batch:
         return bool(self.pieces) and all(is_streamed(piece) for piece, _ in self.pieces)
 
     def load(self, seed: int, keep_units: bool) -> list[Experiment]:
-        chunks = [*_unspill(self.chunks)] if isinstance(self.chunks, Path) else [*self.chunks]
+        chunks = [chunk if isinstance(chunk, Chunk) else chunk() for chunk in self.chunks]
         wanted = self.schema.without_experiment().columns if self.runs else self.schema.columns
         for piece, span in self.pieces:
             size = _READ_ROWS if is_streamed(piece) else MAX_ROWS
@@ -196,12 +219,12 @@ def batches_of(survey: Survey, schema: Schema, names: Iterable[str]) -> Iterator
     if read <= _MOST_REREADS * sum(survey.sizes[place] for place in places):
         yield batches
         return
-    pieces, folder = [survey.pieces[place] for place in places], None
+    pieces, spill = [survey.pieces[place] for place in places], None
     with contextlib.ExitStack() as stack:
         try:
             if any(map(is_streamed, pieces)):
-                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="splitbench")))
-            batches = _sort_out(pieces, schema, batches, folder)
+                spill = _Spill(stack.enter_context(tempfile.TemporaryFile()))
+            batches = _sort_out(pieces, schema, batches, spill)
         except OSError as error:
             raise InputError(
                 f"Cannot sort the rows by experiment in a temporary folder: {error.strerror}. Set "
@@ -248,11 +271,11 @@ def _batch(survey: Survey, schema: Schema, names: Sequence[str]) -> tuple[Batch,
 
 
 def _sort_out(
-    pieces: Sequence[Table], schema: Schema, batches: Sequence[Batch], folder: Path | None
+    pieces: Sequence[Table], schema: Schema, batches: Sequence[Batch], spill: _Spill | None
 ) -> list[Batch]:
     """Pass over rows whose experiments are interleaved once, and hand each to its batch."""
     batch_of = {name: number for number, batch in enumerate(batches) for name in batch.names}
-    kept: list[list[Chunk]] = [[] for _ in batches]
+    kept: list[list[Chunk | Callable[[], Chunk]]] = [[] for _ in batches]
     for read in (rows for piece in pieces for rows in piece.batches(schema.columns)):
         rows = columns.coded(read, schema.roles.all("experiment", "arm"))
         labels = experiment_labels(rows, schema)
@@ -261,26 +284,12 @@ def _sort_out(
         for code, index in columns.groups(codes).items():
             if code < 0:
                 continue
-            if folder is None:
-                kept[code].append(columns.take(rows.chunks[0], index))
-                continue
-            chunk = columns.take(rows.chunks[0], columns.positions(index))
-            source = Source(name=chunk.source.name, header=(), notation=chunk.source.notation)
-            with (folder / str(code)).open("ab") as file:
-                pickle.dump(attrs.evolve(chunk, source=source), file, pickle.HIGHEST_PROTOCOL)
+            chunk = columns.take(rows.chunks[0], columns.positions(index) if spill else index)
+            kept[code].append(spill.keep(chunk) if spill else chunk)
     return [
-        attrs.evolve(
-            batch, pieces=(), runs=None, chunks=kept[code] if folder is None else folder / str(code)
-        )
-        for code, batch in enumerate(batches)
+        attrs.evolve(batch, pieces=(), runs=None, chunks=chunks)
+        for batch, chunks in zip(batches, kept, strict=True)
     ]
-
-
-def _unspill(path: Path) -> Iterator[Chunk]:
-    """Read back what this process wrote, in a folder that only its user can open."""
-    with path.open("rb") as file:
-        while file.peek(1):
-            yield pickle.load(file)
 
 
 def _span(piece: Table, first: int, last: int) -> slice:

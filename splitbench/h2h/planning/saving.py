@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from splitbench.contract.errors import InputError
-from splitbench.storage.files import replacing
+from splitbench.storage.files import head, replacing
 
 KIND = "head-to-head plan"
 PLAN_FILE = "plan.json"
@@ -20,7 +20,7 @@ _CHANGES_HEADER = "Date,Action,Location,Location ID"
 def check_replaceable(path: str | os.PathLike[str], text: str) -> None:
     """Refuse to put ``text`` in the place of anything else."""
     file, data = Path(path), text.encode()
-    if _head(file) and (file.stat().st_size != len(data) or file.read_bytes() != data):
+    if head(file) and (file.stat().st_size != len(data) or file.read_bytes() != data):
         raise InputError(
             f"{path} already holds something else, which a running test may depend on. "
             "Choose another name, or replace it with --overwrite."
@@ -28,7 +28,7 @@ def check_replaceable(path: str | os.PathLike[str], text: str) -> None:
 
 
 def is_plan_file(path: str | os.PathLike[str]) -> bool:
-    return f'"kind": "{KIND}"' in _head(Path(path))
+    return f'"kind": "{KIND}"' in head(Path(path))
 
 
 def is_exported(path: str | os.PathLike[str]) -> bool:
@@ -54,7 +54,7 @@ def write_folder(folder: Path, texts: Mapping[str, str], overwrite: bool) -> lis
         file
         for file in folder.glob(CHANGES_FILES)
         if overwrite and file.name not in texts and is_exported(file)
-        if _head(file).startswith(_CHANGES_HEADER)
+        if head(file).startswith(_CHANGES_HEADER)
     ]
     # All are written before any takes its place, so a full disk cannot mix two draws.
     with contextlib.ExitStack() as pending:
@@ -63,14 +63,3 @@ def write_folder(folder: Path, texts: Mapping[str, str], overwrite: bool) -> lis
         for file in stale:
             file.unlink()
     return [folder / name for name in texts]
-
-
-def _head(file: Path) -> str:
-    """How a file begins, or nothing where there is no file."""
-    if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return ""
-    try:
-        with file.open(encoding="utf-8-sig", errors="replace") as opened:
-            return opened.read(200)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
