@@ -121,6 +121,9 @@ def emit(result: "Result", args: argparse.Namespace) -> None:
 
     chosen, to_file = output_format(args), args.output not in (None, "-")
     text = render(result, chosen, **({} if to_file else _screen()))
+    if chosen.name == "csv":  # it has no room for sentences
+        for concern in getattr(result, "concerns", ()):
+            print(f"Concern: {printable(concern)}", file=sys.stderr)
     if to_file:
         check_output(args)
         if not (args.overwrite or _is_replaceable(Path(args.output), text)):

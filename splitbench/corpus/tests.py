@@ -129,6 +129,11 @@ class Tests:
     def z(self) -> Floats:
         return self.estimate / np.sqrt(self.variance)
 
+    @property
+    def contradiction(self) -> str | None:
+        """Why these tests can give no figures, if they cannot."""
+        return " ".join(concern.text for concern in self.concerns if concern.fatal) or None
+
     def snapshots(self) -> Snapshots | None:
         """Return each test's usable looks up to the one that was read, by test and then by age.
 

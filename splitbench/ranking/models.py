@@ -147,6 +147,8 @@ def _one_group(job: Job) -> tuple[Tests, Splitter, Any]:
             f"A model fits one metric and segment, and this corpus has {len(scored)}. "
             f"Choose with metric= (one of {', '.join(metrics)}) or where=."
         )
+    if cause := scored[0][0].contradiction:
+        raise InputError(f"No model can be fitted on {found.corpus.name}. {cause}")
     return *scored[0], found.corpus
 
 
