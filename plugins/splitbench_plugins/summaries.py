@@ -3,11 +3,23 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 import splitbench as sb
 
 #: Φ⁻¹(0.975)
 Z_95 = 1.959963984540054
+
+
+def critical_value(z: float, p: float | None) -> float:
+    """Return the cut-off that was given as ``z``, or as a two-sided p-value."""
+    if p is None:
+        return z
+    if z != Z_95:
+        raise sb.InputError("Give the cut-off as z or as p, not as both.")
+    if not 0 < p <= 1:
+        raise sb.InputError(f"p is a two-sided p-value above 0 and at most 1, like 0.05; got {p}.")
+    return float(-ndtri(p / 2))
 
 
 @sb.estimator
@@ -37,22 +49,28 @@ def bayes(split: sb.Split, *, prior_variance: float, prior_mean: float = 0.0) ->
 
 
 @sb.estimator
-def significant_only(split: sb.Split, *, z: float = Z_95) -> sb.Estimate:
-    """The estimate if it is more than `z` standard errors from zero, and otherwise zero."""
-    passes = np.abs(split.estimate) > z * split.std_error
+def significant_only(split: sb.Split, *, z: float = Z_95, p: float | None = None) -> sb.Estimate:
+    """The estimate if it is over `z` standard errors from zero (or two-sided `p`), else zero."""
+    passes = np.abs(split.estimate) > critical_value(z, p) * split.std_error
     return sb.Estimate(split.estimate * passes, split.variance)
 
 
 @sb.decision_rule
-def significant(split: sb.Split, *, z: float = Z_95) -> Any:
-    """Launch if the estimate is more than `z` standard errors above zero."""
-    return split.estimate > z * split.std_error
+def significant(split: sb.Split, *, z: float = Z_95, p: float | None = None) -> Any:
+    """Launch if the estimate is more than `z` standard errors above zero (or two-sided `p`)."""
+    return split.estimate > critical_value(z, p) * split.std_error
 
 
 @sb.decision_rule
 def positive(split: sb.Split) -> Any:
     """Launch if the estimate is above zero."""
     return split.estimate > 0
+
+
+@sb.decision_rule
+def above_cost(split: sb.Split, *, cost: float = 0.0) -> Any:
+    """Launch if the estimate is above the board's `cost`. After a prior, this is the Bayes rule."""
+    return split.estimate > cost
 
 
 @sb.decision_rule
@@ -70,4 +88,4 @@ def never_launch(split: sb.Split) -> Any:
 @sb.hookimpl
 def splitbench_methodologies() -> list[Any]:
     estimators = [unbiased, shrinkage, bayes, significant_only]
-    return [*estimators, significant, positive, always_launch, never_launch]
+    return [*estimators, significant, positive, above_cost, always_launch, never_launch]

@@ -6,9 +6,18 @@ import numpy as np
 import pytest
 
 import splitbench as sb
-from splitbench_plugins.fitted import EmpiricalBayes, Npmle, StudentT, TunedThreshold
+from splitbench_plugins.fitted import (
+    Close,
+    EmpiricalBayes,
+    Npmle,
+    ScaledT,
+    StudentT,
+    TunedThreshold,
+)
 
-pytestmark = pytest.mark.parametrize("kind", [EmpiricalBayes, StudentT, Npmle, TunedThreshold])
+pytestmark = pytest.mark.parametrize(
+    "kind", [EmpiricalBayes, StudentT, ScaledT, Close, Npmle, TunedThreshold]
+)
 
 RNG = np.random.default_rng(0)
 ERROR = np.exp(RNG.normal(0, 1.5, 600))
@@ -46,14 +55,15 @@ def test_tests_without_weight_are_ignored(kind):
     assert output(kind, padded) == pytest.approx(output(kind, sb.History(ESTIMATE, ERROR**2)))
 
 
-def test_weights_pull_the_fit(kind):
+def test_weights_pull_the_fit_unless_it_follows_precision(kind):
     estimate = np.random.default_rng(2).normal(np.repeat([-1.0, 1.0], 1000), 1.2)
 
     def at_zero(weights):
         history = sb.History(estimate, np.ones(2000), weight=np.repeat(weights, 1000))
         return output(kind, history, np.zeros(1), np.ones(1))[0]
 
-    assert at_zero([1, 20]) > at_zero([20, 1]) + 0.5
+    pull = at_zero([1, 20]) - at_zero([20, 1])
+    assert pull == 0 if kind in (ScaledT, Close) else pull > 0.5
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,16 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import splitbench as sb
-from splitbench_plugins.fitted import EmpiricalBayes, Npmle, StudentT, TunedThreshold
+from splitbench_plugins.fitted import (
+    Close,
+    EmpiricalBayes,
+    Npmle,
+    ScaledT,
+    StudentT,
+    TunedThreshold,
+)
+from splitbench_plugins.fitted.likelihood import Likelihood
+from splitbench_plugins.fitted.sample import Sample
 
 
 def fitted(kind, estimate, variance, **options):
@@ -52,17 +61,71 @@ def test_student_t_recovers_its_prior():
     assert (model.location, model.scale, model.df) == pytest.approx((0.3, 1.5, 2.5), rel=0.06)
 
 
+def by_quadrature(estimate, error, df, location, scale):
+    """The posterior mean and variance under Student's t, on a grid that is fine at both peaks."""
+    peaks = estimate + error * np.linspace(-12, 12, 4001)
+    effect = np.union1d(peaks, location + scale * np.sinh(np.linspace(-30, 30, 12001)))
+    logs = stats.t.logpdf(effect, df, location, scale) + stats.norm.logpdf(estimate, effect, error)
+    density = np.exp(logs - logs.max())
+    density /= integrate.trapezoid(density, effect)
+    mean = integrate.trapezoid(density * effect, effect)
+    return mean, integrate.trapezoid(density * (effect - mean) ** 2, effect)
+
+
+@pytest.mark.parametrize("tails", [2, 200])
+@pytest.mark.parametrize("error", [1, 100, 10_000])
+def test_student_t_keeps_its_tail_for_a_test_far_noisier_than_its_corpus(tails, error):
+    rng = np.random.default_rng(10)
+    model = fitted(StudentT, 0.7 + 0.05 * rng.standard_t(tails, 300), np.full(300, 1e-4))
+    for z in (-100, 2, 40, 100):
+        mean, _ = by_quadrature(z * error, error, model.df, model.location, model.scale)
+        found = model(sb.Split([z * error], [error**2])).value[0]
+        assert found == pytest.approx(mean, abs=0.02 * error)
+
+
+@pytest.mark.parametrize("kind", [StudentT, ScaledT, Close, Npmle])
+def test_an_overwhelming_result_is_kept_however_noisy_the_test(kind):
+    rng = np.random.default_rng(11)
+    model = fitted(kind, *observe(rng.normal(size=300), rng))
+    error = 10.0 ** np.arange(0, 12, 0.5)
+    assert model(sb.Split(100 * error, error**2)).value == pytest.approx(100 * error, rel=0.01)
+
+
+def test_the_likelihoods_derivatives_agree_with_differences():
+    rng = np.random.default_rng(12)
+    sample = Sample.of(sb.History(*observe(rng.standard_t(3, 200), rng, 0.1, 10)))
+    likelihood, point = Likelihood(sample, trend=True), np.array([-0.3, -1, 0.2, 0.1, 0.7])
+    for order in (0, 1):
+        slopes = optimize.approx_fprime(point, lambda p, order=order: likelihood(p)[order], 1e-7)
+        assert likelihood(point)[order + 1] == pytest.approx(slopes, abs=1e-5)
+
+
+@pytest.mark.parametrize(("slope", "power"), [(0, 0), (0.4, 1), (-0.5, 0.5)])
+def test_close_recovers_how_the_prior_follows_precision(slope, power):
+    rng = np.random.default_rng(13)
+    error = np.exp(rng.uniform(-1.5, 1.5, 30_000))
+    effect = 0.3 + slope * (error - 1) + 1.5 * error**power * rng.standard_t(3, 30_000)
+    model = fitted(Close, effect + error * rng.standard_normal(30_000), error**2)
+    found = model.location, model.slope, model.scale, model.power
+    assert found == pytest.approx((0.3, slope, 1.5, power), abs=0.06)
+
+
+@pytest.mark.parametrize("kind", [ScaledT, Close])
+def test_a_training_split_gets_the_prior_of_its_whole_test(kind):
+    """A quarter of the data has twice the error, but no larger an effect."""
+    rng = np.random.default_rng(14)
+    error = np.exp(rng.uniform(-2, 2, 30_000))
+    model = fitted(kind, error * (rng.standard_t(3, 30_000) + rng.normal(size=30_000)), error**2)
+    found = model(sb.Split([15.0], [36.0], share=0.25)).value[0]
+    assert found == pytest.approx(by_quadrature(15, 6, 3, 0, 3)[0], rel=0.05)
+
+
 @pytest.mark.parametrize("z", [-40, -4, 0.3, 2, 4.5, 2000])
 @pytest.mark.parametrize("error", [0.01, 0.7, 2.3, 20])
 def test_student_t_posterior_agrees_with_quadrature(z, error):
     rng = np.random.default_rng(3)
     model = fitted(StudentT, *observe(rng.standard_t(2, 2000), rng))
-    effect = np.linspace(min(z, 0) - 9, max(z, 0) + 9, 100_001) * error
-    density = stats.t.pdf(effect, model.df, model.location, model.scale)
-    density *= stats.norm.pdf(z, effect / error)
-    density /= integrate.trapezoid(density, effect)
-    mean = integrate.trapezoid(density * effect, effect)
-    variance = integrate.trapezoid(density * (effect - mean) ** 2, effect)
+    mean, variance = by_quadrature(z * error, error, model.df, model.location, model.scale)
     found = model(sb.Split([z * error], [error**2]))
     assert found.value[0] == pytest.approx(mean, abs=0.02 * error, rel=1e-3)
     assert found.variance[0] == pytest.approx(variance, rel=0.03)

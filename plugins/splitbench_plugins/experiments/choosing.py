@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 import splitbench as sb
-from splitbench_plugins.summaries import Z_95
+from splitbench_plugins.summaries import Z_95, critical_value
 
 #: Φ⁻¹(0.95) and Φ⁻¹(0.8): a one-sided test at 5%, and 80% power.
 _Z_ONE_SIDED, _Z_POWER = 1.6448536269514722, 0.8416212335729143
@@ -35,11 +35,16 @@ def best_arm(experiments: sb.Experiments) -> Any:
 
 @sb.decision_rule(level="experiment")
 def best_significant_arm(
-    experiments: sb.Experiments, *, z: float = Z_95, correction: str = "dunnett"
+    experiments: sb.Experiments,
+    *,
+    z: float = Z_95,
+    p: float | None = None,
+    correction: str = "dunnett",
 ) -> Any:
     """Launch the best arm that is significant after a `correction`: dunnett, bonferroni or none."""
     if correction not in ("dunnett", "bonferroni", "none"):
         raise sb.InputError(f"correction must be dunnett, bonferroni or none, not {correction!r}.")
+    z = critical_value(z, p)
     critical: Any = z
     if experiments.arms > 1 and correction == "bonferroni":
         critical = -special.ndtri(special.ndtr(-z) / experiments.arms)
@@ -73,10 +78,12 @@ def _critical_values(arms: int, z: float) -> Any:
 
 
 @sb.decision_rule(level="experiment")
-def proxy(experiments: sb.Experiments, *, metric: str, z: float = Z_95) -> Any:
+def proxy(
+    experiments: sb.Experiments, *, metric: str, z: float = Z_95, p: float | None = None
+) -> Any:
     """Launch the best arm on `metric`, if it is more than `z` standard errors above zero there."""
     seen = experiments.select(metric)
-    return best_of(seen.estimate, seen.estimate > z * seen.std_error)
+    return best_of(seen.estimate, seen.estimate > critical_value(z, p) * seen.std_error)
 
 
 @sb.decision_rule(level="experiment")
@@ -88,6 +95,7 @@ def guardrails(
     test: str = "non-inferior",
     margin: float | Mapping[str, float] | None = None,
     z: float = Z_95,
+    p: float | None = None,
     guard_z: float = _Z_ONE_SIDED,
 ) -> Any:
     """Launch the best arm that improves the `goal` metric and passes every guardrail.
@@ -104,6 +112,8 @@ def guardrails(
         By default, the loss that the experiment had 80% power to rule out.
     z, guard_z
         The critical values for the goal and for each guardrail.
+    p
+        The goal's cut-off as a two-sided p-value, in place of ``z``.
     """
     if test not in ("non-inferior", "no-harm"):
         raise sb.InputError(f"test must be non-inferior or no-harm, not {test!r}.")
@@ -118,7 +128,7 @@ def guardrails(
     if isinstance(margin, Mapping) and set(margin) != set(names):
         raise sb.InputError(f"margin must have one value for each of {', '.join(names)}.")
 
-    allowed = target.estimate > z * target.std_error
+    allowed = target.estimate > critical_value(z, p) * target.std_error
     for name in names:
         rail = experiments.select(name)
         tolerated = margin[name] if isinstance(margin, Mapping) else margin

@@ -67,6 +67,15 @@ class Prior:
         own = _nearest_covariance(0.999 * total - shared, unit) + 0.001 * total
         return cls(mean, _nearest_covariance(total - own, unit), own)
 
+    def learned(self) -> dict[str, sb.Parameter]:
+        """The reward's part of the prior."""
+        shared, own = (max(part[0, 0], 0.0) ** 0.5 for part in (self.shared, self.own))
+        return {
+            "prior standard deviation of an arm's own effect": sb.Parameter(own, low=0),
+            "prior standard deviation of what arms share": sb.Parameter(shared, low=0),
+            "prior mean": sb.Parameter(self.mean[0]),
+        }
+
     def posterior(self, experiments: sb.Experiments) -> sb.Estimate:
         """The mean and variance of each arm's effect on the first metric."""
         splits, count, arms, metrics = experiments.estimates.shape
@@ -131,6 +140,9 @@ class JointShrinkage:
             raise sb.NotApplicable(reason)
         self.prior = Prior.fit([pool_variances(group) for group in history])
 
+    def learned(self) -> dict[str, sb.Parameter]:
+        return self.prior.learned()
+
     def __call__(self, experiments: sb.Experiments) -> sb.Estimate:
         return self.prior.posterior(pool_variances(experiments))
 
@@ -146,6 +158,9 @@ class BestPosteriorArm:
         self.prior = Prior.fit(
             [pool_variances(group.select(group.metrics[0])) for group in history]
         )
+
+    def learned(self) -> dict[str, sb.Parameter]:
+        return self.prior.learned()
 
     def __call__(self, experiments: sb.Experiments) -> Any:
         mean = self.prior.posterior(

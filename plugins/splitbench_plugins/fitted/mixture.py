@@ -1,42 +1,58 @@
 """The posterior under a prior that is a mixture of normal distributions."""
 
+from typing import Self
+
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
-import splitbench as sb
 from splitbench import Floats
-from splitbench_plugins.fitted.sample import Sample
 
-_CHUNK = 32_768  # values of working arrays, which then stay in cache
+CHUNK = 32_768  # values of working arrays, which then stay in cache
 
 
 @attrs.frozen(eq=False)
 class Mixture:
-    """Normal components with these means and variances, in these shares."""
+    """Normal components with these means and variances, in these shares. The last is the widest."""
 
     means: Floats
     variances: Floats
     shares: Floats
 
+    def joined(self, other: Self) -> Self:
+        parts = zip(attrs.astuple(self), attrs.astuple(other), strict=True)
+        return type(self)(*map(np.concatenate, parts))
+
     def posterior(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Return the exact posterior mean and variance of each effect."""
-        mean, spread = np.empty(len(estimate)), np.empty(len(estimate))
-        step = max(_CHUNK // len(self.means), 1)
-        for start in range(0, len(estimate), step):
-            part = slice(start, start + step)
-            mean[part], spread[part] = self._posterior(estimate[part], variance[part])
+        """Return the posterior mean and variance of each effect.
+
+        ``variance`` has as many axes as ``estimate``, and the same length along the first.
+        """
+        step = max(CHUNK // (len(self.means) * int(np.prod(estimate.shape[1:]))), 1)
+        parts = [
+            self._posterior(estimate[start : start + step], variance[start : start + step])
+            for start in range(0, len(estimate) or 1, step)
+        ]
+        mean, spread = (np.concatenate(each) for each in zip(*parts, strict=True))
         return mean, spread
 
     def _posterior(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        precision = 1 / (self.variances[:, None] + variance)
-        gap = estimate - self.means[:, None]
-        chance = relative_density(gap, precision) * self.shares[:, None]
-        chance /= chance.sum(axis=0)
-        kept = self.variances[:, None] * precision
-        means = self.means[:, None] + kept * gap
-        mean = (chance * means).sum(axis=0)
-        return mean, (chance * (kept * variance + (means - mean) ** 2)).sum(axis=0)
+        along = (-1, *[1] * len(estimate.shape))
+        means, variances = self.means.reshape(along), self.variances.reshape(along)
+        total = variances + variance
+        gap = estimate - means
+        # Odds against the widest component cannot all underflow, and need no maximum.
+        exponent = np.square(gap) * (-0.5 / total)
+        exponent -= exponent[-1].copy()
+        odds = np.exp(np.maximum(exponent, -620, out=exponent), out=exponent)
+        odds *= self.shares.reshape(along) / self.shares[-1] / np.sqrt(total)
+        mass = odds.sum(axis=0)
+        gap *= variances / total
+        gap += means
+        mean = (odds * gap).sum(axis=0) / mass
+        # Measured from the estimate, the moments lose no digits however large it is.
+        gap -= estimate
+        second = (odds * (np.square(gap) + variances / total * variance)).sum(axis=0) / mass
+        return mean, np.abs(second - np.square(mean - estimate))
 
 
 def relative_density(gap: Floats, precision: Floats) -> Floats:
@@ -47,86 +63,3 @@ def relative_density(gap: Floats, precision: Floats) -> Floats:
     exponent *= -0.5
     density: Floats = np.exp(exponent, out=exponent) * np.sqrt(precision)
     return density
-
-
-class Posterior:
-    """A mixture's posterior in the metric's own unit, read from a table for speed.
-
-    The table's rows are even in the log of the standard error. Its columns are even in
-    z/(4 + |z|), and it is linear in z between them. Tests beyond its edges, or where it would be
-    off by more than about 1% of a standard error, are worked out exactly.
-    """
-
-    _ROW_STEP = 0.1
-    _HALF = 128
-    _BEND = 4.0
-
-    def __init__(self, prior: Mixture, sample: Sample) -> None:
-        self._prior, self._centre, self._unit = prior, sample.centre, sample.unit
-        # Training splits are noisier than the history, so the table reaches further up.
-        self._lowest = max(np.log(sample.variance.min()) / 2 - 0.3, -6.0)
-        highest = min(np.log(sample.variance.max()) / 2 + 0.6, 6.0)
-        self._rows = max(int((highest - self._lowest) / self._ROW_STEP + 1.5), 2)
-        error = np.exp(self._lowest + self._ROW_STEP * np.arange(self._rows + 1))[:, None]
-        place = np.arange(1 - self._HALF, self._HALF) / self._HALF
-        z = self._BEND * place / (1 - np.abs(place))
-        self._columns, self._widest = len(z) - 1, z[-1] * 0.999
-        mean, spread = prior.posterior((z * error).ravel(), np.repeat(error**2, len(z)))
-        table = mean.reshape(-1, len(z)) / error
-        self._mean = _lines(table, z)
-        self._mean[0, _bent(table, z).ravel()] = np.nan
-        self._spread = _lines(spread.reshape(-1, len(z)) / error**2, z)
-
-    def __call__(self, split: sb.Split) -> sb.Estimate:
-        estimate, variance = split.estimate.ravel(), split.variance.ravel()
-        mean, spread = np.empty(len(estimate)), np.empty(len(estimate))
-        with np.errstate(all="ignore"):
-            for start in range(0, len(estimate), _CHUNK // 4):
-                part = slice(start, start + _CHUNK // 4)
-                mean[part], spread[part] = self._look_up(estimate[part], variance[part])
-        return sb.Estimate(mean.reshape(split.estimate.shape), spread.reshape(split.estimate.shape))
-
-    def _look_up(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        error = np.sqrt(variance)
-        z = (estimate - self._centre) / error
-        size = np.abs(z)
-        row = (np.log(error) - (np.log(self._unit) + self._lowest)) * (1 / self._ROW_STEP)
-        column = z / (self._BEND + size) * self._HALF + (self._HALF - 1)
-        below = np.floor(row)
-        cell = (below * self._columns + np.floor(column)).astype(np.intp)
-        rise = row - below
-        mean = _read(self._mean, cell, z, rise) * error + self._centre
-        spread = _read(self._spread, cell, z, rise) * variance
-        beyond = ~((size < self._widest) & (row >= 0) & (row < self._rows)) | np.isnan(mean)
-        if beyond.any():
-            mean[beyond], spread[beyond] = self._exact(estimate[beyond], variance[beyond])
-        return mean, spread
-
-    def _exact(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        mean, spread = self._prior.posterior(
-            np.clip((estimate - self._centre) / self._unit, -1e100, 1e100),
-            np.clip(variance / self._unit**2, 1e-100, 1e100),
-        )
-        return self._centre + self._unit * mean, self._unit**2 * spread
-
-
-def _lines(table: Floats, z: Floats) -> Floats:
-    """Return each cell's intercept and slope in z, and the rise of each to the next row."""
-    slope = np.diff(table) / np.diff(z)
-    line = np.stack([table[:, :-1] - slope * z[:-1], slope])
-    return np.concatenate([line[:, :-1], np.diff(line, axis=1)]).reshape(4, -1)
-
-
-def _bent(table: Floats, z: Floats) -> NDArray[np.bool_]:
-    """Mark the cells with a corner at which the table is too far from straight to interpolate."""
-    bend = np.zeros_like(table)
-    bend[:, 1:-1] = np.abs(np.diff(np.diff(table) / np.diff(z))) * np.diff(z)[1:]
-    bend += np.pad(np.abs(np.diff(table, 2, axis=0)), ((1, 1), (0, 0)), mode="edge")
-    corner = bend / 8 > 0.01
-    return corner[:-1, :-1] | corner[:-1, 1:] | corner[1:, :-1] | corner[1:, 1:]
-
-
-def _read(lines: Floats, cell: NDArray[np.intp], z: Floats, rise: Floats) -> Floats:
-    intercept, slope, more_intercept, more_slope = (line.take(cell, mode="clip") for line in lines)
-    value: Floats = intercept + slope * z + rise * (more_intercept + more_slope * z)
-    return value

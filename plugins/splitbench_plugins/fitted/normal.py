@@ -37,6 +37,16 @@ class EmpiricalBayes:
             reliability * split.variance + (1 - reliability) ** 2 * self._variance_of_mean,
         )
 
+    def learned(self) -> dict[str, sb.Parameter]:
+        return normal_parameters(self.prior_mean, self.prior_variance)
+
+
+def normal_parameters(mean: float, variance: float) -> dict[str, sb.Parameter]:
+    return {
+        "prior standard deviation": sb.Parameter(variance**0.5, low=0),
+        "prior mean": sb.Parameter(mean),
+    }
+
 
 def _maximum_likelihood_variance(sample: Sample) -> float:
     """Scan the binned tests, since the likelihood can have several peaks, then climb on all."""

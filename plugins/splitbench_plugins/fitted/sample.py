@@ -58,6 +58,10 @@ class Sample:
         """The largest estimate or standard error."""
         return float(max(np.abs(self.estimate).max(), self.variance.max() ** 0.5))
 
+    @property
+    def variance_range(self) -> Floats:
+        return np.array([self.variance.min(), self.variance.max()])
+
     def binned(self) -> Self:
         """Merge tests with nearly the same estimate and error. A lone test stays as it is."""
         row = np.floor(np.log(self.variance) / (2 * _ERROR_STEP) + _EDGE)

@@ -1,22 +1,20 @@
-"""Empirical Bayes with a fat-tailed prior."""
-
-from collections.abc import Callable
+"""Empirical Bayes with fat-tailed priors, which may follow each test's precision."""
 
 import numpy as np
 
 import splitbench as sb
 from splitbench import Floats
-from splitbench_plugins.fitted.mixture import Mixture, Posterior, relative_density
+from splitbench_plugins.fitted.likelihood import LEAST_DF, MOST_DF, Likelihood, degrees_of_freedom
+from splitbench_plugins.fitted.posterior import Posterior, PosteriorMean
 from splitbench_plugins.fitted.sample import Sample
-
-_LEAST_DF, _MOST_DF = 1.0, 30.0
 
 
 @sb.estimator
-class StudentT:
+class StudentT(PosteriorMean):
     """The posterior mean under a fat-tailed Student's t prior, fitted by maximum likelihood.
 
-    After Azevedo, Deng, Montiel Olea, Rao and Weyl, "A/B Testing with Fat Tails".
+    δ = location + scale·t. After Azevedo, Deng, Montiel Olea, Rao and Weyl, "A/B Testing with
+    Fat Tails".
 
     Attributes
     ----------
@@ -26,102 +24,96 @@ class StudentT:
 
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(history)
-        likelihood = _Likelihood(sample.binned())
-        location, log_square, tails = _maximise(likelihood, likelihood.start())
-        self.location = sample.centre + sample.unit * float(location * likelihood.stride)
-        self.scale = sample.unit * float(np.exp(log_square / 2))
-        self.df = _degrees_of_freedom(tails)
-        shares = likelihood.shares(log_square, self.df)
-        used = shares > 1e-60
-        means = np.full(used.sum(), location * likelihood.stride)
-        self._posterior = Posterior(
-            Mixture(means, likelihood.variances[used], shares[used]), sample
-        )
+        likelihood = Likelihood(sample.binned())
+        point = likelihood.maximum()
+        self._keep(sample, point, likelihood.stride)
+        prior = likelihood.prior(point, point[2] * likelihood.stride)
+        self._posterior = Posterior(*prior, sample.variance_range)
 
-    def __call__(self, split: sb.Split) -> sb.Estimate:
-        return self._posterior(split)
+    def _keep(self, sample: Sample, point: Floats, stride: float) -> None:
+        self._centre, self._unit = sample.centre, sample.unit
+        self.location = sample.centre + sample.unit * float(point[2] * stride)
+        self.scale = sample.unit * float(np.exp(point[0] / 2))
+        self.df = degrees_of_freedom(point[1])
+
+    def learned(self, unit: str = "") -> dict[str, sb.Parameter]:
+        return {
+            f"prior width{unit}": sb.Parameter(self.scale, low=0),
+            f"prior centre{unit}": sb.Parameter(self.location),
+            "degrees of freedom": sb.Parameter(self.df, LEAST_DF, MOST_DF),
+        }
 
 
-def _degrees_of_freedom(tails: float) -> float:
-    return float(_LEAST_DF + (_MOST_DF - _LEAST_DF) / (1 + np.exp(-tails)))
+@sb.estimator
+class ScaledT(StudentT):
+    """The posterior mean under a Student's t prior on the effect over its standard error.
 
+    δ/τ = location + scale·t, which suits teams that size each test to the effect they expect.
+    After van Zwet and Gelman, "A Proposal for Informative Default Priors Scaled by the Standard
+    Error of Estimates".
 
-class _Likelihood:
-    """The mean log-likelihood of (location, log scale², tails), with its gradient.
-
-    Student's t is a normal distribution whose variance is inverse-gamma, and that variance is
-    integrated over a fixed grid. A penalty worth about one test keeps the scale off zero and the
-    degrees of freedom off their limits, so there is always a peak to find.
+    Attributes
+    ----------
+    location, scale, df
+        The fitted prior, in standard errors of the whole test.
     """
 
-    def __init__(self, sample: Sample) -> None:
-        self._sample = sample
-        self._logs = np.arange(
-            np.log(sample.variance.min()) - 8, 2 * np.log(sample.reach) + 6, step=0.5
-        )
-        self.variances = np.exp(self._logs)
-        self._precision = 1 / (self.variances[:, None] + sample.variance)
-        # A typical test's distance from the centre: a step of the location is this long.
-        sizes = np.log(sample.estimate**2 + sample.variance)
-        self.stride = float(np.exp(sample.weight @ sizes / 2))
-        self._densities: dict[float, tuple[Floats, Floats, Floats]] = {}
+    def fit(self, history: sb.History) -> None:
+        z = history.estimate / _std_error(history.variance)
+        super().fit(sb.History(z, np.ones(len(z)), weight=_evenly(history)))
 
-    def start(self) -> Floats:
-        return np.array([0.0, 2 * np.log(self.stride) - 1.5, -2.0])
+    def _location_and_scale(self, variance: Floats) -> tuple[Floats, Floats]:
+        error = _std_error(variance)
+        return self._centre * error, error
 
-    def shares(self, log_square: float, df: float) -> Floats:
-        exponent = -df / 2 * (self._logs + np.exp(log_square - self._logs))
-        shares: Floats = np.exp(np.maximum(exponent - exponent.max(), -300))
-        shares /= shares.sum()
-        return shares
-
-    def __call__(self, point: Floats) -> tuple[float, Floats]:
-        location, log_square, tails = point
-        sample, df = self._sample, _degrees_of_freedom(tails)
-        density, pull, factor = self._density(location * self.stride)
-        shares = self.shares(log_square, df)
-        marginal = shares @ density
-        weight = sample.weight / marginal
-        surplus = shares * (density @ weight - 1)
-        ratio = np.exp(log_square - self._logs)
-        df_slope = (df - _LEAST_DF) * (_MOST_DF - df) / (_MOST_DF - _LEAST_DF)
-        gradient = [
-            shares @ pull @ weight * self.stride,
-            -df / 2 * surplus @ ratio,
-            -df_slope / 2 * surplus @ (self._logs + ratio),
-        ]
-        small = np.log(sample.variance.min()) - log_square
-        penalty = np.logaddexp(0, small) + np.logaddexp(0, tails) + np.logaddexp(0, -tails)
-        penalty_slope = np.array([0, -1 / (1 + np.exp(-small)), np.tanh(tails / 2)])
-        value = sample.weight @ (np.log(marginal) + factor) - penalty / (2 * sample.size)
-        return float(value), gradient - penalty_slope / (2 * sample.size)
-
-    def _density(self, location: float) -> tuple[Floats, Floats, Floats]:
-        """Return densities, their slopes in the location, and the log of the factor left out."""
-        if location not in self._densities:
-            gap = self._sample.estimate - location
-            density = relative_density(gap, self._precision)
-            factor = -0.5 * gap**2 * self._precision[-1]
-            self._densities = {location: (density, density * self._precision * gap, factor)}
-        return self._densities[location]
+    def learned(self, unit: str = " in standard errors") -> dict[str, sb.Parameter]:
+        return super().learned(unit)
 
 
-def _maximise(objective: Callable[[Floats], tuple[float, Floats]], point: Floats) -> Floats:
-    """Climb by Newton's method, with short steps that are halved until they gain."""
-    value, gradient = objective(point)
-    for _ in range(100):
-        # The location goes last, so that the others reuse this point's densities.
-        nudged = [objective(point + nudge)[1] for nudge in 1e-6 * np.eye(len(point))[::-1]]
-        bends, axes = np.linalg.eigh((gradient - np.array(nudged[::-1])) / 1e-6)
-        step = axes @ (axes.T @ gradient / np.maximum(np.abs(bends), 1e-12))
-        length = np.abs(step).max()
-        if length < 1e-8:
-            return np.asarray(point + step)
-        step /= max(length / 2, 1)
-        for _ in range(30):
-            reached, gradient = objective(point + step)
-            if reached >= value - 1e-13 * (1 + abs(value)):
-                break
-            step /= 2
-        point, value = point + step, reached
-    return point
+@sb.estimator
+class Close(StudentT):
+    """The posterior mean under a prior whose location and scale follow precision (CLOSE).
+
+    With τ₀ the median standard error, δ = location + slope·(τ − τ₀) + scale·(τ/τ₀)^power·t. This
+    is the conditional location-scale model of Chen, "Empirical Bayes When Estimation Precision
+    Predicts Parameters", with parametric parts so that a hundred tests can fit it.
+
+    Attributes
+    ----------
+    location, scale, df
+        The fitted prior of a test with the median standard error.
+    slope, power
+        How it follows τ. A ``power`` of 0 is as in ``student-t``, and 1 as in ``scaled-t``.
+    """
+
+    def fit(self, history: sb.History) -> None:
+        sample = Sample.of(sb.History(history.estimate, history.variance, weight=_evenly(history)))
+        likelihood = Likelihood(sample.binned(), trend=True)
+        point = likelihood.maximum()
+        self._keep(sample, point, likelihood.stride)
+        self.slope, self.power = float(point[3] * likelihood.stride), float(point[4])
+        # The trend is carried a little past the errors that were seen, and then held.
+        least, most = sample.variance_range
+        self._limits = sample.variance_range * (most / least) ** np.array([-0.25, 0.25])
+        variances = sample.variance_range ** (1 - self.power)
+        self._posterior = Posterior(*likelihood.prior(point, 0.0), variances)
+
+    def _location_and_scale(self, variance: Floats) -> tuple[Floats, Floats]:
+        error = np.sqrt(np.clip(variance / self._unit**2, *self._limits))
+        location = error * (self.slope * self._unit) + (self.location - self.slope * self._unit)
+        return location, self._unit * error**self.power
+
+    def learned(self, unit: str = " of a typical test") -> dict[str, sb.Parameter]:
+        return super().learned(unit) | {
+            "power of the standard error in the width": sb.Parameter(self.power),
+            "rise of the centre with the standard error": sb.Parameter(self.slope),
+        }
+
+
+def _evenly(history: sb.History) -> Floats:
+    """A prior that follows precision has no use for weights, which would only waste tests."""
+    return np.sign(history.weight)
+
+
+def _std_error(variance: Floats) -> Floats:
+    return np.sqrt(variance + np.finfo(float).tiny)

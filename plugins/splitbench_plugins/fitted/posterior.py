@@ -1,0 +1,145 @@
+"""Posterior means as an estimator: exact, or read from a table for speed."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+import splitbench as sb
+from splitbench import Floats
+from splitbench_plugins.fitted.mixture import CHUNK, Mixture
+
+_ROW_STEP = 0.1
+_HALF = 128
+_BEND = 4.0
+_PLACES = np.arange(1 - _HALF, _HALF) / _HALF
+_Z = _BEND * _PLACES / (1 - np.abs(_PLACES))
+#: The table's error, in standard errors.
+_TOLERANCE = 0.01
+
+
+@attrs.frozen(eq=False, slots=False)
+class Posterior:
+    """The posterior under a prior's ``body``, which spans the history, and its ``tail`` beyond.
+
+    The table's rows are even in the log of the standard error, and span ``variances``. Its columns
+    are even in z/(4 + |z|), and it is linear in z between them. Tests beyond its edges, or where
+    it is too bent, are worked out one by one.
+    """
+
+    body: Mixture
+    tail: Mixture
+    variances: Floats
+
+    def exact(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        return self.body.joined(self.tail).posterior(estimate, variance)
+
+    def tabulated(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        lowest, means, spreads = self._table
+        error = np.sqrt(variance)
+        z = estimate / error
+        size = np.abs(z)
+        rise = (np.log(error) - lowest) * (1 / _ROW_STEP)
+        within = (size < _Z[-1] * 0.999) & (rise >= 0) & (rise < means.shape[1] // (len(_Z) - 1))
+        row = np.floor(rise)
+        rise -= row
+        cell = (row * (len(_Z) - 1) + np.floor(z / (_BEND + size) * _HALF + (_HALF - 1))).astype(
+            int
+        )
+        mean = _read(means, cell, z, rise) * error
+        spread = _read(spreads, cell, z, rise) * variance
+        if len(beyond := np.flatnonzero(~within | np.isnan(mean))):
+            mean[beyond], spread[beyond] = self._direct(
+                np.clip(estimate[beyond], -1e100, 1e100), np.clip(variance[beyond], 1e-100, 1e100)
+            )
+        return mean, spread
+
+    @cached_property
+    def _table(self) -> tuple[float, Floats, Floats]:
+        # Training splits are noisier than the history, so the table reaches further up.
+        lowest = max(np.log(self.variances.min()) / 2 - 0.3, -6.0)
+        highest = min(np.log(self.variances.max()) / 2 + 0.6, 6.0)
+        rows = max(int((highest - lowest) / _ROW_STEP + 1.5), 2)
+        error = np.exp(lowest + _ROW_STEP * np.arange(rows + 1))[:, None]
+        mean, spread = self._direct(_Z * error, error**2)
+        means = _lines(mean / error)
+        means[0, _bent(mean / error).ravel()] = np.nan
+        return lowest, means, _lines(spread / error**2)
+
+    def _direct(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Use the body alone, save for large estimates on which the tail shows."""
+        mean, spread = self.body.posterior(estimate, variance)
+        variance = np.broadcast_to(variance, estimate.shape)
+        far = np.abs(estimate) > self.body.variances[-1] ** 0.5 / 10
+        # The tail can move an estimate by no more than the body has.
+        far &= np.square(estimate - mean) > (_TOLERANCE / 2) ** 2 * variance
+        if far.any():
+            whole = self.exact(estimate[far], variance[far])
+            shows = np.square(whole[0] - mean[far]) > (_TOLERANCE / 2) ** 2 * variance[far]
+            mean[far] = np.where(shows, whole[0], mean[far])
+            spread[far] = np.where(shows, whole[1], spread[far])
+        return mean, spread
+
+
+class PosteriorMean:
+    """An estimator for which (δ − location)/scale has the prior of ``_posterior``."""
+
+    _posterior: Posterior
+    _centre: float
+    _unit: float
+
+    def _location_and_scale(self, variance: Floats) -> tuple[Floats | float, Floats | float]:
+        """Return those of tests with this variance on their whole sample."""
+        return self._centre, self._unit
+
+    def __call__(self, split: sb.Split) -> sb.Estimate:
+        estimate, variance = split.estimate.ravel(), split.variance.ravel()
+        mean, spread = np.empty(len(estimate)), np.empty(len(estimate))
+        with np.errstate(all="ignore"):
+            for start in range(0, len(estimate), CHUNK // 4):
+                part = slice(start, start + CHUNK // 4)
+                mean[part], spread[part] = self._apply(
+                    self._posterior.tabulated, estimate[part], variance[part], split.share
+                )
+        return sb.Estimate(mean.reshape(split.estimate.shape), spread.reshape(split.estimate.shape))
+
+    def exact(self, split: sb.Split) -> sb.Estimate:
+        """The same without the table, for a model in production."""
+        found = self._apply(self._posterior.exact, split.estimate, split.variance, split.share)
+        return sb.Estimate(*found)
+
+    def _apply(
+        self,
+        posterior: Callable[[Floats, Floats], tuple[Floats, Floats]],
+        estimate: Floats,
+        variance: Floats,
+        share: float,
+    ) -> tuple[Floats, Floats]:
+        location, scale = self._location_and_scale(variance * share)
+        square = scale**2
+        mean, spread = posterior((estimate - location) / scale, variance / square)
+        return location + scale * mean, square * spread
+
+
+def _lines(table: Floats) -> Floats:
+    """Return each cell's intercept and slope in z, and the rise of each to the next row."""
+    slope = np.diff(table) / np.diff(_Z)
+    line = np.stack([table[:, :-1] - slope * _Z[:-1], slope])
+    return np.concatenate([line[:, :-1], np.diff(line, axis=1)]).reshape(4, -1)
+
+
+def _bent(table: Floats) -> NDArray[np.bool_]:
+    """Mark the cells with a corner at which the table is too far from straight to interpolate."""
+    bend = np.zeros_like(table)
+    bend[:, 1:-1] = np.abs(np.diff(np.diff(table) / np.diff(_Z))) * np.diff(_Z)[1:]
+    bend += np.pad(np.abs(np.diff(table, 2, axis=0)), ((1, 1), (0, 0)), mode="edge")
+    corner = bend / 8 > _TOLERANCE
+    return corner[:-1, :-1] | corner[:-1, 1:] | corner[1:, :-1] | corner[1:, 1:]
+
+
+def _read(lines: Floats, cell: NDArray[np.intp], z: Floats, rise: Floats) -> Floats:
+    intercept, slope, more_intercept, more_slope = (line.take(cell, mode="clip") for line in lines)
+    value: Floats = intercept + slope * z + rise * (more_intercept + more_slope * z)
+    return value
