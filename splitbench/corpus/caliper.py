@@ -110,7 +110,7 @@ def _deviances(counts: Floats, components: Floats) -> Floats:
 
 
 def _dispersion(counts: Floats, expected: Floats, elsewhere: Floats) -> float:
-    """Pearson's factor. Rounding and rare events make a histogram rough everywhere, not in a step."""
+    """Pearson's factor. Rounding and rare events make a histogram rough everywhere."""
     used = elsewhere & (expected > 1)
     if (bins := int(used.sum())) < 4:
         return 1.0
