@@ -5,12 +5,14 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from splitbench.contract.errors import InputError, PluginError
 from splitbench.execution.supervisor import supervise
 from splitbench.report.render.escaping import encodable, printable
 from splitbench.storage.files import INPUTS
+from splitbench.storage.pipes import keep_between_attempts
+from splitbench.storage.urls import public_word, without_secrets
 
 #: Each is a module of this package with ``EXAMPLES``, ``add_arguments(parser)`` and ``run(args)``.
 COMMANDS = {
@@ -63,6 +65,9 @@ class _Parser(argparse.ArgumentParser):
         self.register("action", None, _Once)
         self.register("action", "switch", argparse.BooleanOptionalAction)
 
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))
+
     def format_help(self) -> str:
         return encodable(super().format_help(), sys.stdout.encoding or "utf-8")
 
@@ -92,7 +97,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     args = build_parser(words[:1]).parse_args(words or ["--help"])
-    args.words = words
+    args.words = list(map(public_word, words))
     if "settle" in args:
         args.settle(args)
     INPUTS.clear()
@@ -120,11 +125,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _say(message: str) -> None:
-    print("splitbench:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    print(
+        "splitbench:",
+        "\n".join(map(printable, without_secrets(message).split("\n"))),
+        file=sys.stderr,
+    )
 
 
 def entry() -> int:
     """The program's entry point."""
     # Threads that no command gains from would only spin. Workers inherit this too.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    keep_between_attempts()
     return supervise(main)

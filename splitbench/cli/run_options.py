@@ -10,6 +10,7 @@ from typing import Any
 from splitbench.options.fields import RANKING, READING, RUNNING, Topic
 from splitbench.report.render.escaping import printable
 from splitbench.runs.settings import options_about
+from splitbench.storage.urls import STDIN, is_url
 
 _TITLES: dict[Topic, str] = {
     "reading": "reading the corpus",
@@ -61,7 +62,8 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
         "corpus",
         nargs="*",
         metavar="CORPUS",
-        help="CSV, Excel or Parquet files, a folder of them, a registry's corpus, or demo",
+        help="CSV, Excel, Parquet or JSON files, a folder or URL of them, - for standard input, "
+        "a database's URL or file, a registry's corpus, or demo",
     )
     parser.add_argument("--registry", metavar="FILE", help="a registry other than ./registry.toml")
     add_options(parser, *READING)
@@ -76,7 +78,13 @@ def _reclaim_corpus(args: argparse.Namespace) -> None:
             continue
         is_file = "." in word and os.path.isfile(word)  # noqa: PTH113 (never raises)
         is_folder = nothing_to_read and os.path.exists(word)  # noqa: PTH110
-        if is_file or is_folder or (word == "demo" and not args.corpus):
+        if (
+            is_file
+            or is_folder
+            or is_url(word)
+            or word == STDIN
+            or (word == "demo" and not args.corpus)
+        ):
             args.corpus = [word, *args.corpus]
             args.lower_is_better[place] = True
 

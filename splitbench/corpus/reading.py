@@ -1,5 +1,6 @@
 """``read_corpus``: from a user's table to a corpus."""
 
+import functools
 from typing import Any, Unpack
 
 import attrs
@@ -7,7 +8,7 @@ import attrs
 from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.options import DEMO, ReadOptions
-from splitbench.corpus.roles import match_roles
+from splitbench.corpus.roles import known_row_keys, match_roles
 from splitbench.corpus.summaries import read_summaries
 from splitbench.loading.discovery import PluginFiles
 from splitbench.options.fields import options_of, takes
@@ -22,8 +23,9 @@ def read_corpus(source: Any, **options: Unpack[ReadKeywords]) -> Corpus:
     Parameters
     ----------
     source
-        A CSV, Excel or Parquet file, a folder or a list of them, or a pandas, Polars or Arrow
-        table. ``"demo"`` is a simulated corpus. One that has been read is returned as it is.
+        A CSV, Excel, Parquet or JSON file, or a folder, list or URL of them; a database's URL or
+        file; or a pandas, Polars, Arrow or Ibis table. ``"demo"`` is a simulated corpus. One that
+        has been read is returned as it is.
 
     Returns
     -------
@@ -48,7 +50,7 @@ def read(source: Any, chosen: ReadOptions, plugin_files: PluginFiles = ()) -> Co
     """Read a corpus, with the layouts of these plugin files beside those that are installed."""
     if isinstance(source, Corpus):
         return _already_read(source, chosen)
-    table = _open(source, chosen).where(chosen.where)
+    table = _open(source, chosen, plugin_files).where(chosen.where)
     roles = match_roles(table, chosen, plugin_files)
     opened = Corpus(name=table.name, table=table, roles=roles, options=chosen)
     if roles.shape in ("units", "buckets"):
@@ -58,10 +60,11 @@ def read(source: Any, chosen: ReadOptions, plugin_files: PluginFiles = ()) -> Co
     return read_summaries(opened)
 
 
-def _open(source: Any, chosen: ReadOptions) -> Table:
+def _open(source: Any, chosen: ReadOptions, plugin_files: PluginFiles) -> Table:
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if not (isinstance(only, str) and only == DEMO):
-        return open_table(source, **chosen.of_file())
+        row_keys = functools.partial(known_row_keys, plugin_files=plugin_files)
+        return open_table(source, **chosen.of_file(), row_keys=row_keys)
     from splitbench.simulation.corpora import demo
 
     name = "demo (simulated)"

@@ -15,7 +15,7 @@ from splitbench.corpus.options import ReadOptions
 from splitbench.execution import guard
 from splitbench.loading import discovery
 from splitbench.tables import Table
-from splitbench.tables.names import listing
+from splitbench.tables.names import alike, listing
 
 Form = tuple[str, tuple[str, ...]]
 PLAIN = Layout("plain", {})
@@ -61,7 +61,7 @@ def match_roles(
 ) -> Roles:
     """Match by the user's ``--column``, then by a known layout, then by plain names."""
     chosen = _chosen(table, options)
-    layout = _layout_of(table, plugin_files)
+    layout = _layout_of(table.columns, plugin_files)
     found = {role: names for role, names in chosen.items() if names}
     taken = {name for names in found.values() for name in names}
     for role, name in {**layout.required, **layout.optional}.items():
@@ -98,14 +98,19 @@ def _chosen(table: Table, options: ReadOptions) -> dict[str, tuple[str, ...]]:
     return {role: tuple(map(table.column, names)) for role, names in options.columns.items()}
 
 
-def _layout_of(table: Table, plugin_files: discovery.PluginFiles) -> Layout:
+def known_row_keys(keys: Sequence[str], plugin_files: discovery.PluginFiles) -> Sequence[str]:
+    """Return the keys that make a row, if a JSON document with these keys is a known export."""
+    return list(_layout_of(tuple(keys), plugin_files).required.values())
+
+
+def _layout_of(columns: Sequence[str], plugin_files: discovery.PluginFiles) -> Layout:
     for plugin in discovery.each(TableLayout, layouts, plugin_files):
         offered: Sequence[Layout]
-        offered = guard.call_named(plugin.name, functools.partial(plugin.target, table.columns))
+        offered = guard.call_named(plugin.name, functools.partial(plugin.target, columns))
         if not (isinstance(offered, Sequence) and all(isinstance(x, Layout) for x in offered)):
             raise PluginError(f"{plugin.name} must return a list of Layout, not {offered!r}.")
         for layout in offered:
-            if all(table.find(name) for name in (*layout.required.values(), *layout.marks)):
+            if all(alike(name, columns) for name in (*layout.required.values(), *layout.marks)):
                 return layout
     return PLAIN
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.methodology import Methodology
-from splitbench.corpus.units.batches import Survey, file_states, is_streamed
+from splitbench.corpus.units.batches import Survey, is_streamed
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.reduction.code import core_version, libraries_version
@@ -24,12 +24,13 @@ class Files:
     """The state of the files that a run streams, as it was before the run read any."""
 
     def __init__(self, table: Table) -> None:
-        self._states = file_states(table)
+        self._states = table.file_states()
         self._looked = time.time_ns()
 
     def identity(self, piece: Table) -> str | None:
         """Key a piece of a file, unless that is so new that an edit might leave its state as is."""
-        if not is_streamed(piece) or (state := self._states[piece.paths[0]]) is None:
+        file = piece.sources[0].file
+        if not (file and is_streamed(piece)) or (state := self._states[file]) is None:
             return None
         tick = 2 * 10**9 if state[-1] % 10**6 == 0 else 2 * 10**7
         return _key(piece, state) if self._looked - state[-1] > tick else None

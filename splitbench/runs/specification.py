@@ -13,6 +13,7 @@ from splitbench.corpus.reading import read
 from splitbench.options.fields import RUNNING, Topic, checked, options_of
 from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
 from splitbench.runs.settings import Settings, options_about
+from splitbench.storage.urls import is_path
 
 if TYPE_CHECKING:
     from splitbench.corpus.corpus import Corpus
@@ -67,8 +68,9 @@ class CorpusSpecification:
         """Lay checked options over one another, the last on top. Columns add up by role."""
         merged: dict[str, Any] = {}
         for layer in ({k: v for k, v in each.items() if v is not None} for each in layers):
-            if layer.keys() & {"draws", "nodes"}:
-                merged |= {"draws": None, "nodes": None}
+            for either in (("draws", "nodes"), ("table", "query")):
+                if layer.keys() & either:
+                    merged |= dict.fromkeys(either)
             merged |= {**layer, "columns": merged.get("columns", {}) | layer.get("columns", {})}
         settings = Settings(
             **{key: merged.pop(key) for key in options_of(Settings) & merged.keys()}
@@ -116,7 +118,8 @@ def _corpora(
     corpus: Any, path: str | os.PathLike[str] | None
 ) -> tuple[Registry, tuple[CorpusChoice, ...]]:
     """The registry in the current folder applies when no corpus is given, or one of its names."""
-    is_word = isinstance(corpus, str) and corpus != DEMO and not Path(corpus).exists()
+    is_word = isinstance(corpus, str) and corpus != DEMO and is_path(corpus)
+    is_word = is_word and not Path(corpus).exists()
     if path is None and not ((corpus is None or is_word) and Path(FILE_NAME).exists()):
         if corpus is None:
             raise InputError(

@@ -1,1 +1,1 @@
-"""What must stay the same from run to run: whole files and stable keys."""
+"""What lasts from run to run: whole files, stable keys and names without secrets."""

@@ -10,37 +10,30 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import attrs
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from splitbench.contract.errors import InputError
 from splitbench.tables import sheets
+from splitbench.tables.files import File, reading
 from splitbench.tables.names import is_total
-from splitbench.tables.sources import Batch, Source, reading
+from splitbench.tables.sources import Batch, Source
 
 #: A file up to this many bytes is read at once. A larger one is streamed on every pass.
 SMALL = 16 << 20
 
 _HEAD_BYTES = 1 << 20
 _SEPARATORS = "\t;|,"
-#: With no chunks of text to judge by, the first of these encodings that fits every byte is chosen.
-_DECODING: dict[str, Any] = {
-    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
-    "steps": 1,
-    "chunk_size": 0,
-    "preemptive_behaviour": False,
-}
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Delimited(Source):
     """A text file whose data starts after ``skip`` lines, at row number ``first``."""
 
+    file: File
     separator: str
     encoding: str
     skip: int
@@ -56,9 +49,9 @@ class Delimited(Source):
 
     def _blocks(self) -> Iterator[Batch]:
         with reading(self.name), contextlib.ExitStack() as stack:
-            stream = pa.input_stream(self.path)
-            if self.encoding != "utf_8":
-                # Arrow can transcode as it reads, but in a thread that hangs Python if left midway.
+            stream = self.file.stream()
+            if self.encoding != "utf_8" or self.file.member:
+                # Arrow would transcode or unzip in a thread, which hangs Python if left midway.
                 folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
                 copy = Path(stack.enter_context(folder), "utf-8.csv")
                 with stream as raw, copy.open("wb") as file:
@@ -131,24 +124,11 @@ class Delimited(Source):
             raise InputError(f"{self.name}, row {end}: a quote opens and is never closed.")
 
 
-def open_delimited(path: Path, hold: bool = True) -> Source:
-    """Find a file's header. If it is small and ``hold`` allows, read its rows as well."""
-    name = str(path)
-    with reading(name), pa.input_stream(path) if path.is_file() else path.open("rb") as raw:
-        small = hold and path.stat().st_size < SMALL
-        most = -1 if not path.is_file() else SMALL if small else min(SMALL, _HEAD_BYTES)
-        file = io.BufferedReader(raw)
-        data = file.read(most)
-        if streamed := len(data) == most:
-            data += file.readline()
-            data += b"\n" * (len(data) % 2)  # in UTF-16, a line's end takes two bytes
-    decoded = charset_normalizer.from_bytes(data, **_DECODING).best()
-    text = str(decoded)
-    if decoded is None or text[:1000].count("\0") > len(text[:1000]) / 3:
-        raise InputError(f"Cannot read {name} as text. Save it as CSV in UTF-8, Excel or Parquet.")
-    if re.match(r'\s*(\[\s*)?\{\s*"|\s*<[!?a-z]+[ >]\s*[<a-z]', text, re.IGNORECASE):
-        raise InputError(f"{name} looks like JSON or HTML. Save it as CSV, Excel or Parquet.")
-
+def open_delimited(file: File, text: str, encoding: str, streamed: bool) -> Source:
+    """Find the header in a file's text, and hold its rows unless that is only its beginning."""
+    name = file.name
+    if re.match(r"\s*<[!?a-z]+[ >]\s*[<a-z]", text, re.IGNORECASE):
+        raise InputError(f"{name} looks like HTML. Save it as CSV, Excel or Parquet.")
     lines = io.StringIO(text[:_HEAD_BYTES], newline="").readlines()
     try:
         separator = max(_SEPARATORS, key=lambda choice: _regularity(_head(lines, choice)[0]))
@@ -165,9 +145,9 @@ def open_delimited(path: Path, hold: bool = True) -> Source:
         name=name,
         header=tuple(header),
         notation=sheets.notation_of(body, point_by_default=separator != ";"),
-        path=path.absolute(),
+        file=file,
         separator=separator,
-        encoding=decoded.encoding,
+        encoding=encoding,
         skip=ends[top],
         first=top + 2,
     )

@@ -1,7 +1,7 @@
 """Tables as people lay them out: under a title, with gaps and a total. And Excel workbooks."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 
 import attrs
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.tables.files import File, reading
 from splitbench.tables.labels import as_text, is_text
 from splitbench.tables.names import alike, is_total, listing
 from splitbench.tables.numbers import Notation, looks_numeric, marks_shown
@@ -92,18 +93,19 @@ def in_memory(source: Source, blocks: Sequence[Batch]) -> Memory:
     return Memory(**shared | {"notes": notes}, data=pa.table(columns), row=row)
 
 
-def open_workbook(path: Path, sheet: str | None) -> Memory:
+def open_workbook(file: File, sheet: str | None) -> Memory:
     """Read the named sheet, or the only visible one that holds a table."""
     import python_calamine as calamine
 
+    path = file.name
     try:
-        with path.open("rb") as file:
-            book = calamine.load_workbook(file)
+        with reading(path), file.open() as opened:
+            book = calamine.load_workbook(io.BytesIO(opened.read()))
         visible = calamine.SheetVisibleEnum.Visible
         titles = [found.name for found in book.sheets_metadata if found.visible == visible]
         if sheet is not None and not (titles := alike(sheet, book.sheet_names)):
             raise unknown_name(f"sheet of {path}:", sheet, book.sheet_names)
-        merges = path.suffix.lower() != ".ods"  # the library cannot read that format's
+        merges = not path.lower().endswith(".ods")  # the library cannot read that format's
         sheets = {t: book.get_sheet_by_name(t, load_merged_cells=merges) for t in titles}
     except calamine.CalamineError as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
@@ -111,7 +113,7 @@ def open_workbook(path: Path, sheet: str | None) -> Memory:
     if len(tables) > 1:
         raise InputError(f"{path} has several sheets: {listing(tables)}. Choose one with --sheet.")
     title = (tables or titles)[0]
-    name = str(path) if len(book.sheet_names) == 1 else f"{path}, sheet {title}"
+    name = path if len(book.sheet_names) == 1 else f"{path}, sheet {title}"
     cells = sheets[title].to_python(skip_empty_area=False) if sheets[title].height else []
     head = [[str(cell) for cell in row] for row in cells[:HEAD_ROWS]]
     top = find_header(head, name)
@@ -127,7 +129,6 @@ def open_workbook(path: Path, sheet: str | None) -> Memory:
         name=name,
         header=tuple(as_text(_cells(pd.Series(cells[top], dtype=object))).fill_null("").tolist()),
         notation=notation_of(typed),
-        path=path.absolute(),
     )
     return in_memory(source, [([column.filter(filled) for column in columns], row)])
 

@@ -1,9 +1,7 @@
 """Where rows come from: Parquet files, and tables in memory."""
 
-import contextlib
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -12,6 +10,7 @@ import pyarrow as pa
 
 from splitbench.contract.arrays import Integers
 from splitbench.contract.errors import InputError
+from splitbench.tables.files import File, reading
 from splitbench.tables.numbers import Notation
 
 #: Some columns of consecutive rows, and those rows' numbers as the user counts them.
@@ -37,7 +36,8 @@ class Source:
     constants: dict[str, str | None] = attrs.field(factory=dict)
     notation: Notation = attrs.field(factory=lambda: Notation("."))
     notes: Collection[str] = ()
-    path: Path | None = None
+    file: File | None = None
+    is_database: ClassVar[bool] = False
 
     def batches(self, columns: Sequence[int], size: int) -> Iterator[Batch]:
         """Yield the columns at these positions, about ``size`` rows at a time."""
@@ -77,15 +77,19 @@ class Memory(Source):
 class Parquet(Source):
     """Row groups of a Parquet file, each as its index, its first row's number and its length."""
 
+    file: File
     groups: tuple[tuple[int, int, int], ...]
     #: Text columns with few distinct values, which are quicker left encoded.
     repetitive: tuple[str, ...]
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, source: File) -> Source:
         import pyarrow.parquet as pq
 
-        with reading(str(path)), pq.ParquetFile(path) as file:
+        with reading(source.name), source.open() as opened, pq.ParquetFile(opened) as file:
+            if source.member or source.data is not None:  # no worker could seek in it
+                data = file.read(use_threads=False)
+                return Memory(name=source.name, header=tuple(data.column_names), data=data)
             sizes = [file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)]
             header = tuple(file.schema_arrow.names)
             stored = range(file.metadata.num_columns if sizes else 0)
@@ -99,9 +103,9 @@ class Parquet(Source):
         firsts = np.cumsum([1, *sizes]).tolist()
         groups = tuple((g, firsts[g], size) for g, size in enumerate(sizes))
         return cls(
-            name=str(path),
+            name=source.name,
             header=header,
-            path=path.absolute(),
+            file=source,
             groups=groups,
             repetitive=repetitive,
         )
@@ -118,7 +122,8 @@ class Parquet(Source):
         options = {"pre_buffer": False, "buffer_size": 1 << 20}
         with (
             reading(self.name),
-            pq.ParquetFile(self.path, read_dictionary=self.repetitive, **options) as file,
+            self.file.open() as opened,
+            pq.ParquetFile(opened, read_dictionary=self.repetitive, **options) as file,
         ):
             for batch in file.iter_batches(size, groups, list(dict.fromkeys(names))):
                 row = np.arange(first, first + len(batch))
@@ -150,7 +155,7 @@ def from_object(data: Any) -> Memory:
     if not hasattr(data, "__arrow_c_stream__"):
         raise InputError(
             f"Cannot read a {type(data).__name__} as a table. Pass a path, a list of paths, "
-            "or a pandas, Polars or Arrow table."
+            "or a pandas, Polars, Arrow or Ibis table."
         )
     with reading("the table"):
         data = pa.table(data)
@@ -185,13 +190,3 @@ def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_string_view(column.type):
         return pa.array(column.to_numpy(zero_copy_only=False), pa.large_string())
     return column.cast(pa.large_string()) if pa.types.is_null(column.type) else column
-
-
-@contextlib.contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Turn what a library raises about a file into a message that names it."""
-    try:
-        yield
-    except (OSError, UnicodeError, pa.ArrowException) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"Cannot read {name}: {cause.rstrip('.')}.") from error

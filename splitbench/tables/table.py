@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import attrs
@@ -10,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.tables.files import File
 from splitbench.tables.names import alike, listing, plain_name
 from splitbench.tables.rows import Chunk, Rows
-from splitbench.tables.sources import Source
+from splitbench.tables.sources import Memory, Source
 
 if TYPE_CHECKING:
     from splitbench.tables.conditions import Condition
@@ -53,10 +53,10 @@ class Table:
         """What the reader left out of the files, such as a row of totals. Ask after reading."""
         return tuple(note for source in self.sources for note in sorted(source.notes))
 
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        """The files, as absolute paths. A table in memory has none."""
-        return tuple(source.path for source in self.sources if source.path is not None)
+    def file_states(self) -> dict[File, tuple[int, ...] | None]:
+        """Return the state of each file that is read anew on every pass."""
+        streamed = (source for source in self.sources if not isinstance(source, Memory))
+        return {source.file: source.file.state() for source in streamed if source.file}
 
     def count(self) -> int | None:
         """Return the number of rows before any condition, unless that needs a pass over them."""

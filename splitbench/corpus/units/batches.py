@@ -6,7 +6,6 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import IO, Any, Self
 
 import attrs
@@ -193,20 +192,6 @@ class Batch:
 
 def is_streamed(piece: Table) -> bool:
     return not isinstance(piece.sources[0], Memory)
-
-
-def file_states(table: Table) -> dict[Path, tuple[int, ...] | None]:
-    """What changes when a file that the table streams does, ending with the time of that."""
-
-    def state(path: Path) -> tuple[int, ...] | None:
-        try:
-            found = path.stat()
-        except OSError:
-            return None
-        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
-
-    paths = {path for piece in table.pieces() if is_streamed(piece) for path in piece.paths}
-    return {path: state(path) for path in paths}
 
 
 @contextlib.contextmanager

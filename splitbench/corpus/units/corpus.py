@@ -1,7 +1,6 @@
 """A corpus of units, which is read anew, a batch at a time, for each run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 import attrs
 import numpy as np
@@ -11,11 +10,12 @@ from splitbench.contract.methodology import Methodology
 from splitbench.corpus import choices, notes
 from splitbench.corpus.assembly import assemble, nothing_usable
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
-from splitbench.corpus.units.batches import Survey, batches_of, file_states
+from splitbench.corpus.units.batches import Survey, batches_of
 from splitbench.corpus.units.candidates import candidates_of, left_out_of, row_notes
 from splitbench.corpus.units.clusters import require_independent_rows
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.tables.files import File
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)
@@ -23,15 +23,15 @@ class UnitCorpus(Corpus):
     """Past experiments whose rows are units, or the sums of buckets of units."""
 
     schema: Schema
-    _opened: Mapping[Path, tuple[int, ...] | None] = attrs.field(
-        init=False, default=attrs.Factory(lambda self: file_states(self.table), takes_self=True)
+    _opened: Mapping[File, tuple[int, ...] | None] = attrs.field(
+        init=False, default=attrs.Factory(lambda self: self.table.file_states(), takes_self=True)
     )
 
     def require_unchanged(self) -> None:
         """A file's layout was read when it was opened, so another's rows would be misread."""
-        for path, state in file_states(self.table).items():
-            if state != self._opened[path]:
-                raise InputError(f"{path} has changed since it was opened. Read it again.")
+        for file, state in self.table.file_states().items():
+            if state != self._opened[file]:
+                raise InputError(f"{file.name} has changed since it was opened. Read it again.")
 
     @property
     def unused_columns(self) -> list[str]:
