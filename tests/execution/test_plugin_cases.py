@@ -17,7 +17,8 @@ import splitbench as sb
 
 @sb.estimator(level="units")
 def mine(units):
-    weight = pd.ExcelFile("w.xlsx", engine="calamine").parse(header=None).iloc[0, 0]
+    with pd.ExcelFile("w.xlsx", engine="calamine") as book:
+        weight = book.book.get_sheet_by_index(0).to_python()[0][0]
     return float(weight) * units.difference().value
 """
 
