@@ -17,12 +17,12 @@ import splitbench as sb
 
 @sb.estimator(level="units")
 def mine(units):
-    with pd.ExcelFile("w.xlsx", engine="calamine") as book:
-        weight = book.book.get_sheet_by_index(0).to_python()[0][0]
+    weight = pd.ExcelFile("w.xlsx").parse(header=None).iloc[0, 0]
     return float(weight) * units.difference().value
 """
 
 
+@pytest.mark.filterwarnings("ignore")  # the plugin is as its author wrote it
 def test_a_change_in_a_file_that_a_plugin_reads_fails_the_check(folder):
     sb.simulate("units", experiments=20, units=40, outcome="normal").to_parquet("units.parquet")
     (folder / "mine.py").write_text(WORKBOOK)
