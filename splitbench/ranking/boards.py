@@ -9,6 +9,7 @@ import pandas as pd
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.contract.methodology import Kind
 from splitbench.contract.performance import Direction
+from splitbench.corpus.corpus import once_each
 from splitbench.inference.means import Interval
 from splitbench.inference.standings import Comparison, Inference, Standing
 from splitbench.results import Result, plain
@@ -71,7 +72,13 @@ class Row(Standing):
 
 @attrs.frozen(kw_only=True, eq=False)
 class Heading:
-    """What a board is about, in a leaderboard or a study. ``splitting`` is the splitter's."""
+    """What a board is about, in a leaderboard or a study. ``splitting`` is the splitter's.
+
+    Attributes
+    ----------
+    concerns
+        What the checks of ``inspect`` found. If one is a ``contradiction``, there are no rows.
+    """
 
     performance: str
     kind: Kind
@@ -85,6 +92,8 @@ class Heading:
     tests: int
     experiments: int
     notes: tuple[str, ...]
+    concerns: tuple[str, ...] = ()
+    contradiction: str | None = attrs.field(default=None, repr=False)
     skipped: tuple[Absence, ...]
     failed: tuple[Absence, ...]
 
@@ -118,7 +127,9 @@ class Board(Heading):
         if methodology not in rows:
             absent = (a for a in (*self.failed, *self.skipped) if a.methodology == methodology)
             why = " ".join(f"It is not ranked: {absence.reason}" for absence in absent)
-            raise unknown_name("methodology on this board:", methodology, rows, why)
+            raise unknown_name(
+                "methodology on this board:", methodology, rows, self.contradiction or why
+            )
         return rows[methodology]
 
     def compare(self, methodology: str, against: str, *, full_sample: bool = False) -> Comparison:
@@ -147,6 +158,11 @@ class Leaderboard(Result):
     boards: tuple[Board, ...]
     problems: tuple[str, ...] = ()
     runs: tuple[Mapping[str, Any], ...] = ()
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """The boards' concerns, each stated once."""
+        return tuple(once_each(self.boards, [board.concerns for board in self.boards]))
 
     @property
     def ok(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 import attrs
 import pandas as pd
 
+from splitbench.corpus.corpus import once_each
 from splitbench.ranking.boards import Heading
 from splitbench.results import Result, plain
 
@@ -33,6 +34,11 @@ class Study(Result, Generic[Board]):
     def run_by(self, command: Sequence[str]) -> Self:
         """Note the words of the command line that made it."""
         return attrs.evolve(self, runs=tuple({**run, "command": command} for run in self.runs))
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """The boards' concerns, each stated once."""
+        return tuple(once_each(self.boards, [board.concerns for board in self.boards]))
 
     @property
     def failures(self) -> list[str]:

@@ -41,7 +41,8 @@ def study_document(
         size = numbers.count(board.experiments, "experiment")
         about = f"Against {board.baseline}; {wording.direction(board)}. {size}."
         sections.append(Section(name, [*blocks(studied), *own[board]], about))
-        said = finding(studied) if board.rows else "Nothing ran beside the baseline."
+        said = board.contradiction or "Nothing ran beside the baseline."
+        said = finding(studied) if board.rows else said
         findings.append(f"{name}. {said}" if len(boards) > 1 else said)
     corpora = numbers.listing(dict.fromkeys(board.corpus for board in boards), 3)
     return Document(

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from scipy import special
 
+from splitbench.corpus.corpus import once_each
 from splitbench.inference.standings import Inference, Standing
 from splitbench.policy import FEWEST_FOR_A_VERDICT
 from splitbench.ranking.boards import Board, Leaderboard, Row
@@ -28,6 +29,8 @@ def findings(result: Leaderboard) -> Iterator[str]:
             several = any(other.corpus != board.corpus for other in result.boards)
             where = f" ({wording.corpus(board)})" if several else ""
             yield f"{wording.subject(board)}{where}: {' '.join(_across(family))}"
+    causes = ([b.contradiction] if b.contradiction and not b.rows else [] for b in result.boards)
+    yield from once_each(result.boards, causes)
     failed = sorted({absent.methodology for board in result.boards for absent in board.failed})
     if failed:
         yield f"The ranking is incomplete, as {some(failed)} failed."
@@ -45,6 +48,8 @@ def families(boards: Sequence[Board]) -> list[list[Board]]:
 
 def board_finding(board: Board) -> str:
     noun, baseline = wording.NOUNS[board.kind], named(board.baseline)
+    if board.contradiction and not board.rows:
+        return "No figures can be trusted."
     if not board.rows:
         return f"No {noun} could be scored."
     if len(board.rows) == 1:

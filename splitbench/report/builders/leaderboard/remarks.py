@@ -8,12 +8,15 @@ import attrs
 from splitbench.ranking.boards import Absence, Board
 from splitbench.report.builders.leaderboard import wording
 from splitbench.report.render import numbers
+from splitbench.report.render.charts import Tone
 from splitbench.report.render.document import Notes
+
+_TONES: dict[str, Tone] = {"Concerns": "warning", "Failed": "bad"}
 
 
 @attrs.frozen
 class _Remark:
-    list: Literal["Notes", "Skipped", "Failed"]
+    list: Literal["Concerns", "Notes", "Skipped", "Failed"]
     text: str
     methodology: str = ""
 
@@ -40,6 +43,9 @@ def _remarks_of(board: Board) -> Iterator[_Remark]:
     def absent(absences: Sequence[Absence], name: Literal["Skipped", "Failed"]) -> list[_Remark]:
         return [_Remark(name, absence.reason, absence.methodology) for absence in absences]
 
+    # A contradiction is the board's finding.
+    concerns = (t for t in board.concerns if board.rows or t not in (board.contradiction or ""))
+    yield from (_Remark("Concerns", text) for text in concerns)
     yield from (_Remark("Notes", note) for note in board.notes)
     yield from absent(board.skipped, "Skipped")
     yield from absent(board.failed, "Failed")
@@ -74,12 +80,9 @@ def _lists(found: Sequence[tuple[_Remark, str]], where: str = "") -> list[Notes]
     grouped: dict[tuple[str, str, str], list[str]] = {}
     for remark, scope in found:
         grouped.setdefault((remark.list, scope, remark.text), []).append(remark.methodology)
-    lines: dict[str, list[str]] = {"Notes": [], "Skipped": [], "Failed": []}
+    lines: dict[str, list[str]] = {"Concerns": [], "Notes": [], "Skipped": [], "Failed": []}
     for (name, scope, text), methodologies in grouped.items():
         who = numbers.listing(methodologies)
         lead = f"{who} ({scope})" if who and scope else who or (scope and f"For {scope}")
         lines[name].append(f"{lead}: {text}" if lead else text)
-    return [
-        Notes(items, name + where, "bad" if name == "Failed" else None)
-        for name, items in lines.items()
-    ]
+    return [Notes(items, name + where, _TONES.get(name)) for name, items in lines.items()]
