@@ -9,8 +9,14 @@ from .contract.experiments import Experiments as Experiments
 from .contract.formats import report_format as report_format
 from .contract.layouts import Layout as Layout
 from .contract.layouts import table_layout as table_layout
+from .contract.looks import CONTINUE as CONTINUE
+from .contract.looks import LAUNCH as LAUNCH
+from .contract.looks import STOP as STOP
+from .contract.looks import Decision as Decision
+from .contract.looks import Look as Look
 from .contract.methodology import decision_rule as decision_rule
 from .contract.methodology import estimator as estimator
+from .contract.methodology import stopping_rule as stopping_rule
 from .contract.mixtures import mixing_weights as mixing_weights
 from .contract.parameters import Parameter as Parameter
 from .contract.performance import performance_function as performance_function

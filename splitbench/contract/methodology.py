@@ -41,6 +41,11 @@ class Methodology(Plugin):
         return self.level in ("moments", "units")
 
     def __attrs_post_init__(self) -> None:
+        if self.output.sequential and self.level != "summary":
+            raise TypeError(
+                f"{self.name} is a stopping rule, which reads summaries and takes no level. To "
+                f"read units, chain an estimator before it, as cuped+{self.name}."
+            )
         if self.fits and self.reduces:
             raise TypeError(
                 f"{self.name} has level={self.level!r} and a fit method. Only later steps are "
@@ -110,4 +115,11 @@ decision_rule = _decorator(
     "decision_rule",
     "rule",
     "Mark a launch rule, which returns true to launch, or a probability of launching.",
+)
+stopping_rule = _decorator(
+    "stopping_rule",
+    "stopping-rule",
+    "Mark a stopping rule, which is called once a look with a ``Look`` at the running tests.\n\n"
+    "It returns ``LAUNCH``, ``STOP`` or ``CONTINUE`` for each. A class may choose its own looks:\n"
+    "``schedule(fractions)`` is given the board's, and returns those that it wants.",
 )

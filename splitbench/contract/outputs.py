@@ -14,6 +14,7 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, read_only
 from splitbench.contract.errors import PluginError
 from splitbench.contract.experiments import NO_LAUNCH
+from splitbench.contract.looks import CONTINUE, LAUNCH, STOP, Decision
 from splitbench.contract.views import Estimate
 
 Kind: TypeAlias = Literal["estimator", "rule"]
@@ -22,10 +23,15 @@ Shape: TypeAlias = tuple[int, ...]
 
 @attrs.frozen(eq=False)
 class Answer:
-    """Each input's estimate or probability of launching. ``variance`` is as it was returned."""
+    """Each input's estimate or probability of launching.
+
+    ``variance`` is as it was returned. ``fraction`` is the share of the sample that a stopping rule
+    is expected to use.
+    """
 
     value: Floats
     variance: Any = None
+    fraction: Floats | None = None
 
     def checked_variance(self) -> Floats | None:
         """The variance, which is checked only for those that read it."""
@@ -44,6 +50,8 @@ class Output(abc.ABC):
     kind: Kind
     #: A decision has no unit and no variance, ends its chain, and has launches to count.
     decides: bool
+    #: Whether it is asked for at every look, and not only at the end.
+    sequential = False
     #: What a valid answer is, for each input and for whole experiments.
     contract: str
     experiment_contract: str
@@ -133,8 +141,37 @@ class Launches(Output):
         return [(np.ones(len(size)), size), (np.zeros(len(size)), size)]
 
 
+class Stops(Launches):
+    sequential = True
+    contract = "splitbench.LAUNCH, STOP or CONTINUE"
+
+    def checked(self, returned: Any, shape: Shape) -> Answer:
+        actions = _shaped(returned, shape)
+        if actions.dtype.kind == "b":
+            raise PluginError(
+                f"returned true or false, where a stopping rule gives {self.contract}"
+            )
+        if actions.dtype.kind == "f" or actions.min() < STOP or actions.max() > LAUNCH:
+            for wrong in actions[(np.abs(actions) != LAUNCH) & (actions != CONTINUE)][:1]:
+                raise PluginError(
+                    f"returned {wrong:g}, where a stopping rule gives {self.contract}"
+                )
+        return Answer(actions)
+
+    def read(self, answer: Answer) -> Decision:
+        used = np.ones(len(answer.value)) if answer.fraction is None else answer.fraction
+        return Decision(answer.value, used)
+
+    def made_up(self, estimate: Floats, launch: Floats, variance: Floats) -> Decision:
+        return Decision(launch, np.full(len(launch), 0.6))
+
+
 #: By the name that ``performance_function`` takes as its ``kind``.
-OUTPUTS: dict[str, Output] = {"estimator": Estimates(), "rule": Launches()}
+OUTPUTS: dict[str, Output] = {
+    "estimator": Estimates(),
+    "rule": Launches(),
+    "stopping-rule": Stops(),
+}
 
 
 def _finite(returned: Any, shape: Shape, what: str) -> Floats:

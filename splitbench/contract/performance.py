@@ -41,7 +41,8 @@ def performance_function(
     Parameters
     ----------
     kind
-        What it judges: ``"estimator"`` or ``"rule"``.
+        What it judges: ``"estimator"`` or ``"rule"``. With ``"stopping-rule"`` it judges rules too,
+        and ``output`` is a ``Decision``, which also holds the share of the sample used.
     better
         Which values win: ``"lower"``, ``"higher"``, or those nearest ``"zero"``.
     name

@@ -12,7 +12,9 @@ def choose_snapshots(
     found: Candidates, series: Integers, age: Floats, horizon: float | None
 ) -> None:
     """Keep one snapshot of each series: the last, or the last up to ``horizon``."""
-    found.snapshots = Snapshots(series, age, found["estimate"], np.sqrt(found["variance"]))
+    sizes = [found.arrays[name] for name in ("n_control", "n_treatment") if name in found.arrays]
+    units = np.sum(sizes, axis=0) if sizes else None
+    found.snapshots = Snapshots(series, age, found["estimate"], np.sqrt(found["variance"]), units)
     found.arrays |= {"series": series, "age": age}
     end = -least(series, -age)
     if horizon is None:

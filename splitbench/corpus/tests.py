@@ -30,6 +30,7 @@ class Snapshots:
     age: Floats
     estimate: Floats
     std_error: Floats
+    units: Floats | None = None
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
@@ -150,7 +151,8 @@ class Tests:
         kept = kept[np.lexsort((looks.age[kept], test[kept]))]
         factor = self.factor[test[kept]]
         estimate, std_error = looks.estimate[kept] * factor, looks.std_error[kept] * np.abs(factor)
-        return Snapshots(test[kept], looks.age[kept], estimate, std_error)
+        units = None if looks.units is None else looks.units[kept]
+        return Snapshots(test[kept], looks.age[kept], estimate, std_error, units)
 
     @cached_property
     def starts(self) -> Integers:

@@ -33,6 +33,7 @@ class RunKeywords(ReadKeywords, total=False):
     split: Literal["auto", "normal", "exact"] | None
     reward: str | None
     per_experiment: bool | None
+    looks: int | None
     jobs: int | None
     scheduler: str | None
     cache: bool | str | Path | None

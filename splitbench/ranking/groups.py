@@ -10,7 +10,7 @@ from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.corpus import GroupName as GroupName
 from splitbench.corpus.tests import Tests
 from splitbench.execution.threads import one_blas_thread
-from splitbench.ranking.splitters import choose_splitter
+from splitbench.ranking.splitters import choose_splitter, with_looks
 from splitbench.runs.jobs import Job
 from splitbench.runs.resolver import needs_parameters
 from splitbench.runs.settings import Settings
@@ -53,14 +53,14 @@ class Prepared:
         settings, groups = self.job.settings, list(self.groups.values())
         for tests in _rewards(groups, settings.reward):
             name = tests.metric, tests.segment
+            earlier = self.splittings.get(name, {})
             if name in self.unit_splitters and not settings.per_experiment:
-                yield tests, self.unit_splitters[name]
+                yield tests, with_looks(tests, self.unit_splitters[name], settings, earlier)
                 continue
             others = [t for t in groups if t is not tests and t.segment == tests.segment]
-            earlier = self.splittings.get(name, {})
             with one_blas_thread():
-                chosen = choose_splitter(tests, others, settings, self.alphas, earlier)
-            yield chosen
+                tests, splitter = choose_splitter(tests, others, settings, self.alphas, earlier)
+            yield tests, with_looks(tests, splitter, settings, earlier)
 
 
 @one_blas_thread()
@@ -112,6 +112,10 @@ def _unmet(pipeline: Pipeline, corpus: Corpus, settings: Settings) -> str | None
     """Why a methodology cannot run here, if it cannot."""
     if pipeline.level == "experiment" and not settings.per_experiment:
         return "needs --per-experiment"
+    if pipeline.output.sequential and settings.per_experiment:
+        return "stops each test alone, and cannot share a board that scores whole experiments"
+    if pipeline.output.sequential and not settings.looks:
+        return "needs --looks"
     for step in pipeline.steps:
         if step.missing:
             return needs_parameters(step)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
+
 from splitbench.contract.errors import InputError
 from splitbench.corpus.multi_arm import multi_arm_tests
 from splitbench.corpus.tests import Tests
@@ -12,6 +14,8 @@ from splitbench.splitting.counts import Counts, needs_exact_split
 from splitbench.splitting.joint import Joint
 from splitbench.splitting.joint_counts import JointCounts, arms_need_exact_split, draws_for
 from splitbench.splitting.normal import Normal, nodes_for
+from splitbench.splitting.paths import Looks, points_for
+from splitbench.splitting.roughness import roughness_of
 from splitbench.splitting.splitter import Splitter
 
 
@@ -53,3 +57,15 @@ def choose_splitter(
         draws=settings.draws,
         seed=settings.seed,
     )
+
+
+def with_looks(
+    tests: Tests, splitter: Splitter, settings: Settings, earlier: Mapping[str, Any]
+) -> Splitter:
+    """Add the run's looks, on paths as rough as the snapshots show or as they were ``earlier``."""
+    if not settings.looks or settings.per_experiment:
+        return splitter
+    roughness = earlier["roughness"] if "roughness" in earlier else roughness_of(tests)
+    points = earlier.get("points") or points_for(len(tests))
+    looks = Looks(looks=settings.looks, roughness=roughness, points=points)
+    return attrs.evolve(splitter, looks=looks)

@@ -9,8 +9,10 @@ import attrs
 
 from splitbench.execution.guard import DEFAULT_TIMEOUT
 from splitbench.loading.discovery import Catalog, discover
-from splitbench.runs.lineup import Lineup, line_up
+from splitbench.runs.lineup import Lineup, line_up, scorer_for
 from splitbench.runs.registry import BoardChoice, Entry, Registry
+from splitbench.runs.resolver import FIRST_PARTY
+from splitbench.runs.settings import USUAL_LOOKS, Settings
 from splitbench.runs.specification import (
     Choices,
     CorpusSpecification,
@@ -22,6 +24,9 @@ from splitbench.runs.specification import (
 if TYPE_CHECKING:
     from splitbench.corpus.corpus import Corpus
     from splitbench.corpus.units import UnitCorpus
+
+#: With looks, this board stands beside that of launch value.
+SAMPLE_USED = "sample-used"
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -83,16 +88,26 @@ def resolve(specification: Specification) -> list[Job]:
     lineup = line_up(
         catalog, entries or registry.entries, boards or registry.boards, choices.baseline
     )
-    picks_arms = any(
-        each.chosen and each.pipeline.level == "experiment" for each in lineup.candidates.values()
-    )
     corpora = tuple(
-        attrs.evolve(corpus, settings=attrs.evolve(corpus.settings, per_experiment=True))
-        if picks_arms or corpus.settings.reward is not None
-        else corpus
+        attrs.evolve(corpus, settings=_implied(corpus.settings, lineup))
         for corpus in specification.corpora
     )
+    if not (boards or registry.boards) and any(corpus.settings.looks for corpus in corpora):
+        used = scorer_for(catalog, SAMPLE_USED, FIRST_PARTY)
+        beside = [(used, baseline) for scorer, baseline in lineup.boards if scorer.output.decides]
+        lineup = attrs.evolve(lineup, boards=(*lineup.boards, *beside))
     return list(jobs_of(attrs.evolve(specification, corpora=corpora), catalog, lineup))
+
+
+def _implied(settings: Settings, lineup: Lineup) -> Settings:
+    """Turn on what the methodologies and boards that were named cannot do without."""
+    named = [each.pipeline for each in lineup.candidates.values() if each.chosen]
+    if settings.reward is not None or any(each.level == "experiment" for each in named):
+        settings = attrs.evolve(settings, per_experiment=True)
+    outputs = [each.output for each in named] + [scorer.output for scorer, _ in lineup.boards]
+    if any(output.sequential for output in outputs):
+        settings = attrs.evolve(settings, looks=settings.looks or USUAL_LOOKS)
+    return settings
 
 
 def jobs_of(specification: Specification, catalog: Catalog, lineup: Lineup) -> Iterator[Job]:

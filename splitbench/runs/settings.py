@@ -21,6 +21,8 @@ from splitbench.options.fields import (
     whole,
 )
 
+USUAL_LOOKS = 14
+
 
 @attrs.frozen(kw_only=True)
 class Settings:
@@ -60,6 +62,12 @@ class Settings:
     )
     per_experiment: bool = option(
         SWITCH, "score each experiment once, on the one arm that a rule launches", "scores"
+    )
+    looks: int | None = option(
+        whole(1, 100),
+        f"rank stopping rules too, at this many looks (default, if one is named: {USUAL_LOOKS})",
+        "scores",
+        metavar="N",
     )
 
     jobs: int | None = option(

@@ -14,6 +14,7 @@ class Kind(NamedTuple):
 KINDS = {
     "estimator": Kind("An estimator"),
     "rule": Kind("A launch rule"),
+    "stopping-rule": Kind("A stopping rule"),
     "unit-level": Kind(
         "A unit-level estimator",
         trial=("splitbench simulate units -o units.parquet", "splitbench leaderboard"),

@@ -24,7 +24,8 @@ def new(
     name
         The plugin's name, such as ``"soft-shrink"``. ``splitbench-`` before it names the package.
     kind
-        ``"estimator"``, ``"rule"``, ``"unit-level"``, ``"experiment-level"``,
+        ``"estimator"``, ``"rule"``, ``"stopping-rule"``, ``"unit-level"``,
+        ``"experiment-level"``,
         ``"performance-function"`` or ``"protocol"``.
     directory
         The project's folder; by default ``name``. It must be new, or empty but for ``.git``.

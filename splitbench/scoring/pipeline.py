@@ -7,11 +7,13 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats
-from splitbench.contract.errors import InputError, PluginError
+from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.experiments import Experiments
+from splitbench.contract.looks import Look
 from splitbench.contract.methodology import Level, Methodology
 from splitbench.contract.outputs import Answer, Kind, Output
 from splitbench.contract.views import Split
+from splitbench.scoring.stopping import follow, schedule_of
 from splitbench.splitting.splitter import Piece
 
 
@@ -77,19 +79,39 @@ class FittedPipeline:
 
     def __call__(self, piece: Piece) -> Answer:
         """Return the last step's checked answer to each training value."""
-        last = len(self.functions) - 1
-        step, answer = (
-            self.pipeline.steps[last],
-            self._step(last, self.view_after(last, piece), piece),
-        )
+        last, step = len(self.functions) - 1, self.pipeline.steps[-1]
+        if step.output.sequential:
+            return self._sequential(piece)
+        answer = self._step(last, self.view_after(last, piece), piece)
         if step.output.decides and piece.experiments is not None and step.level == "summary":
             return Answer(_one_launch(answer.value, piece.experiments))
         return answer
 
     def view_after(self, count: int, piece: Piece) -> Split:
         """Return what the first ``count`` steps hand to the next."""
-        view = piece.training
-        for index in range(count):
+        return self._through(range(count), piece.training, piece)
+
+    def _sequential(self, piece: Piece) -> Answer:
+        """Run every step that reads summaries afresh at each look."""
+        if piece.paths is None or self.pipeline.level == "experiment":
+            raise NotApplicable("is a stopping rule, and no looks are taken here")
+        reducer = self.pipeline.reducer_key if self.pipeline.reducer else None
+        first, last = int(bool(reducer)), len(self.functions) - 1
+        final = self.view_after(first, piece)
+        final.variance  # noqa: B018 (a path needs one, so a reducer that gives none fails here)
+        wanted = schedule_of(self.functions[last], piece.paths.looks.fractions)
+        stages = piece.paths.stages(final, reducer, wanted)
+        fractions = tuple(stage.fraction for stage in stages)
+
+        def decide(view: Split, fraction: float) -> Floats:
+            view = self._through(range(first, last), view, piece)
+            look = Look.at(view, fraction, fractions)
+            return self._step(last, look, piece).value
+
+        return follow(stages, decide)
+
+    def _through(self, steps: range, view: Split, piece: Piece) -> Split:
+        for index in steps:
             answer = self._step(index, view, piece)
             variance = answer.checked_variance()
             known: Any = {"context": view.context, "sizes": view.sizes, "share": view.share}

@@ -81,7 +81,7 @@ class Probe:
                 raise PluginError(_POOLS)
 
     def check_unchanged(self, fitted: FittedPipeline, before: Floats) -> None:
-        """Raise unless ``ready`` still gives the ``fingerprint`` that it gave before."""
+        """Raise unless ``fitted`` still gives the ``fingerprint`` that it gave before."""
         if not self._agree(before, self.fingerprint(fitted), fitted):
             raise PluginError(
                 "changes its answers when another copy of it is fitted, so it would see the tests "
@@ -117,9 +117,9 @@ def _one_split(piece: Piece, tests: int, split: int) -> Piece:
         whole = narrowed(
             whole, rows, estimates=estimates, joint_covariance=covariance, weight=weight
         )
-    return Piece(
-        summary(piece.training), [], {k: summary(v) for k, v in piece.reduced.items()}, whole
-    )
+    reduced = {label: summary(view) for label, view in piece.reduced.items()}
+    paths = piece.paths and piece.paths.of_values(slice(split * tests, (split + 1) * tests))
+    return Piece(summary(piece.training), [], reduced, whole, paths)
 
 
 def locate(tests: Tests, attempt: Callable[[Tests], object], error: PluginError) -> str:

@@ -66,7 +66,7 @@ class Counts(Splitter):
 
     def describe(self) -> dict[str, Any]:
         settings = {"draws": self.replicates, "seed": self.seed, "ladder": self.rungs}
-        return {"method": "hypergeometric", **settings}
+        return {"method": "hypergeometric", **settings, **super().describe()}
 
     def usable(self, tests: Tests, alphas: Iterable[float]) -> Tests:
         """Leave out, with a note, the tests that have an arm too small to split."""

@@ -72,9 +72,8 @@ class Normal(Splitter):
         return self.rungs
 
     def describe(self) -> dict[str, Any]:
-        if self.draws:
-            return {"method": "draws", "draws": self.draws, "seed": self.seed, "ladder": self.rungs}
-        return {"method": "nodes", "nodes": self.nodes, "ladder": self.rungs}
+        points = {"draws": self.draws, "seed": self.seed} if self.draws else {"nodes": self.nodes}
+        return {"method": next(iter(points)), **points, "ladder": self.rungs, **super().describe()}
 
     def with_errors(self, factor: float) -> Self:
         return attrs.evolve(self, error_factor=factor)

@@ -1,6 +1,7 @@
 """What every splitter yields, and the extrapolation that turns any of them to the full sample."""
 
 import abc
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -10,8 +11,9 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.experiments import Experiments
-from splitbench.contract.views import Columns, Proxy, Split
+from splitbench.contract.views import Columns, Estimate, Proxy, Split
 from splitbench.corpus.tests import Tests
+from splitbench.splitting.paths import Bridge, Looks, Paths
 
 #: Pieces of about this many values stay in the processor's cache.
 BLOCK_VALUES = 64_000
@@ -33,16 +35,22 @@ class Piece:
         variance is NaN where it returned none.
     experiments
         The same training splits as whole experiments, on a board that scores each once.
+    paths
+        How the training estimates were reached, on a board with looks.
     """
 
     training: Split
     proxies: Sequence[tuple[Proxy, Floats]]
     reduced: Mapping[str, Split] = attrs.field(factory=dict)
     experiments: Experiments | None = None
+    paths: Paths | None = None
 
 
+@attrs.frozen(eq=False)
 class Splitter(abc.ABC):
-    """Turns a block of whole experiments into pieces."""
+    """Turns a block of whole experiments into pieces. With ``looks``, they have paths."""
+
+    looks: Looks | None = attrs.field(default=None, kw_only=True)
 
     #: Whether it takes estimates to be normal, so that skewed ones bias it.
     assumes_normality: ClassVar[bool] = False
@@ -57,9 +65,9 @@ class Splitter(abc.ABC):
     def ladder(self) -> Sequence[float]:
         """The values of α from which full-sample performance is extrapolated."""
 
-    @abc.abstractmethod
     def describe(self) -> dict[str, Any]:
         """The settings that reproduce this splitter, with its name under ``"method"``."""
+        return {} if self.looks is None else attrs.asdict(self.looks)
 
     @abc.abstractmethod
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
@@ -77,27 +85,31 @@ class Splitter(abc.ABC):
                 )
 
     def pieces(self, tests: Tests, alpha: float) -> Iterator[Piece]:
-        return self.split_full(tests) if alpha == 1 else self.split(tests, alpha)
+        pieces = self.split_full(tests) if alpha == 1 else self.split(tests, alpha)
+        if self.looks is None:
+            return pieces
+        noise = 1 - alpha if alpha < 1 else 1 / min(self.ladder) - 1
+        bridge = Bridge(self.looks, _unsplit(tests), alpha, math.sqrt(noise))
+        return (piece if piece.paths else attrs.evolve(piece, paths=bridge) for piece in pieces)
 
     def blocks(self, tests: Tests, values: int | None = None) -> Iterator[slice | Array]:
         """Yield indices of tests that can be split together, into about ``values`` values."""
-        return tests.blocks(max((values or BLOCK_VALUES) // self.replicates, 1))
+        size = (values or BLOCK_VALUES) // self.replicates
+        if self.looks is not None:  # each look holds a grid of estimates for each test
+            size = min(size, BLOCK_VALUES // (8 * self.looks.looks))
+        return tests.blocks(max(size, 1))
 
     def whole(self, tests: Tests) -> Piece:
         """Return a block as it is, unsplit and with no proxy."""
-
-        def view(estimate: Floats, variance: Floats) -> Split:
-            context, sizes = repeated(tests.context, 1), repeated(tests.sizes, 1)
-            return Split(estimate, variance, context=context, sizes=sizes)
-
-        reduced = {label: view(e.value, e.variance) for label, e in tests.reduced.items()}
-        return Piece(view(tests.estimate, tests.variance), [], reduced)
+        views = _unsplit(tests)
+        paths = Bridge(self.looks, views, 1.0, 0.0) if self.looks else None
+        return Piece(views[None], [], {k: v for k, v in views.items() if k}, paths=paths)
 
     def approximation(self) -> "Splitter":
         """The splitter for made-up estimates of these tests, which have no units or counts."""
         from splitbench.splitting.normal import Normal
 
-        return Normal(rungs=self.ladder)
+        return Normal(rungs=self.ladder, looks=self.looks)
 
     def with_errors(self, factor: float) -> "Splitter | None":
         """The splitter for true standard errors ``factor`` times those reported.
@@ -116,6 +128,12 @@ def extrapolation(alphas: Sequence[float]) -> Floats:
 def repeated(columns: Mapping[str, Array], replicates: int, share: float | None = None) -> Columns:
     """Lay out per-test columns as a piece holds them, scaled by ``share`` if it is given."""
     return Columns(columns, partial(_tile, replicates=replicates, share=share))
+
+
+def _unsplit(tests: Tests) -> dict[str | None, Split]:
+    known: Any = {"context": repeated(tests.context, 1), "sizes": repeated(tests.sizes, 1)}
+    found = [(None, Estimate(tests.estimate, tests.variance)), *tests.reduced.items()]
+    return {label: Split(each.value, each.variance, **known) for label, each in found}
 
 
 def _tile(values: Array, replicates: int, share: float | None) -> Array:

@@ -19,12 +19,13 @@ from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.probes import Probe
 from splitbench.splitting.joint import Joint
 from splitbench.splitting.normal import Normal
+from splitbench.splitting.paths import Looks
 from splitbench.splitting.splitter import Piece
 from splitbench.storage import keys
 from splitbench.testing.subject import SCALES, Configuration, Fault, Subject, agree, blaming
 
 _ALPHA = 0.9
-_SPLITS = 8
+_SPLITS, _LOOKS = 8, 5
 _SCORED, _PAST = 24, 120
 _NOISE_CORRELATION = 0.3
 VARIANCE_FIX = (
@@ -78,7 +79,8 @@ class SummarySubject(Subject[Sample]):
             f"Return {output.experiment_contract if self._joint else each}. "
             "Name in needs= each context column that it reads"
         )
-        self._splitter = (Joint if self._joint else Normal)(rungs=(), draws=_SPLITS)
+        looks = Looks(looks=_LOOKS, points=1.0) if output.sequential else None
+        self._splitter = (Joint if self._joint else Normal)(rungs=(), draws=_SPLITS, looks=looks)
 
     @property
     def pipeline(self) -> Pipeline:

@@ -1,1 +1,0 @@
-from tests.ranking.conftest import folder, run, tests_frame  # noqa: F401

@@ -1,0 +1,95 @@
+"""Stopping rules against simulated paths with known effects.
+
+Run as ``python -m tests.simulations.stopping [CORPORA] [TESTS]``.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+
+import splitbench as sb
+from splitbench.loading.discovery import discover
+from splitbench.runs.lineup import candidate_for
+from splitbench.runs.registry import Entry
+
+LOOKS = 14
+FRACTIONS = tuple(look / LOOKS for look in range(1, LOOKS + 1))
+RULES = ["fixed-horizon", "naive-peeking", "stop-losers", "obrien-fleming:futility=-0.5", "pocock"]
+BOARDS = ["launch-only-value", "sample-used", "value-per-sample"]
+
+
+def world(rng, tests, share=1.0, roughness=1.0):
+    """True effects, and looks × tests of estimates and variances, on ``share`` of the units.
+
+    A walk is drawn forwards, and then stretched about the line that joins its ends.
+    """
+    error = rng.lognormal(0, 0.3, tests)
+    effect = rng.normal(-0.1, 1.2, tests)
+    t = np.array(FRACTIONS)[:, None]
+    walk = rng.standard_normal((LOOKS, tests)).cumsum(axis=0) / np.sqrt(LOOKS)
+    walk = t * walk[-1] + roughness * (walk - t * walk[-1])
+    return effect, effect + error / np.sqrt(share) * walk / t, error**2 / (share * t)
+
+
+def run(rule, estimates, variances):
+    """Whether a rule launches on each real path, and how much of it the rule uses."""
+    launch, used = np.zeros((2, estimates.shape[1]))
+    running = np.ones(len(used), dtype=bool)
+    for fraction, estimate, variance in zip(FRACTIONS, estimates, variances, strict=True):
+        action = rule(sb.Look(estimate, variance, fraction=fraction, fractions=FRACTIONS))
+        launch += running & (action == sb.LAUNCH)
+        used += running / LOOKS
+        running &= action == sb.CONTINUE
+    return launch, used
+
+
+def truth(names, alpha, roughness=1.0, tests=1_000_000):
+    """Each rule's value, sample used and their ratio, by board and name."""
+    effect, *paths = world(np.random.default_rng(0), tests, alpha, roughness)
+    found = {}
+    for name in names:
+        [step] = candidate_for(discover(), Entry(methodology=name)).pipeline.steps
+        launch, used = run(step.build(), *paths)
+        value = launch @ effect / tests
+        figures = value, used.mean(), value / used.mean()
+        found |= {(board, name): figure for board, figure in zip(BOARDS, figures, strict=True)}
+    return found
+
+
+def corpus(rng, tests, roughness=None):
+    """Final summaries, or every snapshot where a roughness is given."""
+    _, estimates, variances = world(rng, tests, roughness=roughness or 1.0)
+    look, test = np.indices(estimates.shape).reshape(2, -1)
+    table = pd.DataFrame(
+        {"experiment": test, "estimate": estimates.ravel(), "variance": variances.ravel()}
+    )
+    return table.assign(snapshot=look + 1) if roughness else table[look == LOOKS - 1]
+
+
+def measured(table, names, alpha):
+    result = sb.leaderboard(table, names, performance=BOARDS, looks=LOOKS, alpha=alpha, nodes=32)
+    return {(b.performance, name): b[name].performance for b in result.boards for name in names}
+
+
+def main(corpora=400, tests=400):
+    print(f"{corpora} corpora of {tests} tests; ranges are over {len(RULES)} rules")
+    for roughness, alpha in ((None, 0.9), (None, 1), (1.5, 0.9), (1.5, 1)):
+        rng, true = np.random.default_rng(1), truth(RULES, alpha, roughness or 1.0)
+        runs = [measured(corpus(rng, tests, roughness), RULES, alpha) for _ in range(corpora)]
+        for board in BOARDS:
+            # A fixed horizon's sample is known, so it has no interval to cover.
+            keys = [(board, name) for name in RULES if runs[0][board, name].std_error > 1e-9]
+            bias = [np.mean([run[k].estimate - true[k] for run in runs]) for k in keys]
+            cover = [np.mean([run[k].low <= true[k] <= run[k].high for run in runs]) for k in keys]
+            error = np.mean([run[k].std_error for run in runs for k in keys])
+            print(
+                f"roughness {roughness or 1}, α = {alpha}, {board}: bias {min(bias):+.4f} to "
+                f"{max(bias):+.4f} (standard error {error:.4f}), "
+                f"coverage {min(cover):.1%} to {max(cover):.1%}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
