@@ -32,6 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--against", metavar="FILE", help="the record (default: that of ./registry.toml)"
     )
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="NAME",
+        help="check this entry alone, or those of this owner (repeats)",
+    )
     add_margin_arguments(parser)
     add_output_arguments(parser)
     reports = parser.add_argument_group("further reports, written whatever the outcome")
@@ -41,6 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_margin_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--restated",
+        metavar="SHARE",
+        help="leave out and list up to this share of recorded experiments, such as 1%%, if their "
+        "data have changed (default: none)",
+    )
     group = parser.add_argument_group("the loss that may pass: the larger of these")
     group.add_argument(
         "--margin",
@@ -58,7 +70,7 @@ def add_margin_arguments(parser: argparse.ArgumentParser) -> None:
 
 def margin_options(args: argparse.Namespace) -> dict[str, Any]:
     amounts = pairs("--absolute-margin", args.absolute_margin or ())
-    return {"margin": args.margin, "absolute_margin": amounts or None}
+    return {"margin": args.margin, "absolute_margin": amounts or None, "restated": args.restated}
 
 
 def run(args: argparse.Namespace) -> int:
@@ -69,7 +81,9 @@ def run(args: argparse.Namespace) -> int:
 
     reports = _reports(args)
     try:
-        result = check(args.corpus, args.against, **margin_options(args), **run_options(args))
+        result = check(
+            args.corpus, args.against, only=args.only, **margin_options(args), **run_options(args)
+        )
     except (InputError, PluginError) as error:
         for report in reports:
             if report.output or report.format not in (None, "table"):

@@ -10,6 +10,7 @@ EXAMPLES = """\
 examples:
   splitbench record                       (./registry.toml, into ./registry.record)
   splitbench record tests.csv --plugin ours.py -m ours -o baseline.record
+  splitbench record -m ours               (accept one entry's change, and keep the rest)
   splitbench record --extend              (add new experiments, if the check passes)
 
 Commit the record. Recording again accepts a change."""

@@ -69,6 +69,7 @@ def score_boards(prepared: Prepared, conditions: Sequence[Condition] = ()) -> It
             own = {k for k, candidate in candidates.items() if scorer.takes(candidate.pipeline)}
             skipped = {k: why for k, why in prepared.skipped.items() if k in own} | unjudged
             failed = {k: why for k, why in prepared.failed.items() if k in own}
+            failed |= {k: each.reason for k, each in job.lineup.unavailable.items()}
             judged = attrs.evolve(
                 judged, skipped=skipped | dict(judged.skipped), failed=failed | dict(judged.failed)
             )
@@ -82,7 +83,10 @@ def score_boards(prepared: Prepared, conditions: Sequence[Condition] = ()) -> It
             if names and baseline not in names:
                 usual = DEFAULT_BASELINE[scorer.function.kind]
                 absent, baseline = baseline, usual if usual in names else names[0]
-                notes.append(f"The baseline {absent} could not run, so {baseline} takes its place.")
+                if absent in candidates or absent in failed:
+                    notes.append(
+                        f"The baseline {absent} could not run, so {baseline} takes its place."
+                    )
             yield ScoredBoard(
                 corpus=corpus.name,
                 tests=tests,

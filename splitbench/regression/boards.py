@@ -1,7 +1,7 @@
 """One board: store its scores, or hold today's against the stored."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 import numpy as np
@@ -81,17 +81,19 @@ def scores_alike(
     today = scored.scorer.function
     if (today.kind, today.better) != (function.kind, function.better):
         return False
-    then = np.array(stored.probe, dtype=float)
+    return not scored.names or probes_agree(stored.probe, _probe(scored.scorer, tests, timeout))
+
+
+def probes_agree(first: Iterable[float | None], second: Iterable[float | None]) -> bool:
+    then, now = (np.array(list(probe), dtype=float) for probe in (first, second))
     slack = ROUNDING * np.nan_to_num(np.abs(then)).max()
-    return not scored.names or np.allclose(
-        _probe(scored.scorer, tests, timeout), then, rtol=0, atol=slack, equal_nan=True
-    )
+    return np.allclose(now, then, rtol=0, atol=slack, equal_nan=True)
 
 
 def changes(
-    stored: StoredBoard, scored: ScoredBoard, tests: Fingerprint, criteria: Criteria
+    stored: StoredBoard, scored: ScoredBoard, tests: Fingerprint, intact: Array, criteria: Criteria
 ) -> Iterator[Change]:
-    """Yield a row for each methodology that ran today, or was to."""
+    """Yield a row for each methodology that ran today, or was to, on the ``intact`` tests."""
     scores, judged = scores_of(scored), scored.judged
     rows = _rows(scored, tests)
     order: Array | slice = slice(None)
@@ -102,6 +104,8 @@ def changes(
                 f"{stored.performance} scores {len(rows):,} tests of {scored.corpus}, and they are "
                 f"not the {len(stored.test):,} that it scored for the record. Record again."
             )
+    kept = np.flatnonzero(intact[rows])
+    compared = scored.tests if len(kept) == len(rows) else scored.tests.take(kept)
     for name, reason in judged.failed.items():
         yield Change(methodology=name, status="failed", reason=reason)
     for name in (judged.skipped.keys() - judged.failed.keys()) & stored.scores.keys():
@@ -119,10 +123,10 @@ def changes(
             refit=_refit(stored.refit, scores.refit, name, order),
             null_factor=_null_factor(stored.null.get(name), scores, index),
         )
-        change = compare(name, pair, criteria, scored.tests.experiment_label)
+        change = compare(name, pair.take(kept), criteria, compared.experiment_label)
         if name in judged.launches:
-            launches = stored.launches[name][order], judged.launches[name]
-            flips = count_flips(*launches, scored.tests.decision_starts)
+            launches = stored.launches[name][order][kept], judged.launches[name][kept]
+            flips = count_flips(*launches, compared.decision_starts)
             change = attrs.evolve(change, decisions=flips)
         yield change
 

@@ -1,30 +1,56 @@
 """Find today's version of each recorded methodology and performance function."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
-from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.errors import InputError, NotApplicable, PluginError, unknown_name
 from splitbench.contract.plugin import Origin
 from splitbench.loading.discovery import Catalog
+from splitbench.regression.renames import renames
 from splitbench.regression.stored import Record, Step, StoredEntry, StoredFunction
-from splitbench.runs.lineup import Candidate, Lineup, add_once, candidate_for, installed, scorer_for
+from splitbench.runs.lineup import (
+    Candidate,
+    Lineup,
+    Unavailable,
+    add_once,
+    candidate_for,
+    installed,
+    scorer_for,
+    told_the_cost,
+)
 from splitbench.runs.registry import Entry, Registry
-from splitbench.runs.resolver import FIRST_PARTY
+from splitbench.runs.resolver import FIRST_PARTY, MissingPlugin
+from splitbench.runs.specification import Choices
 from splitbench.scoring.scorer import Scorer
 
 _LOCAL = Origin().distribution
+_UNRECORDED = "it is in the registry, and not in the record"
 _PASS_AGAIN = "was a Python object when it was recorded. Pass it again, or load it with --plugin"
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class CurrentLineup:
-    """Today's methodologies, and why each recorded label that is not among them has gone."""
+    """Today's methodologies, beside those of a record.
 
+    Attributes
+    ----------
+    record
+        The record, with its entries under today's names, and without those that are left out.
+    gone
+        Why each of its entries that is not in the lineup is not.
+    unchecked
+        Why each entry of the registry or the record that is left out is.
+    """
+
+    record: Record
     lineup: Lineup
     gone: Mapping[str, str]
     gone_functions: Mapping[str, str]
+    renamed: Mapping[str, str]
+    unchecked: Mapping[str, str]
     notes: tuple[str, ...]
 
 
@@ -32,13 +58,15 @@ def current_lineup(
     record: Record,
     catalog: Catalog,
     league: Registry,
-    methodologies: Sequence[Any],
-    performance: Sequence[Any],
+    choices: Choices,
+    only: Sequence[str] = (),
 ) -> CurrentLineup:
     """Resolve the record's labels: by the caller's word, else the registry's, else its own."""
     listed, broken = _listed(record, catalog, league)
-    given = _given(record, catalog, listed, methodologies)
-    labels = {entry.label for entry in record.entries}
+    renamed = renames(record.entries, [*map(stored_entry, listed.values())])
+    record = record.relabelled(renamed)
+    given = _given(record, catalog, listed, broken, choices.methodologies)
+    labels = record.labels
     candidates = _candidates(record, catalog, listed) | given
     added = [
         candidate
@@ -56,7 +84,7 @@ def current_lineup(
             gone[entry.label] = str(error)
 
     boards, gone_functions = [], {}
-    objects = {j.label: j for j in (scorer_for(catalog, choice) for choice in performance)}
+    objects = {j.label: j for j in (scorer_for(catalog, choice) for choice in choices.performance)}
     for function in record.functions:
         try:
             boards.append(
@@ -69,41 +97,68 @@ def current_lineup(
         f"The record has no board for {label}. Record again to add one."
         for label in sorted(asked - {function.label for function in record.functions})
     ]
-    return CurrentLineup(Lineup(candidates, tuple(boards)), gone, gone_functions, tuple(notes))
+    unrecorded = {
+        k: v for k, v in broken.items() if not any(e.is_of(v.entry) for e in record.entries)
+    }
+    unchecked = dict.fromkeys(
+        (listed.keys() | unrecorded) - candidates.keys() - labels, _UNRECORDED
+    )
+    if record.entries_from == "argument":
+        unrecorded = {}
+    if only:
+        owners = {entry.label: entry.owner for entry in record.entries}
+        owners |= {k: each.entry.owner for k, each in (candidates | unrecorded).items()}
+        for name in set(only) - {*owners, *owners.values()}:
+            raise unknown_name("entry or owner", name, {*owners, *filter(None, owners.values())})
+        others = {label for label, owner in owners.items() if not {label, owner} & set(only)}
+        unchecked |= dict.fromkeys(others, "--only leaves it out")
+        record = record.keeping(labels - others)
+        candidates = {k: each for k, each in candidates.items() if k not in others}
+        unrecorded = {k: each for k, each in unrecorded.items() if k not in others}
+    return CurrentLineup(
+        record=record,
+        lineup=told_the_cost(Lineup(candidates, tuple(boards), unrecorded)),
+        gone=gone,
+        gone_functions=gone_functions,
+        renamed={new: old for old, new in renamed.items()},
+        unchecked=dict(sorted(unchecked.items())),
+        notes=tuple(notes),
+    )
 
 
 def _listed(
     record: Record, catalog: Catalog, league: Registry
-) -> tuple[dict[str, Candidate], dict[str, InputError]]:
-    """The registry's entries by label, and what is wrong with recorded ones that do not resolve."""
+) -> tuple[dict[str, Candidate], dict[str, Unavailable]]:
+    """The registry's entries by label: those that resolve, and those that fail alone."""
     candidates: dict[str, Candidate] = {}
-    broken: dict[str, InputError] = {}
+    broken = {}
     for entry in league.entries:
         try:
             candidate = candidate_for(catalog, entry)
         except InputError as error:
-            text = str(entry.methodology).strip()
-            labels = [
-                e.label
-                for e in record.entries
-                if (e.label == entry.name if entry.name else e.methodology == text)
-            ]
-            if not labels and record.entries_from != "argument":
+            alone = isinstance(error, MissingPlugin) or record.entries_from == "argument"
+            if not (alone or any(each.is_of(entry) for each in record.entries)):
                 raise
-            broken |= dict.fromkeys(labels, error)
+            broken[entry.label] = Unavailable.of(entry, error)
             continue
         add_once(candidates, candidate)
     return candidates, broken
 
 
 def _given(
-    record: Record, catalog: Catalog, listed: Mapping[str, Candidate], choices: Sequence[Any]
+    record: Record,
+    catalog: Catalog,
+    listed: Mapping[str, Candidate],
+    broken: Mapping[str, Unavailable],
+    choices: Sequence[Any],
 ) -> dict[str, Candidate]:
     labels = {entry.label for entry in record.entries}
     steps = {step.name for entry in record.entries for step in entry.steps}
     candidates = {}
     for choice in choices:
         is_text = isinstance(choice, str)
+        if is_text and choice in broken:
+            continue
         candidate = (is_text and listed.get(choice)) or candidate_for(
             catalog, Entry(methodology=choice)
         )
@@ -128,7 +183,7 @@ def _again(
     entry: StoredEntry,
     catalog: Catalog,
     listed: Mapping[str, Candidate],
-    broken: Mapping[str, InputError],
+    broken: Mapping[str, Unavailable],
     added: Sequence[Candidate],
 ) -> Candidate:
     names = [step.name for step in entry.steps]
@@ -136,12 +191,15 @@ def _again(
     advice = "To compare across a change of parameters, give the entry a name in the registry."
     if entry.label in listed:
         candidate = listed[entry.label]
-    elif entry.label in broken:
-        raise InputError(f"cannot be run: {broken[entry.label]}")
+    elif reasons := [each.reason for each in broken.values() if entry.is_of(each.entry)]:
+        raise InputError(reasons[0])
     elif heirs and entry.chosen_by != "default":
         raise InputError(f"has given way to {heirs[0]}. {advice}")
     elif entry.chosen_by == "registry":
-        raise InputError("is no longer in the registry")
+        raise InputError(
+            "is no longer in the registry. If it was renamed, give its new entry "
+            f"formerly = {json.dumps(entry.label, ensure_ascii=False)}"
+        )
     else:
         try:
             candidate = candidate_for(
@@ -172,6 +230,20 @@ def _judge(function: StoredFunction, catalog: Catalog) -> Scorer:
 
 def steps_of(candidate: Candidate) -> tuple[Step, ...]:
     return tuple(map(Step.of, candidate.pipeline.steps))
+
+
+def stored_entry(candidate: Candidate) -> StoredEntry:
+    entry = candidate.entry
+    text = entry.methodology
+    return StoredEntry(
+        label=candidate.label,
+        methodology=text.strip() if isinstance(text, str) else candidate.label,
+        chosen_by="registry" if entry.listed else "argument" if candidate.chosen else "default",
+        steps=steps_of(candidate),
+        owner=entry.owner,
+        reference=entry.reference,
+        formerly=entry.formerly,
+    )
 
 
 def edits(then: Sequence[Step], now: Sequence[Step]) -> Iterator[str]:

@@ -17,18 +17,21 @@ def _size(value: Any) -> float | None:
     return None
 
 
-def _share(value: Any) -> float:
-    if value is None:
-        return 0.01
+def share_of(value: Any, flag: str, advice: str = "") -> float:
+    """Read a share such as ``"2%"`` or 0.02."""
     in_percent = isinstance(value, str) and value.strip().endswith("%")
     size = _size(value.strip()[:-1] if in_percent else value)
     # A bare 2 is more likely meant as 2% than as 200%, and the wrong guess would pass anything.
     if size is None or (size >= 1 and not in_percent):
         raise InputError(
-            f"--margin must be a percentage such as 2%, or a fraction below 1, not {value!r}. "
-            "For an amount in the performance's own unit, use --absolute-margin."
+            f"{flag} must be a percentage such as 2%, or a fraction below 1, not {value!r}.{advice}"
         )
     return size / 100 if in_percent else size
+
+
+def _share(value: Any) -> float:
+    advice = " For an amount in the performance's own unit, use --absolute-margin."
+    return 0.01 if value is None else share_of(value, "--margin", advice)
 
 
 def _amounts(value: Any) -> dict[str, float]:

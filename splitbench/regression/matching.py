@@ -99,7 +99,8 @@ class Match:
     Attributes
     ----------
     tests
-        The recorded tests, ready to score, if none is changed or missing.
+        The recorded tests with their recorded numbers, ready to score. Another test lends what a
+        record does not hold to one that is not ``present``, so a fit sees what it saw then.
     changed
         What is different, by experiment.
     missing
@@ -108,7 +109,8 @@ class Match:
         The keys of experiments that the record does not hold.
     """
 
-    tests: Tests | None
+    tests: Tests
+    present: Array
     changed: Mapping[str, str]
     missing: tuple[str, ...]
     new: Keys
@@ -143,8 +145,8 @@ def match(recorded: Fingerprint, tests: Tests) -> Match:
         )
         # Alike tests share a key, and each is an experiment.
         new = keys.mix(today["key"][spare], spare.astype(np.uint64))
-    found = None if changed or missing else _as_recorded(_arranged(tests, index), recorded)
-    return Match(tests=found, changed=changed, missing=missing, new=new)
+    found = _as_recorded(tests.take(index), recorded, (index < 0) | (differs >= 0))
+    return Match(tests=found, present=index >= 0, changed=changed, missing=missing, new=new)
 
 
 def _among(values: Keys, pool: Keys) -> Array:
@@ -209,7 +211,7 @@ def _clusters(columns: Fingerprint, name: str) -> Integers:
     return codes
 
 
-def _as_recorded(tests: Tests, recorded: Fingerprint) -> Tests:
+def _as_recorded(tests: Tests, recorded: Fingerprint, restated: Array) -> Tests:
     """Put back the recorded numbers and keys, so that only the code can have moved a score."""
     by_metric = {
         field: {
@@ -220,6 +222,14 @@ def _as_recorded(tests: Tests, recorded: Fingerprint) -> Tests:
         for field in _BY_METRIC
     }
     fields = {name: recorded.get(name) for name in ("experiment_key", "key", *_NUMBERS)}
-    # These are the same names, but lie in memory in this order, which makes them quicker to take.
-    fields["experiment_id"] = recorded.get("experiment", tests.experiment_id)
-    return attrs.evolve(tests, **fields, **by_metric)  # type: ignore[arg-type]
+    fields |= {field: recorded.get(name, getattr(tests, field)) for name, field in _NAMES.items()}
+    named = "experiment" in recorded
+    starts = run_starts(recorded["experiment_key"]) if named else np.arange(len(tests))
+    fields["experiment"] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(tests)))
+    context = dict(tests.context)
+    for name in (
+        name for name in tests.context if f"context:{name}" in recorded and restated.any()
+    ):
+        then = recorded[f"context:{name}"]
+        context[name] = np.where(restated, then, context[name].astype(then.dtype))
+    return attrs.evolve(tests, **fields, **by_metric, context=context)  # type: ignore[arg-type]

@@ -10,6 +10,7 @@ from splitbench.contract.errors import unknown_name
 from splitbench.contract.performance import Direction
 from splitbench.inference.means import Interval
 from splitbench.inference.relative import Relative
+from splitbench.ranking.boards import Absence
 from splitbench.results import Result, plain
 
 Status: TypeAlias = Literal[
@@ -124,6 +125,12 @@ class Check(Result):
         be, by board, with the empty name for every other board.
     new_experiments
         How many experiments the corpora hold that the record does not. They are not scored.
+    restated
+        The recorded experiments that are changed or missing today, and so were left out.
+    unchecked
+        The entries of the registry or the record that were not checked.
+    plugin_files
+        The plugin files that were run.
     problems
         Plugins that could not be loaded, and clashes of names.
     error
@@ -140,6 +147,9 @@ class Check(Result):
     absolute_margin: Mapping[str, float] = attrs.field(factory=dict)
     boards: tuple[CheckedBoard, ...] = ()
     new_experiments: int = 0
+    restated: tuple[str, ...] = ()
+    unchecked: tuple[Absence, ...] = ()
+    plugin_files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     error: str | None = None

@@ -1,40 +1,30 @@
 """``record``: store per-test scores as the baseline of a regression check."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from importlib import metadata
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 import attrs
-import numpy as np
 
-from splitbench.contract.errors import InputError, PluginError
-from splitbench.corpus.options import DEMO
+from splitbench.contract.errors import InputError
 from splitbench.options.keywords import JobKeywords
-from splitbench.ranking.groups import GroupName, prepare
-from splitbench.ranking.scored import ScoredBoard, score_boards
-from splitbench.regression import boards
-from splitbench.regression.archive import is_record, write_record
-from splitbench.regression.checking import run_check
-from splitbench.regression.lineup import steps_of
-from splitbench.regression.matching import Fingerprint, fingerprint, in_stored_order
-from splitbench.regression.outcomes import Recorded, RecordedBoard
-from splitbench.regression.paths import default_record, relative
+from splitbench.ranking.groups import prepare
+from splitbench.regression.archive import is_record, read_record, write_record
+from splitbench.regression.building import Scored, combined, failure, score_record, whole
+from splitbench.regression.checking import restated_share, run_check
+from splitbench.regression.lineup import stored_entry
+from splitbench.regression.outcomes import Recorded
+from splitbench.regression.paths import default_record
+from splitbench.regression.renames import renames
 from splitbench.regression.rerun import plan_rerun
-from splitbench.regression.stored import (
-    Chooser,
-    Record,
-    Step,
-    StoredBoard,
-    StoredCorpus,
-    StoredEntry,
-    StoredFunction,
-    StoredGroup,
-)
+from splitbench.regression.selection import select
+from splitbench.regression.stored import Chooser, Record
+from splitbench.regression.summary import write_summary
 from splitbench.runs.jobs import Job, resolve
-from splitbench.runs.lineup import Candidate
-from splitbench.runs.specification import Choices, as_list, specify
+from splitbench.runs.lineup import Lineup, told_the_cost
+from splitbench.runs.specification import Choices, specify
+from splitbench.tables.names import listing
 
 
 def record(
@@ -45,6 +35,7 @@ def record(
     extend: bool = False,
     margin: float | str | None = None,
     absolute_margin: float | Mapping[str, float] | None = None,
+    restated: float | str | None = None,
     **options: Unpack[JobKeywords],
 ) -> Recorded:
     """Score methodologies on a corpus, and store the scores for ``check`` to compare with.
@@ -55,12 +46,13 @@ def record(
         What to score and how, as for ``leaderboard``.
     output
         The file to write. By default the registry's ``record``, or else ``registry.record``
-        beside it. An earlier record is replaced, which accepts any change.
+        beside it. Recording again accepts any change. With ``methodologies``, only those are
+        scored again, and the record's other entries are kept as they are.
     extend
         Check against ``output`` first. Only if that passes, record the corpus as it is now, with
         its new experiments, under the recorded settings.
-    margin, absolute_margin
-        Those of that check.
+    margin, absolute_margin, restated
+        Those of that check. Restated experiments are then recorded as they are now.
 
     Returns
     -------
@@ -75,22 +67,33 @@ def record(
         If a methodology fails. Nothing is written, since the record would not protect it.
     """
     choices = Choices.of({**options, "methodologies": methodologies})
-    if not extend:
-        if margin is not None or absolute_margin is not None:
+    if extend:
+        rerun = plan_rerun(corpus, output, choices, every_corpus=True)
+        checked = run_check(rerun, margin, absolute_margin, restated)
+        if not checked.ok:
+            return Recorded(record=str(rerun.path), written=False, check=checked)
+        jobs, path, earlier = [job for job, _ in rerun.jobs], rerun.path, rerun.record
+        scored = _score_all(jobs, path, earlier.entries_from)
+        return attrs.evolve(_write(scored, path, earlier, jobs[0]), check=checked)
+    if margin is not None or absolute_margin is not None:
+        raise InputError("A record holds no margin. Give it to check, or in [check] of a registry.")
+    jobs = resolve(specify(corpus, choices))
+    path, job = _target(jobs, output), jobs[0]
+    former = _earlier(path, job)
+    if former and (kept := _kept(former, job)):
+        try:
+            scored = _score_some(corpus, path, job, former.keeping(kept), restated)
+        except InputError as error:
             raise InputError(
-                "A record holds no margin. Give it to check, or in [check] of a registry."
-            )
-        jobs = resolve(specify(corpus, choices))
-        listed: Chooser = "registry" if jobs[0].registry.entries else "default"
-        return _write(jobs, _target(jobs, output), "argument" if choices.methodologies else listed)
-    rerun = plan_rerun(corpus, output, choices)
-    if len(rerun.jobs) < len(rerun.record.corpora):
-        raise InputError(f"{rerun.path} holds several corpora. Name none, to extend them all.")
-    checked = run_check(rerun, margin, absolute_margin)
-    if not checked.ok:
-        return Recorded(record=str(rerun.path), written=False, check=checked)
-    jobs = [job for job, _ in rerun.jobs]
-    return attrs.evolve(_write(jobs, rerun.path, rerun.record.entries_from), check=checked)
+                f"{path} also holds {listing(sorted(kept), 5)}, which must stay comparable. "
+                f"{error} To start anew, remove the record or name another."
+            ) from error
+    else:
+        source: Chooser = "registry" if job.registry.entries else "default"
+        if choices.methodologies and not (former and former.entries_from == source == "registry"):
+            source = "argument"
+        scored = _score_all(jobs, path, source)
+    return _write(scored, path, former, job)
 
 
 def _target(jobs: Sequence[Job], output: str | os.PathLike[str] | None) -> Path:
@@ -107,136 +110,86 @@ def _target(jobs: Sequence[Job], output: str | os.PathLike[str] | None) -> Path:
     return path
 
 
-def _write(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Recorded:
-    first, folder = jobs[0], path.parent
-    candidates = first.lineup.candidates
-    if first.catalog.load_problems and entries_from == "default":
-        raise _failure(first.catalog.load_problems)
-    run = _Run(folder)
-    corpora = tuple(map(run.score, jobs))
-    scored = {label for board in run.boards for label in board.performances}
-    left = {
-        k: why for k, why in sorted(run.skipped.items()) if k not in scored and candidates[k].chosen
-    }
-    notes = [f"{label} is not recorded: {reason}." for label, reason in left.items()]
-    if not scored or (left and scored <= {baseline for _, baseline in first.lineup.boards}):
-        raise InputError(" ".join(["There is nothing to record.", *notes]))
+def _earlier(path: Path, job: Job) -> Record | None:
+    """The record that is to be replaced, with its entries under the names that they have today."""
+    if not (path.is_file() and is_record(path)):
+        return None
+    try:
+        earlier = read_record(path)
+    except InputError as error:
+        if job.choices.methodologies:
+            raise InputError(f"{error} With -m, remove it first.") from error
+        return None
+    listed = [*map(stored_entry, job.lineup.candidates.values())]
+    return earlier.relabelled(renames(earlier.entries, listed))
 
-    entries = tuple(
-        StoredEntry(
-            label=label,
-            methodology=_text(candidates[label]),
-            chosen_by=_chooser(candidates[label], first),
-            steps=steps_of(candidates[label]),
-        )
-        for label in sorted(scored)
-    )
-    functions = {
-        scorer.label: StoredFunction(
-            label=scorer.label,
-            kind=scorer.function.kind,
-            better=scorer.function.better,
-            baseline=baseline,
-            step=Step.of(scorer.function),
-        )
-        for scorer, baseline in first.lineup.boards
+
+def _named(job: Job) -> set[str]:
+    """The labels that the caller asked to have recorded."""
+    lineup = job.lineup
+    return lineup.candidates.keys() - (lineup.implied if job.choices.methodologies else set())
+
+
+def _kept(earlier: Record, job: Job) -> set[str]:
+    """The earlier entries that this run does not replace, and must not drop."""
+    if job.choices.methodologies:
+        others = [entry for entry in earlier.entries if entry.label not in _named(job)]
+        # A baseline that came along with the same entries is no one else's.
+        alone = all(e.label in job.lineup.implied and e.chosen_by != "registry" for e in others)
+        return set() if alone else {entry.label for entry in others}
+    absent = job.lineup.unavailable.values()
+    return {e.label for e in earlier.entries if any(e.is_of(each.entry) for each in absent)}
+
+
+def _score_all(jobs: Sequence[Job], path: Path, entries_from: Chooser) -> Scored:
+    if jobs[0].catalog.load_problems and entries_from == "default":
+        raise failure(jobs[0].catalog.load_problems)
+    return score_record(list(map(whole, jobs)), path.parent, entries_from)
+
+
+def _score_some(corpus: Any, path: Path, job: Job, kept: Record, restated: Any) -> Scored:
+    """Score the named entries on the recorded tests, and put them beside the ``kept`` ones."""
+    choices, lineup = job.choices, job.lineup
+    rerun = plan_rerun(corpus, path, choices, every_corpus=True)
+    for reason in rerun.current.gone_functions.values():
+        raise InputError(reason)
+    boards = {scorer.label: (scorer, base) for scorer, base in rerun.current.lineup.boards}
+    kinds = {scorer.function.kind for scorer, _ in boards.values()}
+    asked = choices.performance or choices.baseline or job.registry.boards
+    boards |= {
+        s.label: (s, base) for s, base in lineup.boards if asked or s.function.kind not in kinds
     }
-    made = Record(
-        versions={name: metadata.version(name) for name in ("splitbench", "numpy", "scipy")},
-        folder=relative(folder.resolve(), Path.cwd()),
-        registry=relative(first.registry.path, folder) if first.registry.path else None,
-        plugins=tuple(relative(file, folder) for file in first.choices.plugin_files),
-        entries_from=entries_from,
-        entries=entries,
-        functions=tuple(functions.values()),
-        corpora=corpora,
+    labels = (_named(job) | ({base for _, base in boards.values()} & lineup.implied)) - kept.labels
+    candidates = {label: each for label, each in lineup.candidates.items() if label in labels}
+    lineup = told_the_cost(Lineup(candidates, tuple(boards.values())))
+
+    corpora, notes = [], [f"Kept as they were recorded: {listing(sorted(kept.labels), 10)}."]
+    for recorded, stored in rerun.jobs:
+        prepared = prepare(attrs.evolve(recorded, lineup=lineup))
+        found = select(stored, prepared, restated_share(restated, rerun.league))
+        if found.restated and prepared.unit_splitters:
+            raise InputError("Take the restated experiments in first, with record --extend.")
+        if found.new_experiments or found.restated:
+            notes.append("The experiments stay as recorded too. record --extend takes in the rest.")
+        corpora.append(found.prepared)
+    scored = score_record(corpora, path.parent, "argument")
+    record = combined(kept, scored.record)
+    return Scored(record, scored.boards, (*scored.notes, *dict.fromkeys(notes)))
+
+
+def _write(scored: Scored, path: Path, earlier: Record | None, job: Job) -> Recorded:
+    former = {entry.label: entry.formerly for entry in (earlier.entries if earlier else ())}
+    entries = (
+        attrs.evolve(e, formerly=tuple(dict.fromkeys((*former.get(e.label, ()), *e.formerly))))
+        for e in scored.record.entries
     )
+    made = attrs.evolve(scored.record, entries=tuple(entries))
     write_record(made, path)
+    absent = (f"{label} {each.reason}" for label, each in job.lineup.unavailable.items())
     return Recorded(
         record=str(path),
         written=True,
-        boards=tuple(run.boards),
-        notes=tuple(notes),
-        problems=first.catalog.problems,
-    )
-
-
-def _text(candidate: Candidate) -> str:
-    chosen = candidate.entry.methodology
-    return chosen.strip() if isinstance(chosen, str) else candidate.label
-
-
-def _chooser(candidate: Candidate, job: Job) -> Chooser:
-    if any(candidate.entry is entry for entry in job.registry.entries):
-        return "registry"
-    return "argument" if candidate.chosen else "default"
-
-
-def _failure(reasons: Sequence[str]) -> PluginError:
-    return PluginError("\n".join([*reasons, "Nothing was recorded. Fix that, or choose with -m."]))
-
-
-@attrs.define
-class _Run:
-    """Scores corpora for a record in ``folder``, and gathers what the user is to be told."""
-
-    folder: Path
-    boards: list[RecordedBoard] = attrs.field(factory=list)
-    skipped: dict[str, str] = attrs.field(factory=dict)
-
-    def score(self, job: Job) -> StoredCorpus:
-        prepared = prepare(job)
-        ordered = {name: in_stored_order(each) for name, each in prepared.groups.items()}
-        tests = {name: fingerprint(each) for name, each in ordered.items()}
-        stored: dict[GroupName, dict[str, StoredBoard]] = {}
-        splittings = {}
-        for scored in score_boards(attrs.evolve(prepared, groups=ordered)):
-            if failed := scored.judged.failed:
-                raise _failure([f"{label} {reason}" for label, reason in failed.items()])
-            name, label = (scored.tests.metric, scored.tests.segment), scored.scorer.label
-            self.skipped |= scored.judged.skipped
-            splittings[name] = scored.splitting
-            if scored.names and label not in stored.setdefault(name, {}):
-                board = stored[name][label] = boards.store(
-                    scored, tests[name], job.settings.timeout
-                )
-                self.boards.append(_summary(scored, board, tests[name]))
-        groups = (
-            StoredGroup(
-                metric=name[0],
-                segment=name[1],
-                splitting=splittings.get(name, {}),
-                tests=columns,
-                boards=tuple(stored.get(name, {}).values()),
-            )
-            for name, columns in tests.items()
-        )
-        return StoredCorpus(
-            name=job.name,
-            sources=tuple(self._sources(job.source)),
-            reading=prepared.corpus.options.to_dict(),
-            settings=job.settings.about("scores"),
-            groups=tuple(groups),
-        )
-
-    def _sources(self, source: Any) -> Iterator[str]:
-        sources = as_list(source)
-        if all(isinstance(each, str | os.PathLike) for each in sources):
-            for each in sources:
-                yield DEMO if each == DEMO else relative(each, self.folder)
-
-
-def _summary(scored: ScoredBoard, board: StoredBoard, tests: Fingerprint) -> RecordedBoard:
-    return RecordedBoard(
-        corpus=scored.corpus,
-        metric=scored.tests.metric,
-        segment=scored.tests.segment,
-        notes=scored.notes,
-        performance=board.performance,
-        tests=len(board.test),
-        experiments=boards.experiments_in(board, tests),
-        performances={
-            label: float(np.average(scores, weights=board.weight))
-            for label, scores in board.scores.items()
-        },
+        boards=scored.boards,
+        notes=(*scored.notes, *write_summary(made, path)),
+        problems=(*job.catalog.problems, *absent),
     )

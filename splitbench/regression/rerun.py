@@ -1,7 +1,7 @@
 """Turn a record back into jobs: the recorded settings, with today's files and code."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,14 @@ class Rerun:
     notes: tuple[str, ...]
 
 
-def plan_rerun(corpus: Any, against: str | os.PathLike[str] | None, choices: Choices) -> Rerun:
+def plan_rerun(
+    corpus: Any,
+    against: str | os.PathLike[str] | None,
+    choices: Choices,
+    *,
+    only: Sequence[str] = (),
+    every_corpus: bool = False,
+) -> Rerun:
     """Open the record and resolve all that it names."""
     path, record, league = _open(against, choices.registry)
     named = {Path(file).name for file in choices.plugin_files}
@@ -46,7 +53,8 @@ def plan_rerun(corpus: Any, against: str | os.PathLike[str] | None, choices: Cho
         present = [file for file in found if file not in absent]
         choices = attrs.evolve(choices, plugins=[*choices.plugins, *present])
     catalog = catalog_for(choices, league)
-    current = current_lineup(record, catalog, league, choices.methodologies, choices.performance)
+    current = current_lineup(record, catalog, league, choices, only)
+    record = current.record
 
     notes = [*current.notes, *(f"The recorded plugin file {file} is not there." for file in absent)]
     corpora = {}
@@ -54,6 +62,8 @@ def plan_rerun(corpus: Any, against: str | os.PathLike[str] | None, choices: Cho
         stated = {**league.options, **choice.options}
         notes += _drift(stored, stated, league)
         corpora[stored] = _as_recorded(stored, choice.source, stated, choices.options)
+    if every_corpus and len(corpora) < len(record.corpora):
+        raise InputError(f"{path} holds several corpora. Name none, to record them all.")
     recorded = {stored.name for stored in record.corpora}
     notes += [
         f"The record does not hold the corpus {choice.name}. Record again to add it."

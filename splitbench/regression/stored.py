@@ -4,7 +4,8 @@ Fields with ``repr=False`` are arrays, which are stored in tables and not in the
 """
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
 from typing import Any, Literal, Self, TypeAlias
 
 import attrs
@@ -12,8 +13,9 @@ import attrs
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.methodology import Kind
 from splitbench.contract.performance import Direction
-from splitbench.contract.plugin import Plugin, spell
+from splitbench.contract.plugin import Origin, Plugin, spell
 from splitbench.ranking.groups import GroupName
+from splitbench.runs.registry import Entry
 
 #: What put a methodology in the record: a registry's entry, the caller, or neither.
 Chooser: TypeAlias = Literal["registry", "argument", "default"]
@@ -53,6 +55,21 @@ class StoredEntry:
     methodology: str
     chosen_by: Chooser
     steps: tuple[Step, ...]
+    owner: str | None = None
+    reference: str | None = None
+    formerly: tuple[str, ...] = ()
+
+    @property
+    def version(self) -> str:
+        """Where its steps came from, such as ``acme-rules 1.2 + splitbench 0.1.0``."""
+        origins = (str(Origin(step.distribution, step.version)) for step in self.steps)
+        return " + ".join(dict.fromkeys(origins))
+
+    def is_of(self, entry: Entry) -> bool:
+        """Whether it was recorded from this entry, as far as can be told without its plugins."""
+        if entry.name or self.label in entry.formerly:
+            return self.label in (entry.name, *entry.formerly)
+        return self.methodology == str(entry.methodology).strip()
 
 
 @attrs.frozen(kw_only=True)
@@ -64,6 +81,7 @@ class StoredFunction:
     better: Direction
     baseline: str
     step: Step
+    summary: str = ""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -88,6 +106,20 @@ class StoredBoard:
     refit: Mapping[str, Floats] = attrs.field(repr=False)
     launches: Mapping[str, Floats] = attrs.field(repr=False)
     null: Mapping[str, Floats] = attrs.field(repr=False)
+
+    @property
+    def by_label(self) -> dict[str, Any]:
+        """The fields that hold something for each methodology."""
+        fields = attrs.asdict(self, recurse=False)
+        return {name: value for name, value in fields.items() if isinstance(value, Mapping)}
+
+    def relabelled(self, labels: Mapping[str, str]) -> Self:
+        """Return the board of the methodologies in ``labels``, each under its new label."""
+        moved: dict[str, Any] = {
+            field: {labels[label]: value for label, value in each.items() if label in labels}
+            for field, each in self.by_label.items()
+        }
+        return attrs.evolve(self, **moved)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -115,6 +147,10 @@ class StoredCorpus:
     settings: Mapping[str, Any]
     groups: tuple[StoredGroup, ...]
 
+    @property
+    def title(self) -> str:
+        return self.name or ", ".join(PurePosixPath(s).name for s in self.sources) or "the table"
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Record:
@@ -136,3 +172,36 @@ class Record:
     entries: tuple[StoredEntry, ...]
     functions: tuple[StoredFunction, ...]
     corpora: tuple[StoredCorpus, ...]
+
+    @property
+    def labels(self) -> set[str]:
+        return {entry.label for entry in self.entries}
+
+    def keeping(self, labels: Iterable[str]) -> Self:
+        """Return the record of these entries alone."""
+        return self._with({label: label for label in labels})
+
+    def relabelled(self, renames: Mapping[str, str]) -> Self:
+        """Return the record with these entries under new labels, and the old in ``formerly``."""
+        return self._with({label: renames.get(label, label) for label in self.labels})
+
+    def _with(self, labels: Mapping[str, str]) -> Self:
+        def entry(old: StoredEntry) -> StoredEntry:
+            former = (*old.formerly, old.label)
+            label = labels[old.label]
+            return attrs.evolve(old, label=label, formerly=tuple(k for k in former if k != label))
+
+        def group(old: StoredGroup) -> StoredGroup:
+            boards = (board.relabelled(labels) for board in old.boards)
+            return attrs.evolve(old, boards=tuple(board for board in boards if board.scores))
+
+        return attrs.evolve(
+            self,
+            entries=tuple(entry(each) for each in self.entries if each.label in labels),
+            functions=tuple(
+                attrs.evolve(f, baseline=labels.get(f.baseline, f.baseline)) for f in self.functions
+            ),
+            corpora=tuple(
+                attrs.evolve(c, groups=tuple(map(group, c.groups))) for c in self.corpora
+            ),
+        )

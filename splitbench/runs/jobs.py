@@ -69,14 +69,22 @@ def jobs_for(corpus: Any = None, **keywords: Any) -> list[Job]:
 def catalog_for(choices: Choices, registry: Registry) -> Catalog:
     """Load the installed plugins and those that were given, within the run's time limit."""
     timeout = choices.options.get("timeout", registry.options.get("timeout", DEFAULT_TIMEOUT))
-    return discover(choices.plugin_files, timeout).including(choices.objects)
+    catalog = discover(plugin_files(choices, registry), timeout).including(choices.objects)
+    absent = (f"The plugin file {f} does not exist." for f in registry.plugins if not f.is_file())
+    return attrs.evolve(catalog, load_problems=(*catalog.load_problems, *absent))
+
+
+def plugin_files(choices: Choices, registry: Registry) -> list[str]:
+    """Return the files that a run imports. One of the registry's that is missing fails alone."""
+    listed = (os.fspath(file) for file in registry.plugins if file.is_file())
+    return list(dict.fromkeys([*listed, *choices.plugin_files]))
 
 
 def resolve(specification: Specification) -> list[Job]:
     """Load the plugins, and find each methodology and performance function that is named."""
     choices, registry = specification.choices, specification.registry
     catalog = catalog_for(choices, registry)
-    by_name = {entry.name: entry for entry in registry.entries if entry.name}
+    by_name: dict[object, Entry] = {entry.label: entry for entry in registry.entries}
     entries = [
         (isinstance(m, str) and by_name.get(m)) or Entry(methodology=m)
         for m in choices.methodologies
@@ -86,7 +94,7 @@ def resolve(specification: Specification) -> list[Job]:
         for p in choices.performance
     ]
     lineup = line_up(
-        catalog, entries or registry.entries, boards or registry.boards, choices.baseline
+        catalog, entries or registry.entries, boards or registry.boards, choices.baseline, by_name
     )
     corpora = tuple(
         attrs.evolve(corpus, settings=_implied(corpus.settings, lineup))

@@ -11,7 +11,13 @@ from splitbench.contract.plugin import Plugin
 from splitbench.execution import guard
 from splitbench.loading.discovery import Catalog
 from splitbench.runs.registry import MOST_ENTRIES, BoardChoice, Entry
-from splitbench.runs.resolver import FIRST_PARTY, identity, needs_parameters, resolve_entry
+from splitbench.runs.resolver import (
+    FIRST_PARTY,
+    MissingPlugin,
+    identity,
+    needs_parameters,
+    resolve_entry,
+)
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.scoring.scorer import Scorer
 
@@ -36,11 +42,28 @@ class Candidate:
 
 
 @attrs.frozen(eq=False)
+class Unavailable:
+    """A registry's entry that cannot be run here. It fails alone."""
+
+    entry: Entry
+    reason: str
+
+    @classmethod
+    def of(cls, entry: Entry, error: InputError) -> "Unavailable":
+        return cls(entry, f"cannot be run: {error}")
+
+
+@attrs.frozen(eq=False)
 class Lineup:
-    """The candidates, and each board's judge with the label of its baseline."""
+    """The candidates, and each board's scorer with the label of its baseline.
+
+    ``implied`` holds the labels of those that are there only as baselines.
+    """
 
     candidates: Mapping[str, Candidate]
     boards: tuple[tuple[Scorer, str], ...]
+    unavailable: Mapping[str, Unavailable] = attrs.field(factory=dict)
+    implied: frozenset[str] = frozenset()
 
     @property
     def pipelines(self) -> list[Pipeline]:
@@ -60,27 +83,49 @@ def line_up(
     catalog: Catalog,
     entries: Sequence[Entry],
     boards: Sequence[BoardChoice],
-    baselines: Sequence[object] = (),
+    baselines: Sequence[object],
+    by_name: Mapping[object, Entry],
 ) -> Lineup:
-    """Resolve entries and boards. With none, take all that is installed and the default boards."""
+    """Resolve entries and boards. With none, take all that is installed and the default boards.
+
+    ``by_name`` holds the registry's entries, which a baseline may name.
+    """
     if len(entries) > MOST_ENTRIES:
         raise InputError(f"A run has at most {MOST_ENTRIES:,} methodologies, not {len(entries):,}.")
     candidates: dict[str, Candidate] = {}
 
-    def baseline(choice: object, prefer: str | None = None) -> Candidate:
-        if isinstance(choice, str) and choice in candidates and not prefer:
-            return candidates[choice]
-        candidate = candidate_for(catalog, Entry(methodology=choice), prefer)
-        twins = [p for p in candidates.values() if p.is_same(candidate)]
+    unavailable: dict[str, Unavailable] = {}
+
+    def available(entry: Entry, prefer: str | None = None) -> Candidate | None:
+        try:
+            return candidate_for(catalog, entry, prefer)
+        except MissingPlugin as error:
+            if not entry.listed:
+                raise
+            unavailable[entry.label] = Unavailable.of(entry, error)
+            return None
+
+    def baseline(choice: object, prefer: str | None = None) -> Candidate | None:
+        entry = Entry(methodology=choice)
+        if isinstance(choice, str) and not prefer:
+            if choice in candidates:
+                return candidates[choice]
+            entry = by_name.get(choice, entry)
+        if not (candidate := available(entry, prefer)):
+            return None
+        twins = [p for p in candidates.values() if p.is_same(candidate) and not entry.name]
         nearest = min(twins, key=lambda p: (p.label != candidate.label, p.label), default=None)
         return nearest or add_once(candidates, candidate)
 
-    for entry in entries:
-        add_once(candidates, candidate_for(catalog, entry))
+    for candidate in filter(None, map(available, entries)):
+        add_once(candidates, candidate)
+    if entries and not candidates:
+        raise InputError(" ".join(f"{k} {each.reason}" for k, each in unavailable.items()))
     candidates = candidates or installed(catalog)
+    named = set(candidates)
 
     given: dict[Kind, Candidate] = {}
-    for candidate in map(baseline, baselines):
+    for candidate in filter(None, map(baseline, baselines)):
         if given.setdefault(candidate.pipeline.kind, candidate) is not candidate:
             raise InputError(f"Give one baseline for {candidate.pipeline.kind}s, not several.")
     kinds = {candidate.pipeline.kind for candidate in candidates.values()}
@@ -92,15 +137,16 @@ def line_up(
         scorer = next((j for j, _ in resolved.values() if j.label == scorer.label), scorer)
         if kind not in kinds:
             continue
-        if kind in given or board.baseline is not None:
-            against = given.get(kind) or baseline(board.baseline)
-        else:
-            against = baseline(DEFAULT_BASELINE[kind], FIRST_PARTY)
+        stated = given.get(kind) or (board.baseline is not None and baseline(board.baseline))
+        against = stated or baseline(DEFAULT_BASELINE[kind], FIRST_PARTY)
+        assert against is not None
         if against.pipeline.kind != kind:
             raise InputError(
                 f"{scorer.label} judges {kind}s, and its baseline {against.label} is not one."
             )
-        resolved[scorer.label, against.label] = (scorer, against.label)
+        # A baseline that is unavailable keeps its place, so that the board says who stands in.
+        label = against.label if stated or board.baseline is None else str(board.baseline)
+        resolved[scorer.label, label] = (scorer, label)
 
     judged = {scorer.function.kind for scorer, _ in resolved.values()}
     unjudged = [
@@ -114,12 +160,8 @@ def line_up(
             f"No board judges {kind}s such as {unjudged[0].label}. "
             f"Add the performance function {DEFAULT_PERFORMANCE[kind]}, or another for {kind}s."
         )
-    costs = {j.function.parameters.get("cost") for j, _ in resolved.values() if j.output.decides}
-    if len(costs) == 1 and (cost := costs.pop()):
-        candidates = {
-            label: _told_the_cost(candidate, cost) for label, candidate in candidates.items()
-        }
-    return Lineup(candidates, tuple(resolved.values()))
+    implied = frozenset(candidates.keys() - named)
+    return told_the_cost(Lineup(candidates, tuple(resolved.values()), unavailable, implied))
 
 
 def add_once(candidates: dict[str, Candidate], candidate: Candidate) -> Candidate:
@@ -136,8 +178,16 @@ def installed(catalog: Catalog) -> dict[str, Candidate]:
     }
 
 
-def _told_the_cost(candidate: Candidate, cost: float) -> Candidate:
-    """A rule that takes a ``cost`` and was given none plays for the one that it is charged."""
+def told_the_cost(lineup: Lineup) -> Lineup:
+    """Give each rule that takes a ``cost``, and was given none, the one that it is charged."""
+    costs = {s.function.parameters.get("cost") for s, _ in lineup.boards if s.output.decides}
+    if len(costs) != 1 or not (cost := costs.pop()):
+        return lineup
+    told = {label: _at_cost(each, cost) for label, each in lineup.candidates.items()}
+    return attrs.evolve(lineup, candidates=told)
+
+
+def _at_cost(candidate: Candidate, cost: float) -> Candidate:
     *earlier, last = candidate.pipeline.steps
     if not last.output.decides or "cost" not in last.defaults or "cost" in last.parameters:
         return candidate

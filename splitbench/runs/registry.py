@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import attrs
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.contract.plugin import spell
 from splitbench.corpus.options import DEMO
 from splitbench.options.fields import RANKING, checked
 from splitbench.results import FORMAT
@@ -24,7 +25,7 @@ FILE_NAME = "registry.toml"
 MOST_ENTRIES = 1000
 
 _OPTIONS = options_about(*RANKING)
-_LISTS = ("corpora", "boards", "entries", "protocols")
+_TOP = ("format", "plugins", "check", "corpora", "boards", "entries", "protocols")
 
 
 @attrs.frozen(kw_only=True)
@@ -37,6 +38,15 @@ class Entry:
     owner: str | None = None
     reference: str | None = None
     requires: tuple[str, ...] = ()
+    formerly: tuple[str, ...] = ()
+    #: Whether a registry lists it.
+    listed: bool = False
+
+    @property
+    def label(self) -> str:
+        """Its name, as far as that can be told without its plugins."""
+        values = "".join(f":{key}={spell(value)}" for key, value in self.parameters.items())
+        return self.name or f"{str(self.methodology).strip()}{values}"
 
 
 @attrs.frozen
@@ -60,7 +70,13 @@ class CheckTable:
 
     record: str | None = None
     margin: str | float | None = None
+    restated: str | float = 0
     absolute_margin: dict[str, Any] | float | None = None
+
+
+@attrs.frozen
+class _TopTable:
+    plugins: str | list[str] = attrs.field(factory=list)
 
 
 @attrs.frozen
@@ -83,6 +99,7 @@ class _RowTable:
     owner: str | None = None
     reference: str | None = None
     requires: str | list[str] = attrs.field(factory=list)
+    formerly: str | list[str] = attrs.field(factory=list)
 
 
 @attrs.frozen(kw_only=True)
@@ -101,6 +118,7 @@ class Registry:
 
     path: Path | None = None
     options: Mapping[str, Any] = attrs.field(factory=dict)
+    plugins: tuple[Path, ...] = ()
     corpora: tuple[CorpusChoice, ...] = ()
     boards: tuple[BoardChoice, ...] = ()
     entries: tuple[Entry, ...] = ()
@@ -127,17 +145,19 @@ def _parse(document: dict[str, Any], path: Path) -> Registry:
         if isinstance(document.get("format"), int) and document["format"] > FORMAT:
             raise InputError(f"Format {document['format']} needs a newer splitbench. Upgrade it.")
         raise InputError(f"Start the file with the line: format = {FORMAT}")
-    own = {key: document.pop(key) for key in ("format", "check", *_LISTS) if key in document}
+    own = {key: document.pop(key) for key in _TOP if key in document}
     for key in document.keys() - _OPTIONS:
-        raise unknown_name("key at the top:", key, ["format", "check", *_LISTS, *_OPTIONS])
+        raise unknown_name("key at the top:", key, [*_TOP, *_OPTIONS])
     corpora = tuple(_corpus(table, where, path) for table, where in _tables(own, "corpora"))
     names = [corpus.name for corpus in corpora]
     if twice := {name for name in names if names.count(name) > 1}:
         raise InputError(f"Two corpora are named {twice.pop()!r}. Give each its own name.")
+    top = structure(own, _TopTable, "at the top")
     boards = (_table(_BoardTable, *found) for found in _tables(own, "boards"))
     return Registry(
         path=path,
         options=checked(document, _OPTIONS, "key"),
+        plugins=tuple(path.parent / file for file in _texts(top.plugins)),
         corpora=corpora,
         boards=tuple(BoardChoice(board.performance, board.baseline) for board in boards),
         entries=tuple(e for found in _tables(own, "entries") for e in _rows(_EntryTable, *found)),
@@ -190,7 +210,7 @@ def _rows(kind: type[_RowTable], table: dict[str, Any], where: str) -> Iterator[
             raise InputError(
                 f"grid.{key} {where} must be a list of values, and not a parameter too."
             )
-    if row.grid and row.name:
+    if row.grid and (row.name or row.formerly):
         raise InputError(f"A grid makes several rows, so it cannot have one name ({where}).")
     if (count := math.prod(map(len, row.grid.values()))) > MOST_ENTRIES:
         raise InputError(f"The grid {where} has {count:,} points; the limit is {MOST_ENTRIES:,}.")
@@ -202,4 +222,6 @@ def _rows(kind: type[_RowTable], table: dict[str, Any], where: str) -> Iterator[
             owner=row.owner,
             reference=row.reference,
             requires=_texts(row.requires),
+            formerly=_texts(row.formerly),
+            listed=True,
         )

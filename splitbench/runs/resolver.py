@@ -14,6 +14,10 @@ from splitbench.runs.registry import Entry
 FIRST_PARTY = "splitbench"
 
 
+class MissingPlugin(InputError):
+    """An entry's package or file is not in this environment, which need not stop the others."""
+
+
 def resolve_entry(
     catalog: Catalog, kind: type[P], entry: Entry, prefer: str | None = None
 ) -> tuple[str, tuple[P, ...]]:
@@ -29,7 +33,16 @@ def resolve_entry(
         if parsed[1:] and kind is not Methodology:
             catalog.resolve(kind, choice)  # refuses the chain
         names = [name for name, _ in parsed]
-        steps = [catalog.find(kind, name, prefer).with_parameters(given) for name, given in parsed]
+        try:
+            found = [catalog.find(kind, name, prefer) for name in names]
+        except InputError as error:
+            # With all that it requires installed and loaded, the name itself must be wrong.
+            raise (
+                error if required and not catalog.load_problems else MissingPlugin(error)
+            ) from None
+        steps = [
+            step.with_parameters(given) for step, (_, given) in zip(found, parsed, strict=True)
+        ]
     else:
         steps = [catalog.resolve(kind, choice)]
         names, label = [steps[0].name], steps[0].label
@@ -73,7 +86,7 @@ def _installed(text: str, entry: Entry) -> str:
         if requirement.specifier.contains(version, prereleases=True):
             return requirement.name
         found = f"version {version} is installed"
-    raise InputError(
+    raise MissingPlugin(
         f"{entry.methodology} requires {text}, but {found}. Install it from where its owner"
         f"{f' ({entry.owner})' if entry.owner else ''} publishes it."
     )

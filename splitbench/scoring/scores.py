@@ -55,6 +55,19 @@ class Scores:
     def null_covariance(self) -> Floats | None:
         return None if self.null_factor is None else self.null_factor @ self.null_factor.T
 
+    def take(self, tests: Integers) -> "Scores":
+        """Return the scores of these tests, which are whole experiments, in rising order."""
+        if len(tests) == len(self.weight):
+            return self
+        return attrs.evolve(
+            self,
+            values=self.values[:, tests],
+            starts=np.flatnonzero(np.isin(tests, self.starts)),
+            weight=self.weight[tests],
+            scale=self.scale[tests],
+            refit={name: values[tests] for name, values in self.refit.items()},
+        )
+
     def by_experiment(self, per_test: Floats) -> Floats:
         """Sum the last axis within each experiment."""
         if len(self.starts) == per_test.shape[-1]:

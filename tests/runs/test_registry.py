@@ -88,6 +88,18 @@ def test_with_no_registry_all_that_can_run_do_and_the_rest_are_listed(folder):
 
 
 @pytest.mark.parametrize(
+    ("requirement", "message"),
+    [("acme-rules>=2", "not installed. Install it from where"), ("splitbench>=99", "is installed")],
+)
+def test_a_baseline_without_its_package_fails_alone(folder, requirement, message):
+    write(folder, LEAGUE.replace("splitbench>=0.1", requirement))
+    (board,) = sb.leaderboard().boards
+    assert [a.methodology for a in board.failed if message in a.reason] == ["ours"]
+    assert (board.baseline, len(board.rows)) == ("significant", 3)
+    assert "The baseline ours could not run, so significant takes its place." in board.notes
+
+
+@pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("alpha =", "alpah =", "Did you mean 'alpha'"),
@@ -101,8 +113,6 @@ def test_with_no_registry_all_that_can_run_do_and_the_rest_are_listed(folder):
         ("format = 1", "", "format = 1"),
         ("format = 1", "format = ", "not valid TOML.*line 2"),
         ('"significant"', '"acme-rule"', "Unknown methodology 'acme-rule'.*Install"),
-        ("splitbench>=0.1", "acme-rules>=2", "not installed.*where its owner"),
-        ("splitbench>=0.1", "splitbench>=99", "is installed"),
         ("[[boards]]", "[boards]", r"written as \[\[boards\]\]"),
         ("[0, 1.0]", str(list(range(2000))), "limit is 1,000"),
         ('"significant"', "\"__import__('os').mkdir('ran')\"", "Unknown methodology"),

@@ -84,6 +84,8 @@ def recorded(result: Recorded) -> Document:
             f"The check passed: {_tally(result.check)}.",
             f"Added {added} to {result.record}.",
         ]
+        if restated := result.check.restated:
+            finding.append(f"Took in as restated: {numbers.listing(restated, _MOST_DETAILS)}.")
     blocks = [table, _notes(result.notes, result.boards), _problems(result.problems)]
     return Document("Record", blocks, finding=finding, tone="good")
 
@@ -153,10 +155,18 @@ def _check_blocks(result: Check) -> list[Block]:
         Section("Boards on which nothing moved", [listed]),
         Notes(dict.fromkeys(reasons), "Not compared", "bad"),
         Notes(dict.fromkeys(edits), "Edited since the record"),
+        Notes((f"{a.methodology}: {a.reason}" for a in result.unchecked), "Not checked", "warning"),
+        Notes(_some(result.restated), "Restated experiments, left out", "warning"),
+        Notes(result.plugin_files, "Plugin files that were run"),
         _notes(result.notes, result.boards),
         _problems(result.problems),
         HtmlOnly(lambda: [Section("How to run it again", _instructions(result))]),
     ]
+
+
+def _some(names: Sequence[str]) -> list[str]:
+    more = len(names) - _MOST_DETAILS
+    return [*names[:_MOST_DETAILS], f"and {more:,} more, which the JSON lists" * (more > 0)]
 
 
 def _instructions(result: Check) -> Iterator[Block]:
@@ -319,7 +329,12 @@ def _finding(result: Check) -> Iterator[str]:
     elif failing and len(needed) == len(failing):
         yield f"All would pass with {_margin_flag(max(needed))}."
     if failing:
-        yield "To accept the change, run splitbench record again."
+        yield "To accept the change, run splitbench record again; -m NAME accepts one entry."
+    if result.unchecked:
+        yield f"It did not check {numbers.listing([a.methodology for a in result.unchecked], 5)}."
+    if result.restated:
+        restated = numbers.count(len(result.restated), "restated experiment")
+        yield f"It left out {restated}, which splitbench record --extend takes in after a pass."
     if result.new_experiments:
         new = numbers.count(result.new_experiments, "new experiment")
         yield f"The check left out {new}, which splitbench record --extend adds after a pass."
