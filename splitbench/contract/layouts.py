@@ -15,12 +15,14 @@ class Layout:
     ----------
     required
         The column of each of these roles. A table that has them all is taken for this export.
+        In nested JSON, the outermost objects that have them all are the rows.
     optional
         Columns that are used where present.
     marks
         Other columns that the table must have.
     only
-        A column, and the value that picks the rows about all units and not a slice of them.
+        Columns, each with the value that picks the rows to read, such as those about all units
+        and not a slice of them. An empty value stands for an empty cell.
     file_is_experiment
         Whether each file holds one experiment and does not name it.
     empty_is_zero
@@ -29,17 +31,20 @@ class Layout:
         Columns without a role that depend on the outcome.
     ignored
         Roles that a column of this export would fill wrongly.
+    resampled
+        Whether its intervals are percentiles of a bootstrap, and so only roughly symmetric.
     """
 
     name: str
     required: Mapping[str, str]
     optional: Mapping[str, str] = attrs.field(factory=dict)
     marks: tuple[str, ...] = ()
-    only: tuple[str, str] | None = None
+    only: Mapping[str, str] = attrs.field(factory=dict)
     file_is_experiment: bool = False
     empty_is_zero: tuple[str, ...] = ()
     results: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    resampled: bool = False
 
 
 @attrs.frozen(eq=False, kw_only=True)

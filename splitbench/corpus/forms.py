@@ -22,18 +22,30 @@ FORMS: tuple[tuple[str, tuple[str, ...]], ...] = (
     ("arms", ("n", "mean", "sd")),
     ("arms", ("n", "mean", "variance")),
     ("arms", ("n", "mean", "std_error")),
+    ("arms", ("n", "sum", "sum_squares")),
     ("tests", ("estimate", "low", "high")),
+    ("tests", ("estimate", "half_width")),
     ("units", ("arm", "outcome")),
 )
 
 _ANY = ("experiment", "arm", "metric", "metric_type", "weight", "date", "snapshot")
+#: What makes an arm's ``sum`` the numerator of a ratio.
+RATIO_SUMS = ("denominator_sum", "denominator_sum_squares", "numerator_denominator_sum_product")
 _OF_UNITS = ("outcome", "unit", "denominator", "covariate", "stratum")
 
 #: The roles that each kind of row may have besides.
 OPTIONAL: Mapping[str, tuple[str, ...]] = {
-    "tests": (*_ANY, "control", *_both("n"), "mean_control"),
-    "pairs": (*_ANY, "control"),
-    "arms": (*_ANY, "is_control"),
+    "tests": (
+        *_ANY,
+        "control",
+        *_both("n"),
+        "mean_control",
+        "ci_level",
+        "p_value",
+        "higher_is_better",
+    ),
+    "pairs": (*_ANY, "control", "higher_is_better"),
+    "arms": (*_ANY, "is_control", "higher_is_better", *RATIO_SUMS),
     "buckets": (*_ANY, *_OF_UNITS),
     "units": (*_ANY, *_OF_UNITS, "bucket"),
 }
@@ -50,6 +62,7 @@ REPEATABLE = ("outcome", "covariate")
 
 #: Roles that hold a test's result, and so can never be its context, weight or segment.
 RESULTS = ("estimate", "low", "high", "mean", "successes", "outcome", *_both("mean", "successes"))
+RESULTS += ("sum", "sum_squares", "p_value")
 #: Columns without a role whose names say as much.
 RESULT_NAMES = ("decision", "launched", "shipped", "winner", "significant", "p_value", "z_score")
 
@@ -61,6 +74,7 @@ SYNONYMS: dict[str, tuple[str, ...]] = {
     "std_error": ("standard_error", "std_err", "se"),
     "sd": ("std", "std_dev", "stdev", "standard_deviation"),
     "variance": ("var",),
+    "sum_squares": ("sum_of_squares", "sum_sq"),
     "low": ("ci_lower", "ci_low", "conf_low", "lower", "lower_bound"),
     "high": ("ci_upper", "ci_high", "conf_high", "upper", "upper_bound"),
     "unit": ("unit_id", "user_id"),

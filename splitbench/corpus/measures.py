@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
-from splitbench.corpus.forms import SIDES
+from splitbench.corpus.forms import RATIO_SUMS, SIDES
 from splitbench.corpus.roles import Roles
 from splitbench.tables import Rows, Table, plain_name
 
@@ -34,6 +34,8 @@ def arm_measures(rows: Rows, roles: Roles, suffix: str = "") -> Measures:
             "variance": mean * (1 - mean) / (n - 1),
             "successes": successes,
         }
+    if "sum" in roles:
+        return _from_sums(rows, roles, n)
     variance: Floats
     if f"sd{suffix}" in roles:
         variance = _at_least_zero(rows, roles, f"sd{suffix}") ** 2 / n
@@ -42,6 +44,23 @@ def arm_measures(rows: Rows, roles: Roles, suffix: str = "") -> Measures:
     else:
         variance = _at_least_zero(rows, roles, f"std_error{suffix}") ** 2
     return {"n": n, "mean": rows.numbers(roles[f"mean{suffix}"]), "variance": variance}
+
+
+def _from_sums(rows: Rows, roles: Roles, n: Floats) -> Measures:
+    """Return an arm's mean, or its ratio of sums with the delta method's variance."""
+    total, squares = rows.numbers(roles["sum"]), _at_least_zero(rows, roles, "sum_squares")
+    problem = f"is too small to be the sum of squares behind {roles['sum']}"
+    rows.refuse(squares * n < total**2 * (1 - 1e-4), roles["sum_squares"], problem)
+    # A plain mean is a ratio whose denominator is 1 for each unit.
+    size, size_squares, products = n, n, total
+    if RATIO_SUMS[0] in roles:
+        unknown = np.full(len(n), np.nan)
+        given = [rows.numbers(roles[role]) if role in roles else unknown for role in RATIO_SUMS]
+        size, size_squares, products = np.where(np.isnan(given[0]), [n, n, total], given)
+    mean = total / size
+    residual = squares - 2 * mean * products + mean**2 * size_squares
+    residual[residual < 1e-13 * squares] = 0  # rounding
+    return {"n": n, "mean": mean, "variance": residual / size**2 * n / (n - 1)}
 
 
 def difference(control: Measures, treatment: Measures) -> Measures:
@@ -65,6 +84,8 @@ def row_measures(table: Table, rows: Rows, roles: Roles, level: float | None) ->
         found["variance"] = _at_least_zero(rows, roles, "std_error") ** 2
     elif "variance" in roles:
         found["variance"] = _at_least_zero(rows, roles, "variance")
+    elif "half_width" in roles:
+        found["variance"] = _from_half_width(table, rows, roles, found["estimate"], level) ** 2
     else:
         found["variance"] = _from_bounds(table, rows, roles, found["estimate"], level) ** 2
     for role in ("n_control", "n_treatment"):
@@ -84,10 +105,9 @@ def _at_least_zero(rows: Rows, roles: Roles, role: str, whole: bool = False) -> 
     return np.where(np.isnan(values), 0.0, values) if role in roles.layout.empty_is_zero else values
 
 
-def _from_bounds(
-    table: Table, rows: Rows, roles: Roles, estimate: Floats, level: float | None
-) -> Floats:
-    bounds = roles.all("low", "high")
+def _level(table: Table, rows: Rows, roles: Roles, stated: float | None) -> Floats | float:
+    """Return the level of the table's intervals, if they are of a kind that can be used."""
+    bounds = roles.all("low", "high", "half_width")
     signs = [name for name in bounds if any(word in plain_name(name) for word in _NOT_FIXED)]
     signs += [name for name in table.columns if plain_name(name).startswith(_BAYESIAN)]
     if signs:
@@ -96,13 +116,47 @@ def _from_bounds(
             "sequential or adjusted, and those say nothing exact about a standard error. Export "
             "the plain estimate with its standard error, or each arm's n, mean and sd."
         )
-    if level is None:
+    if stated is None and "ci_level" in roles:
+        level = rows.numbers(roles["ci_level"])
+        rows.refuse((level < 0.5) | (level >= 1), roles["ci_level"], "is no level, such as 0.95")
+        return level
+    if stated is None:
         raise InputError(
             f"{table.name} has intervals ({', '.join(bounds)}) but does not give their level. If "
             "they are ordinary fixed-horizon confidence intervals, state it, as in "
             "--interval-level 0.95. Sequential and Bayesian intervals cannot be used."
         )
+    return stated
+
+
+def _from_half_width(
+    table: Table, rows: Rows, roles: Roles, estimate: Floats, level: float | None
+) -> Floats:
+    """Divide by the critical value, which two-sided p-values reveal where no level is stated."""
+    half_width = _at_least_zero(rows, roles, "half_width")
+    if level is None and "p_value" in roles:
+        p_value = rows.numbers(roles["p_value"])
+        critical = half_width / np.abs(estimate) * -ndtri(p_value / 2)
+        if (telling := (p_value > 1e-12) & (p_value < 0.99) & (half_width > 0)).any():
+            problem = "is not the two-sided p-value of its interval. Give --interval-level"
+            rows.refuse(telling & ~((critical > 1) & (critical < 5)), roles["p_value"], problem)
+            usual = np.median(critical[telling])
+            is_own = telling & (np.abs(critical / usual - 1) > 0.02)  # beyond rounding
+            own: Floats = half_width / np.where(is_own, critical, usual)
+            return own
+    std_error: Floats = half_width / ndtri(0.5 + _level(table, rows, roles, level) / 2)
+    return std_error
+
+
+def _from_bounds(
+    table: Table, rows: Rows, roles: Roles, estimate: Floats, stated: float | None
+) -> Floats:
+    bounds, level = roles.all("low", "high"), _level(table, rows, roles, stated)
     low, high = map(rows.numbers, bounds)
+    if roles.layout.resampled:
+        # With 10,000 draws, chance alone makes the sides differ by about 1% of the width.
+        low = np.where(np.abs(high + low - 2 * estimate) > 0.1 * (high - low), np.nan, low)
+        estimate = (low + high) / 2
     rows.refuse(low > estimate, bounds[0], "is above the estimate")
     rows.refuse(high < estimate, bounds[1], "is below the estimate")
     below, above = estimate - low, high - estimate

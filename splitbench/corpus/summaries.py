@@ -2,6 +2,7 @@
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError
@@ -14,7 +15,7 @@ from splitbench.corpus.identity import Identity, least, metric_labels
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles, likely_column
 from splitbench.corpus.snapshots import choose_snapshots
-from splitbench.tables import FILENAME, Rows, Table
+from splitbench.tables import FILENAME, Labels, Rows, Table
 from splitbench.tables.names import counted
 
 
@@ -34,6 +35,7 @@ def read_summaries(source: Corpus) -> SummaryCorpus:
     if metric is not None and options.metric:
         kept = np.isin(metric.names, wanted)[metric.codes]
         rows, metric = rows.filter(kept), metric.take(kept)
+    options = _with_directions(options, rows, roles, metric)
     who = Identity.read(rows, roles, metric, extra.segments(rows))
 
     # Unusable numbers make NaN here, and the last stage counts them.
@@ -47,7 +49,8 @@ def read_summaries(source: Corpus) -> SummaryCorpus:
     found.arrays["row"] = rows.row[origin]
     found.by_origin["context"] = {k: _context(rows, c, usable) for k, c in extra.context.items()}
     found.notes[:0] = notes
-    return assemble(attrs.evolve(source, roles=roles), found, metrics, read, rows.filtered)
+    source = attrs.evolve(source, roles=roles, options=options)
+    return assemble(source, found, metrics, read, rows.filtered)
 
 
 def _context(rows: Rows, column: str, used: Integers) -> Array:
@@ -73,17 +76,43 @@ def _one_experiment_a_file(table: Table, roles: Roles) -> Roles:
 
 def _rows_of(table: Table, roles: Roles, extra: BoardColumns) -> tuple[Rows, list[str]]:
     """Read the rows, without those that a known export has for slices of the units."""
-    only = roles.layout.only
-    column = table.find(only[0]) if only else None
-    rows = table.read([*roles.all(), *extra.names, *filter(None, [column])])
+    only = {table.find(name) or "": value for name, value in roles.layout.only.items()}
+    only.pop("", None)
+    rows = table.read([*roles.all(), *extra.names, *only])
     notes = []
-    if only and column and column not in extra.names:
-        whole = rows.labels(column).text() == only[1]
-        if whole.any() and not whole.all():
+    for column, value in only.items():
+        whole = rows.labels(column).without_na().text("") == value
+        if whole.any() and not whole.all() and column not in extra.names:
             slices = counted(int((~whole).sum()), "row")
-            notes.append(f"Skipped {slices} in which {column} is not {only[1]}.")
+            notes.append(f"Skipped {slices} in which {column} is not {value or 'empty'}.")
             rows = rows.filter(whole)
+    if "control" in roles.layout.required and "control" in roles:
+        rows.refuse(rows.labels(roles["control"]).codes < 0, roles["control"], "names no control")
+    if roles.layout.resampled:
+        notes.append(
+            "The intervals are percentiles of a resampling. A lopsided one gives no standard error."
+        )
     return rows, notes
+
+
+def _with_directions(
+    options: ReadOptions, rows: Rows, roles: Roles, metric: Labels | None
+) -> ReadOptions:
+    """Add the metrics for which the table itself says that lower is better."""
+    if "higher_is_better" not in roles or options.lower_is_better is True:
+        return options
+    column = roles["higher_is_better"]
+    words = pd.Series(rows.labels(column).text("")).str.lower()
+    lower = words.isin(("false", "f", "0", "no", "decrease")).to_numpy()
+    higher = words.isin(("true", "t", "1", "yes", "increase")).to_numpy()
+    rows.refuse(~(lower | higher) & (words != "").to_numpy(), column, "is neither true nor false")
+    codes = np.zeros(len(rows), dtype=int) if metric is None else metric.codes
+    problem = "differs from other rows of its metric. Add --column higher_is_better= to ignore it"
+    rows.refuse(higher & np.isin(codes, codes[lower]), column, problem)
+    if metric is None:
+        return attrs.evolve(options, lower_is_better=bool(lower.any()))
+    names = (*(options.lower_is_better or ()), *metric.names[np.unique(codes[lower])])
+    return attrs.evolve(options, lower_is_better=tuple(dict.fromkeys(names)) or False)
 
 
 def _from_tests(

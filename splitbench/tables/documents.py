@@ -34,7 +34,7 @@ def open_json(file: File, row_keys: RowKeys | None) -> Memory:
         documents = list(_documents(text))
         keys = dict.fromkeys(key for record in _objects(documents) for key in record)
         if wanted := set(map(plain_name, row_keys(list(keys)) if row_keys else ())):
-            rows = list(_holding(documents, wanted, {}))
+            rows = [row for document in documents for row in _holding([(document, {})], wanted)]
         elif len(documents) == 1 and _is_columns(documents[0]):
             rows = pd.DataFrame(documents[0], dtype=object).to_dict("records")
         else:
@@ -72,16 +72,21 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
     return _plain(record) | {f"{key}.{k}": v for key, flat in inner for k, v in flat.items()}
 
 
-def _holding(node: Any, wanted: set[str], around: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield the outermost objects that have all the keys, with those of the objects around."""
-    if isinstance(node, dict):
-        around = around | _plain(node)
-        if wanted <= set(map(plain_name, around)):
-            yield around | _flat(node)
-            return
-    for child in node.values() if isinstance(node, dict) else node:
-        if isinstance(child, dict | list):
-            yield from _holding(child, wanted, around)
+def _holding(level: list[tuple[Any, dict[str, Any]]], wanted: set[str]) -> list[dict[str, Any]]:
+    """Return the outermost objects that have all the keys, with those of the objects around.
+
+    Deeper ones repeat the results for slices of the units.
+    """
+    records = [(item, around | _plain(item)) for node, around in level for item in _listed(node)]
+    rows = [known | _flat(item) for item, known in records if wanted <= set(map(plain_name, known))]
+    inner = ((child, known) for item, known in records for child in item.values())
+    return rows or (_holding(list(inner), wanted) if records else [])
+
+
+def _listed(node: Any) -> list[dict[str, Any]]:
+    if isinstance(node, list):
+        return [record for item in node for record in _listed(item)]
+    return [node] if isinstance(node, dict) else []
 
 
 def _is_columns(document: Any) -> bool:
