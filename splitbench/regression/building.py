@@ -28,6 +28,7 @@ from splitbench.regression.stored import (
 )
 from splitbench.runs.jobs import Job
 from splitbench.runs.specification import as_list
+from splitbench.storage.urls import is_path, public
 
 
 @attrs.frozen(eq=False)
@@ -123,7 +124,9 @@ class _Run:
             sources = []
         return StoredCorpus(
             name=job.name,
-            sources=tuple(DEMO if s == DEMO else relative(s, self.folder) for s in sources),
+            sources=tuple(
+                relative(s, self.folder) if is_path(s) and s != DEMO else public(s) for s in sources
+            ),
             reading=prepared.corpus.options.to_dict(),
             settings=job.settings.about("scores"),
             groups=tuple(groups),

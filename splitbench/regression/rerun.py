@@ -18,6 +18,7 @@ from splitbench.runs.jobs import Job, catalog_for, jobs_of
 from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
 from splitbench.runs.settings import Settings, options_about
 from splitbench.runs.specification import Choices, CorpusSpecification, Specification, one_or_many
+from splitbench.storage.urls import is_path
 
 #: These say how a file is laid out, so they follow the registry. Fingerprints vouch for the result.
 _LAYOUT = {"columns", "context", *options_about("file")}
@@ -124,7 +125,9 @@ def _corpora(
                 "Put it back, or record again."
             )
         elif stored.sources:
-            places = [s if s == DEMO else locate(s, record, path) for s in stored.sources]
+            places = [
+                locate(s, record, path) if is_path(s) and s != DEMO else s for s in stored.sources
+            ]
             yield stored, attrs.evolve(choice, source=places if places[1:] else places[0])
         else:
             raise InputError(f"{path} was made from a table in Python. Name the corpus to check.")

@@ -20,6 +20,7 @@ from splitbench.runs.specification import (
     as_list,
     specify,
 )
+from splitbench.storage.urls import public
 
 if TYPE_CHECKING:
     from splitbench.corpus.corpus import Corpus
@@ -48,7 +49,7 @@ class Job(CorpusSpecification):
         whole_league = bool(self.registry.entries) and not self.choices.methodologies
         return {
             "corpus": corpus.name,
-            "sources": [os.fspath(source) for source in sources],
+            "sources": list(map(public, sources)),
             "registry": self.registry.path and os.fspath(self.registry.path),
             "plugins": tuple(self.choices.plugin_files),
             "reading": corpus.options.to_dict(),

@@ -18,6 +18,7 @@ from splitbench.results import FORMAT
 from splitbench.runs.settings import options_about
 from splitbench.storage.files import INPUTS
 from splitbench.storage.schemas import structure
+from splitbench.storage.urls import is_path, public
 
 T = TypeVar("T")
 
@@ -195,11 +196,10 @@ def _corpus(table: dict[str, Any], where: str, registry: Path) -> CorpusChoice:
     own = _table(_CorpusTable, {k: table.pop(k) for k in ("name", "path") if k in table}, where)
     if not (texts := _texts(own.path)):
         raise InputError(f"path {where} is empty.")
-    paths = [registry.parent / Path(text).expanduser() for text in texts]
+    paths = [registry.parent / Path(t).expanduser() if is_path(t) else t for t in texts]
     source = DEMO if texts == (DEMO,) else paths[0] if len(paths) == 1 else paths
-    return CorpusChoice(
-        own.name or paths[0].stem, source, checked(table, _OPTIONS, f"key {where}:")
-    )
+    name = own.name or str(table.get("table") or Path(public(paths[0]).partition("?")[0]).stem)
+    return CorpusChoice(name, source, checked(table, _OPTIONS, f"key {where}:"))
 
 
 def _rows(kind: type[_RowTable], table: dict[str, Any], where: str) -> Iterator[Entry]:
