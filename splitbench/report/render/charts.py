@@ -123,11 +123,29 @@ class Line:
     high: tuple[float, ...] = attrs.field(default=(), converter=_floats)
 
 
+@attrs.frozen
+class Point:
+    """A place on a plane, with an interval along each axis. It is drawn with its number."""
+
+    label: str
+    x: Mark
+    y: Mark
+
+    @property
+    def cross(self) -> list[list[tuple[float, float]]]:
+        x, y = self.x, self.y
+        return [
+            [(x.low, y.estimate), (x.high, y.estimate)],
+            [(x.estimate, y.low), (x.estimate, y.high)],
+        ]
+
+
 @attrs.frozen(kw_only=True)
 class Curve(Chart):
     """Lines on shared axes, with a rule across at ``reference`` and one upright at ``marker``."""
 
     lines: tuple[Line, ...] = attrs.field(converter=_items)
+    points: tuple[Point, ...] = attrs.field(default=(), converter=_items)
     x_axis: Axis = Axis()
     y_axis: Axis = Axis()
     reference: float | None = None

@@ -186,6 +186,18 @@ def _plane(chart: charts.Curve | charts.Histogram) -> Content:
         shapes += [path(f"band.{style}", outline), path(f"trace.{style}", *strokes)]
         if isinstance(chart, charts.Curve) and chart.dotted(line):
             shapes.append(path(f"dots.{style}", *([p, p] for stroke in strokes for p in stroke)))
+    points = list(enumerate(chart.points if isinstance(chart, charts.Curve) else (), 1))
+    crosses = [arm for _, point in points for arm in point.cross if all(map(_known, arm))]
+    shapes += [path("cross", *crosses)] if crosses else []
+    numbered = [
+        tag(
+            "b.point",
+            str(number),
+            style=f"left:{across.at(point.x.estimate):.2f}%;bottom:{up.at(point.y.estimate):.2f}%",
+            title=point.label,
+        )
+        for number, point in points
+    ]
 
     drawing = tag(
         "svg",
@@ -200,8 +212,14 @@ def _plane(chart: charts.Curve | charts.Histogram) -> Content:
     axis = tag("div.axis", tag("div.ticks", _ticks(across)), optional("p", across.axis.label))
     return (
         _legend((f"swatch.{s}", line.label) for s, line in zip(styles, chart.lines, strict=True)),
+        _legend(("number", f"{number} {point.label}") for number, point in points),
         optional("p.upright", up.axis.label),
-        tag("div.plane", tag("div.area", heights, drawing), axis, style=f"margin-left:{margin}ch"),
+        tag(
+            "div.plane",
+            tag("div.area", heights, drawing, numbered),
+            axis,
+            style=f"margin-left:{margin}ch",
+        ),
     )
 
 

@@ -175,6 +175,13 @@ def _plane(axes: Axes, chart: charts.Curve | charts.Histogram) -> None:
             axes.fill_between(line.x, low, high, color=colour, alpha=0.15, linewidth=0)
         dots = "." if isinstance(chart, charts.Curve) and chart.dotted(line) else ""
         keys.append((line.label, axes.plot(line.x, line.y, color=colour, marker=dots)[0]))
+    for number, point in enumerate(chart.points if isinstance(chart, charts.Curve) else (), 1):
+        for arm in point.cross:
+            axes.plot(*zip(*arm, strict=True), color=_GREY, linewidth=1, alpha=0.6)
+        at = point.x.estimate, point.y.estimate
+        axes.plot(*at, "o", color=_SERIES[0], ms=11)
+        axes.text(*at, str(number), color="white", fontsize="x-small", ha="center", va="center")
+        keys.append((f"{number} {point.label}", Line2D([], [], linestyle="")))
     _axis(axes, "x", across)
     _axis(axes, "y", up)
     _legend(axes, keys)

@@ -89,6 +89,8 @@ def plane_scales(chart: charts.Curve | charts.Histogram) -> tuple[Scale, Scale]:
     xs = [chart.marker, *(x for line in chart.lines for x in line.x)]
     ys = [y for line in chart.lines for y in (*line.y, *line.low, *line.high)]
     if isinstance(chart, charts.Curve):
+        xs += [x for point in chart.points for x in attrs.astuple(point.x)[:3]]
+        ys += [y for point in chart.points for y in attrs.astuple(point.y)[:3]]
         return Scale.over(xs, chart.x_axis), Scale.over([*ys, chart.reference], chart.y_axis)
     heights = Scale.over([0, *ys, *chart.counts], chart.y_axis)
     heights = heights if chart.y_axis.log else attrs.evolve(heights, low=0.0)

@@ -2,8 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+import attrs
+
 from splitbench.ranking.boards import Board, Leaderboard
-from splitbench.report.builders.leaderboard import drawings, finding, rerun, tables, wording
+from splitbench.report.builders.leaderboard import (
+    drawings,
+    finding,
+    rerun,
+    tables,
+    trade_offs,
+    wording,
+)
 from splitbench.report.builders.leaderboard.remarks import remarks
 from splitbench.report.render import numbers
 from splitbench.report.render.document import Document, HtmlOnly, Notes, Paragraph, Section
@@ -13,6 +22,10 @@ _SHORT_BOARD = 15
 
 
 def document(result: Leaderboard) -> Document:
+    # The sample that a rule uses is no merit on its own, so it is shown beside the value.
+    pairs, whole = list(trade_offs.trade_offs(result.boards)), result
+    costs = [pair.sample for pair in pairs]
+    result = attrs.evolve(result, boards=tuple(b for b in result.boards if b not in costs))
     families = finding.families(result.boards)
     shared, own = remarks(result.boards)
     sections = [
@@ -25,11 +38,15 @@ def document(result: Leaderboard) -> Document:
         f"Leaderboard: {numbers.listing(corpora, 3)}",
         [
             *sections,
+            *(trade_offs.section(pair, result.boards) for pair in pairs),
             Section("", [*shared, Notes(result.problems, "Plugins that did not load", "bad")]),
             Section("How to read this", [Notes(_legend(result.boards))]),
-            HtmlOnly(lambda: [Section("How to run it again", rerun.instructions(result))]),
+            HtmlOnly(lambda: [Section("How to run it again", rerun.instructions(whole))]),
         ],
-        finding=finding.findings(result),
+        finding=[
+            *finding.findings(result),
+            *(trade_offs.sentence(p, result.boards) for p in pairs),
+        ],
     )
 
 
