@@ -4,12 +4,13 @@ Each names the module of ``tests.simulations`` that set it. Boards, studies and 
 their policy from ``ScoredBoard.policy``.
 """
 
+import math
+
 import attrs
 
 #: With fewer experiments, a true tie gets a verdict over twice as often as allowed (``limits``).
 FEWEST_FOR_A_VERDICT = 10
-#: With fewer experiments, intervals are approximate. With fewer effective ones, a rule's launches
-#: are too few to show its variance (``coverage``).
+#: With fewer experiments, Student's interval is too rough to narrow hindsight's (``hindsight``).
 FEW_EXPERIMENTS = 30
 #: How many times Σd² the noise of a fit adds to the variance (``full_sample``).
 REFIT_FACTOR = 2.0
@@ -20,11 +21,28 @@ HEAVY_TAILED_DEGREES = 2
 NEGLIGIBLE_SKEWNESS = 0.03
 #: As a standard error, so that a 95% interval reaches past the largest bias, 0.24·γ·τ (``limits``).
 SKEW_BIAS_SHARE = 0.15
-#: How many unseen extreme experiments a check's bound on a loss allows for (``regression``).
-UNSEEN_EXPERIMENTS = 2
+#: Hindsight redraws a test with this share of its standard error, and scales the variance back up.
+#: At 1 the redraws blur thresholds, and cover 92%; near 0 they give Poincaré's bound, which always
+#: covers and is wide (``hindsight``).
+REDRAW_SHARE = 0.75
+#: Where a methodology cannot be run on made-up tests, as one in an older record, an unseen
+#: experiment is taken to lie this many times as far out as any that was seen (``regression``).
+UNSEEN_OVER_SEEN = 2.0
+#: A choice hardly matters if it is surely worth less than this share of the baseline's size.
+NEGLIGIBLE_SHARE = 0.05
 #: A recorded performance's size counts as at least this share of itself, however unsure it is, or
 #: a change in the tenth digit could not pass where it may be zero (``regression``).
 LEAST_RECORDED_SIZE = 0.1
+
+
+def unseen_z(largest: float, experiments: int) -> float:
+    """How large a z-score to allow for, in an experiment of a kind that the corpus may lack.
+
+    A kind that is one experiment in twenty is often absent from 30, under-represented among 100,
+    and all but surely seen among 300. So the allowance is four times the ``largest`` seen up to 40
+    experiments, twice at 100, and a quarter more at 300 (``limits``).
+    """
+    return max(largest * min(1 + math.pow(100 / experiments, 1.25), 4), largest + 1)
 
 
 def has_heavy_tails(concentration: float, kurtosis: float, denominator_noise: float) -> bool:
@@ -48,8 +66,11 @@ class IntervalPolicy:
         Withholds the intervals of ``performance`` and ``difference``, and widens the rest.
     verdicts
         False, for a handful of experiments, lets nothing be called better or worse.
+    nonnegative
+        Whether performance is a loss that cannot fall below zero, and so by no more than 100%.
     """
 
     confidence_level: float = 0.95
     heavy_tails: bool = False
     verdicts: bool = True
+    nonnegative: bool = False

@@ -1,6 +1,7 @@
-"""Means of scores and of their contrasts, with variances clustered by experiment."""
+"""A mean of scores, with its interval and p-value."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +10,13 @@ import numpy as np
 from scipy import special
 
 from splitbench.contract.arrays import Floats
-from splitbench.policy import FEW_EXPERIMENTS, HEAVY_TAILED_DEGREES, REFIT_FACTOR
+from splitbench.policy import (
+    FEW_EXPERIMENTS,
+    HEAVY_TAILED_DEGREES,
+    REFIT_FACTOR,
+    UNSEEN_OVER_SEEN,
+    IntervalPolicy,
+)
 from splitbench.scoring.scores import ROUNDING, Scores
 
 _CHUNK_VALUES = 32_768
@@ -29,110 +36,172 @@ class Interval:
         return Interval(*(factor * value for value in attrs.astuple(self)))
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class Mean:
-    """One mean, or an array of them, with the sums that its interval needs.
+    """One mean, or an array of them, with all that its interval needs.
 
-    ``squares`` and ``fourths`` are Σe² and Σe⁴ over the experiments' centred scores, in units of
-    ``unit`` so that fourth powers neither overflow nor vanish. ``added_variance`` is what the
-    scores cannot show: the noise of a fit, and any allowance for bias.
+    The interval is Student's, on a cluster-robust variance with Satterthwaite's degrees of freedom.
+    It then reaches on to the mean of a population in which a share p of the experiments is of the
+    most extreme unseen kind. With n experiments, (1 − p)ⁿ = 1 − level: the "rule of three" of
+    Hanley and Lippman-Hand, "If Nothing Goes Wrong, Is Everything All Right?".
+
+    Attributes
+    ----------
+    sum_squares, sum_fourth_powers
+        Σe² and Σe⁴ over the experiments' centred scores, in units of ``unit`` so that fourth
+        powers neither overflow nor vanish.
+    added_variance
+        What the scores cannot show: the noise of a fit, and any allowance for bias.
+    unseen_below, unseen_above
+        How far an experiment of an unseen kind may lie from the estimate, on each side.
+    noise_variance
+        In hindsight, the variance when true effects are held fixed, and otherwise NaN. The normal
+        interval on it is then used. The other holds too, so in a corpus that is large enough to
+        trust it, each end is the nearer of the two.
+    experiments, kish_size
+        Their number G, and the n above: (Σa)²/Σa² for sizes a, which is G where all are alike.
     """
 
     estimate: Any
-    squares: Any
-    fourths: Any
+    sum_squares: Any
+    sum_fourth_powers: Any
     added_variance: Any
-    null_variance: Any
+    unseen_below: Any
+    unseen_above: Any
+    noise_variance: Any
     experiments: int
+    kish_size: float
     unit: float
     heavy_tails: bool = False
 
     @property
     def effective_experiments(self) -> Any:
-        """ν = min(G − 1, (Σe²)²/Σe⁴): small when a few experiments dominate."""
+        """The degrees of freedom ν = min(G − 1, (Σe²)²/Σe⁴), few when some experiments dominate."""
+        fourth = self.sum_fourth_powers
         with np.errstate(divide="ignore", invalid="ignore"):
-            spread = np.where(self.fourths > 0, np.square(self.squares) / self.fourths, np.inf)
+            spread = np.where(fourth > 0, np.square(self.sum_squares) / fourth, np.inf)
         most = min(self.experiments - 1, HEAVY_TAILED_DEGREES if self.heavy_tails else np.inf)
         return np.minimum(np.maximum(spread, 1), most)
 
     @property
     def std_error(self) -> Any:
-        return np.maximum(*self._errors())
+        return self._narrower(*self._std_errors())
 
-    def half_width(self, confidence_level: float) -> Any:
+    def reach(self, confidence_level: float) -> tuple[Any, Any]:
+        """Return how far the interval reaches below the estimate, and above it."""
         upper = (1 + confidence_level) / 2
-        seen, under_null = self._errors()
-        by_t = seen * special.stdtrit(self.effective_experiments, upper)
-        return np.maximum(by_t, under_null * special.ndtri(upper))
+        sampling, noise = self._std_errors()
+        by_t = sampling * special.stdtrit(self.effective_experiments, upper)
+        unseen_share = 1 - (1 - confidence_level) ** (1 / self.kish_size)
+        below, above = (
+            self._narrower(np.maximum(by_t, unseen_share * gap), noise * special.ndtri(upper))
+            for gap in (self.unseen_below, self.unseen_above)
+        )
+        return below, above
 
     @property
     def p_value(self) -> Any:
         """Two-sided, against zero. It is below 1 − level exactly when the interval excludes 0."""
         size = np.abs(self.estimate)
-        seen, under_null = self._errors()
+        sampling, noise = self._std_errors()
+        gap = np.where(self.estimate > 0, self.unseen_below, self.unseen_above)
         with np.errstate(divide="ignore", invalid="ignore"):
-            by_t = special.stdtr(self.effective_experiments, -size / seen)
-            tail = np.maximum(by_t, special.ndtr(-size / under_null))
-        return np.where(np.isnan(tail), 1.0, 2 * tail)
+            by_t = 2 * special.stdtr(self.effective_experiments, -size / sampling)
+            none_seen = np.maximum(1 - np.divide(size, gap), 0) ** self.kish_size
+            p_value = self._narrower(np.maximum(by_t, none_seen), 2 * special.ndtr(-size / noise))
+        return np.where(np.isnan(p_value), 1.0, p_value)
 
     @property
     def is_zero(self) -> Any:
         """Whether every score is zero."""
-        return (self.estimate == 0) & (self.squares == 0)
+        return (self.estimate == 0) & (self.sum_squares == 0)
 
     def interval(self, confidence_level: float) -> Interval:
-        half = self.half_width(confidence_level)
-        return Interval(self.estimate, self.std_error, self.estimate - half, self.estimate + half)
+        below, above = self.reach(confidence_level)
+        return Interval(self.estimate, self.std_error, self.estimate - below, self.estimate + above)
 
     def __getitem__(self, index: int) -> "Mean":
-        sums = ("estimate", "squares", "fourths", "added_variance", "null_variance")
-        return attrs.evolve(self, **{name: getattr(self, name)[index] for name in sums})
+        fields = attrs.asdict(self, recurse=False).items()
+        return attrs.evolve(self, **{k: v[index] for k, v in fields if isinstance(v, np.ndarray)})
 
-    def _errors(self) -> tuple[Any, Any]:
+    def _narrower(self, future: Any, hindsight: Any) -> Any:
+        if self.experiments >= FEW_EXPERIMENTS:
+            return np.fmin(future, hindsight)
+        return np.where(np.isnan(self.noise_variance), future, hindsight)[()]
+
+    def _std_errors(self) -> tuple[Any, Any]:
         count = self.experiments
-        unbias = count / (count - 1) if count > 1 else np.nan
-        seen = np.sqrt(unbias * self.squares * self.unit**2 + self.added_variance)
-        rare = (self.effective_experiments < FEW_EXPERIMENTS) | (self.squares == 0)
-        return seen, np.sqrt(np.where(rare, self.null_variance, 0.0))
+        bessel = count / (count - 1) if count > 1 else np.nan
+        sampling = bessel * self.sum_squares * self.unit**2
+        return (
+            np.sqrt(sampling + self.added_variance),
+            np.sqrt(self.noise_variance + self.added_variance),
+        )
 
 
 @attrs.frozen(eq=False, slots=False)
 class Totals:
     """Each experiment's part of each methodology's mean score.
 
-    ``parts`` is M × G and its rows sum to the means. ``share`` is each experiment's share of the
-    weight, and ``rounding`` the size below which its part is zero.
+    Attributes
+    ----------
+    parts
+        M × G. Its rows sum to the means.
+    share, rounding
+        Each experiment's share of the weight, and the size below which its part is zero.
+    added_covariance
+        M × M, from the noise of fitting and of measuring the standard errors.
+    unseen, redrawn, error_slope
+        Each methodology's row of ``Imagined``, which is NaN where it has none.
+    hindsight
+        Whether intervals are about the corpus's own effects, and not those of future experiments.
     """
 
     parts: Floats
     share: Floats
     rounding: Floats
-    refit_covariance: Floats
-    null_covariance: Floats
+    added_covariance: Floats
+    unseen: Floats
+    redrawn: Floats
+    error_slope: Floats
+    kish_size: float
     unit: float
-    heavy_tails: bool
     allowance: float
+    policy: IntervalPolicy
+    hindsight: bool = False
 
     @classmethod
-    def of(cls, scores: Scores, heavy_tails: bool = False) -> Self:
+    def of(cls, scores: Scores, policy: IntervalPolicy | None = None) -> Self:
         weight = scores.weight / scores.weight.sum()
         count = len(scores.names)
-        refit = np.zeros((count, count))
+        # Rows from separate records may have been scored on other copies, and then do not pair.
+        own = [(scores.imagined or {}).get(name) for name in scores.names]
+        design = Counter(row.design for row in own if row).most_common(1)
+        own = [row if row and row.design == design[0][0] else None for row in own]
+        unseen = _stacked([row.unseen if row else () for row in own])
+        slope = np.array([row.error_slope if row else np.nan for row in own])
+        added = np.zeros((count, count))
+        if scores.error_variance:
+            added += scores.error_variance * np.nan_to_num(np.outer(slope, slope))
         if scores.refit:
             fitted = [scores.names.index(name) for name in scores.refit]
             gaps = scores.by_experiment(np.array(list(scores.refit.values())) * weight)
-            refit[np.ix_(fitted, fitted)] = REFIT_FACTOR * gaps @ gaps.T
+            added[np.ix_(fitted, fitted)] += REFIT_FACTOR * gaps @ gaps.T
         scale = scores.by_experiment(scores.scale * weight)
-        null = scores.null_covariance
+        unit = float(scale.max()) or 1.0
+        size = scale / unit if scale.any() else np.ones(len(scale))
         return cls(
             parts=scores.by_experiment(scores.values * weight),
             share=scores.by_experiment(weight),
             rounding=ROUNDING * scale,
-            refit_covariance=refit,
-            null_covariance=np.zeros((count, count)) if null is None else null,
-            unit=float(scale.max()) or 1.0,
-            heavy_tails=heavy_tails,
+            added_covariance=added,
+            unseen=np.empty((count, 0)) if scores.imagined is None else unseen,
+            redrawn=_stacked([row.redrawn if row else () for row in own]),
+            error_slope=slope,
+            kish_size=float(size.sum() ** 2 / (size @ size)),
+            unit=unit,
             allowance=scores.allowance,
+            policy=policy or IntervalPolicy(),
         )
 
     @cached_property
@@ -181,13 +250,15 @@ class Totals:
         squares += 2 * factor * plain[first, second]
         apart = squared[first, first] + factor**4 * squared[second, second]
         mixed = 4 * factor * (cubed[first, second] + factor**2 * cubed[second, first])
-        fourths = apart + mixed + 6 * factor**2 * squared[first, second]
+        fourth_powers = apart + mixed + 6 * factor**2 * squared[first, second]
         # Nearly equal rows cancel in these sums, so they are taken again from their difference.
-        for pair in np.flatnonzero((fourths <= 1e-7 * apart) | (abs(estimate) <= self.negligible)):
+        for pair in np.flatnonzero(
+            (fourth_powers <= 1e-7 * apart) | (abs(estimate) <= self.negligible)
+        ):
             exact = self.mean(first[pair], second[pair], factor)
-            estimate[pair], squares[pair] = exact.estimate, exact.squares
-            fourths[pair] = exact.fourths
-        return self.assemble(first, second, factor, estimate, squares, fourths)
+            estimate[pair], squares[pair] = exact.estimate, exact.sum_squares
+            fourth_powers[pair] = exact.sum_fourth_powers
+        return self.assemble(first, second, factor, estimate, squares, fourth_powers)
 
     def chunks(self) -> Iterator[tuple[slice, Floats]]:
         """Yield all rows' residuals, a few experiments at a time so that they stay in cache."""
@@ -213,21 +284,69 @@ class Totals:
         return products
 
     def assemble(
-        self, first: Any, second: Any, factor: Any, estimate: Any, squares: Any, fourths: Any
+        self, first: Any, second: Any, factor: Any, estimate: Any, squares: Any, fourth_powers: Any
     ) -> Mean:
         """Complete the means of ``first + factor × second`` from their sums."""
 
+        other = np.where(factor == 0, first, second)
+
         def variance(covariance: Floats) -> Any:
-            other = np.where(factor == 0, first, second)
             apart = covariance[first, first] + factor**2 * covariance[other, other]
             joint = apart + 2 * factor * covariance[first, other]
-            return np.where(joint > 1e-12 * apart, joint, 0.0)
+            return np.where(joint <= 1e-12 * apart, 0.0, joint)
 
-        refit, null = variance(self.refit_covariance), variance(self.null_covariance)
-        refit = refit + np.where(squares > 0, self.allowance**2, 0.0)
+        def gaps(values: Floats) -> Any:
+            found = values[first] + np.expand_dims(factor, -1) * values[other]
+            found -= np.expand_dims(estimate, -1)
+            return np.array([-found.min(axis=-1, initial=0), found.max(axis=-1, initial=0)])
+
+        unseen = gaps(self.unseen)
+        if np.isnan(unseen).any():
+            unseen = np.where(np.isnan(unseen), gaps(self._beyond_the_seen), unseen)
+        below, above = np.where(unseen > self.negligible, unseen, 0.0)
+        allowance = np.where(squares > 0, self.allowance**2, 0.0)
         return Mean(
-            estimate, squares, fourths, refit, null, len(self.share), self.unit, self.heavy_tails
+            estimate=estimate,
+            sum_squares=squares,
+            sum_fourth_powers=fourth_powers,
+            added_variance=variance(self.added_covariance) + allowance,
+            unseen_below=below,
+            unseen_above=above,
+            noise_variance=variance(self._noise_covariance) if self.hindsight else np.nan,
+            experiments=len(self.share),
+            kish_size=self.kish_size,
+            unit=self.unit,
+            heavy_tails=self.policy.heavy_tails,
         )
+
+    @cached_property
+    def _noise_covariance(self) -> Floats:
+        """Unknown where tails are so heavy that a test's own variance is in doubt."""
+        covariance: Floats = self.redrawn @ self.redrawn.T
+        return covariance * np.nan if self.policy.heavy_tails else covariance
+
+    @cached_property
+    def _beyond_the_seen(self) -> Floats:
+        """Stand-ins for unseen experiments: the most extreme that were seen, further out."""
+        centred = self.parts - self.means[:, None] * self.share
+        both = np.vstack([centred, centred - centred[0]])
+        extreme = centred[:, np.union1d(both.argmin(axis=1), both.argmax(axis=1))]
+        return self.means[:, None] + UNSEEN_OVER_SEEN * self.kish_size * extreme
+
+    def difference_of_sizes(self, first: int, second: int) -> Interval:
+        """Bound |first| − |second|, when neither sign need be certain.
+
+        It is at most the larger of ±first − |second|, and at least the smaller of
+        |first| ± second. By the triangle inequality it also lies within ±|first − second|.
+        """
+        level = self.policy.confidence_level
+        gap, total = (self.mean(first, second, sign).interval(level) for sign in (-1.0, 1.0))
+        one, other = self.means[first], self.means[second]
+        high = max(gap.high, -total.low) if other >= 0 else max(-gap.low, total.high)
+        low = min(gap.low, total.low) if one >= 0 else min(-gap.high, -total.high)
+        reach = max(-gap.low, gap.high)
+        error = (gap if one * other >= 0 else total).std_error
+        return Interval(abs(one) - abs(other), error, max(low, -reach), min(high, reach))
 
     def mean_without(self, experiment: int, first: int, second: int, factor: float) -> Mean:
         """The mean of ``first + factor × second`` once one experiment is taken out."""
@@ -243,9 +362,15 @@ class Totals:
         return attrs.evolve(
             mean,
             added_variance=mean.added_variance / rest**2,
-            null_variance=mean.null_variance / rest**2,
+            noise_variance=mean.noise_variance / rest**2,
             experiments=mean.experiments - 1,
         )
+
+
+def _stacked(rows: Sequence[Any]) -> Floats:
+    """Stack rows of one length, with NaN for each that is absent."""
+    length = max(*map(len, rows), 1)
+    return np.array([row if len(row) == length else np.full(length, np.nan) for row in rows])
 
 
 def _jackknife(share: Floats, experiments: int) -> Floats:

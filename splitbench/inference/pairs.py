@@ -27,13 +27,12 @@ def merit(estimate: Any, better: Direction) -> Any:
     return {"higher": estimate, "lower": -estimate, "zero": -abs(estimate)}[better]
 
 
-def decide_pairs(
-    totals: Totals, better: Direction, baseline: int, confidence_level: float
-) -> Pairs:
-    """Test every pair by Holm's weighted method.
+def decide_pairs(totals: Totals, better: Direction, baseline: int) -> Pairs:
+    """Test every pair by the weighted step-down method of Holm.
 
     Half of the error rate goes to the comparisons with the baseline and half to the others, so
-    that verdicts and rank intervals come from one family and cannot contradict each other.
+    that verdicts and rank intervals come from one family and cannot contradict each other. See
+    Holm, "A Simple Sequentially Rejective Multiple Test Procedure", section 3.
     """
     count = len(totals.parts)
     first, second = np.triu_indices(count, 1)
@@ -54,7 +53,9 @@ def decide_pairs(
         1 / max(np.sum(counted & ~with_baseline), 1),
     )
     cutoff = np.zeros(len(first))
-    cutoff[counted] = _holm_cutoffs(p_value[counted], weight[counted], 1 - confidence_level)
+    if totals.policy.verdicts:
+        error_rate = 1 - totals.policy.confidence_level
+        cutoff[counted] = _holm_cutoffs(p_value[counted], weight[counted], error_rate)
 
     def table(values: Array) -> Array:
         full = np.zeros((count, count), dtype=values.dtype)

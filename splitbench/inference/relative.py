@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
-from splitbench.inference.means import Mean, Totals
+from splitbench.inference.means import Totals
 
-_HALVINGS = 36
+#: Each end is found by cutting its bracket into 16 parts, 8 times over.
+_CUTS, _ROUNDS = np.arange(1, 16)[:, None, None] / 16, 8
 
 
 @attrs.frozen
@@ -22,49 +22,51 @@ class Relative:
     high: float = attrs.field(converter=float)
 
 
-def relatives(
-    totals: Totals, rows: Sequence[int], baseline: int, confidence_level: float
-) -> list[Relative | None]:
-    """Return (θ − θ₀)/|θ₀| for each row, or None where the baseline's estimate is zero.
+def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relative | None]:
+    """Compute relative performance (θ − θ₀)/|θ₀|, with the interval of Fieller's theorem.
 
-    The interval holds every r for which the interval of the difference minus r·|θ₀| covers zero.
-    So it excludes 0 exactly when the difference's does, and is unbounded when θ₀ may be zero.
+    The interval holds every r for which the interval of θ − θ₀ − r·|θ₀| covers zero. So it
+    excludes 0 exactly when the difference's does, and is unbounded when θ₀ may be zero. See
+    Fieller, "Some Problems in Interval Estimation".
+
+    Returns
+    -------
+    list
+        One for each row. They are None where the baseline's estimate is zero.
     """
-    index = np.array(rows)
+    index, error_rate = np.array(rows), 1 - totals.policy.confidence_level
     base, at_zero = totals.many([baseline], baseline, 0.0)[0], totals.many(index, baseline, -1.0)
     if abs(base.estimate) <= totals.negligible:
         return [None] * len(rows)
     size, sign = abs(float(base.estimate)), math.copysign(1.0, base.estimate)
     estimate = at_zero.estimate / size
-    squares, fourths = _sums(totals, index, baseline, 1 + sign * estimate)
-
-    def remainder(ratio: Floats) -> Mean:
-        def at(coefficients: Floats) -> Any:
-            return np.maximum(np.polynomial.polynomial.polyval(step, coefficients, False), 0.0)
-
-        step, factor = ratio - estimate, -1 - sign * ratio
-        return totals.assemble(index, baseline, factor, -step * size, at(squares), at(fourths))
+    sums = _sums(totals, index, baseline, 1 + sign * estimate)
 
     def covers(ratio: Floats) -> Array:
-        mean = remainder(ratio)
-        covered: Array = np.abs(mean.estimate) <= mean.half_width(confidence_level)
+        step, factor = ratio - estimate, -1 - sign * ratio
+        powers = (np.maximum(np.polynomial.polynomial.polyval(step, s, False), 0.0) for s in sums)
+        remainder = totals.assemble(index, baseline, factor, -step * size, *powers)
+        covered: Array = remainder.p_value >= error_rate
         return covered
 
     side = np.array([[-1.0], [1.0]])
     ends = side * np.full(len(rows), np.inf)
-    if size > base.half_width(confidence_level):
-        # Bisect in angle, so that the far bracket is finite. Zero starts as a bracket, which
+    if base.p_value < error_rate:
+        # Search in angle, so that the far bracket is finite. Zero starts as a bracket, which
         # keeps the interval in step with the difference's.
-        towards_zero, zero_covered = side * estimate <= 0, covers(np.zeros(len(rows)))
+        towards_zero, zero_covered = side * estimate <= 0, at_zero.p_value >= error_rate
         inside = np.where(towards_zero & zero_covered, 0.0, np.arctan(estimate))
-        outside = np.where(towards_zero & ~zero_covered, 0.0, side * np.pi / 2)
-        for _ in range(_HALVINGS):
-            middle = (inside + outside) / 2
-            covered = covers(np.tan(middle))
-            inside, outside = np.where(covered, middle, inside), np.where(covered, outside, middle)
+        width = np.where(towards_zero & ~zero_covered, 0.0, side * np.pi / 2) - inside
+        for _ in range(_ROUNDS):
+            covered = covers(np.tan(inside + width * _CUTS))
+            inside += width * (covered * _CUTS).max(axis=0)
+            width *= _CUTS[0]
         ends = side * np.maximum(side * np.tan(inside), side * estimate)
-    ends = np.where(at_zero.is_zero & (at_zero.null_variance == 0), 0.0, ends)
-    return [Relative(*figures) for figures in zip(estimate, *ends, strict=True)]
+    ends = np.where(at_zero.is_zero & (at_zero.unseen_below == -at_zero.unseen_above), 0.0, ends)
+    figures = np.vstack([estimate, ends])
+    if totals.policy.nonnegative:
+        figures = np.maximum(figures, -1.0)
+    return [Relative(*row) for row in figures.T]
 
 
 def _sums(totals: Totals, rows: Array, baseline: int, slopes: Floats) -> tuple[Floats, Floats]:

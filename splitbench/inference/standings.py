@@ -1,5 +1,6 @@
 """From scores to each methodology's figures, verdict and rank."""
 
+import copy
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
@@ -9,9 +10,11 @@ import numpy as np
 from splitbench.contract.errors import unknown_name
 from splitbench.contract.performance import Direction
 from splitbench.execution.threads import one_blas_thread
+from splitbench.inference.advice import Recommendation, recommend
 from splitbench.inference.means import Interval, Mean, Totals
 from splitbench.inference.pairs import Pairs, decide_pairs, merit
 from splitbench.inference.relative import Relative, relatives
+from splitbench.policy import IntervalPolicy
 from splitbench.scoring.scores import Scores
 
 Verdict: TypeAlias = Literal["baseline", "better", "worse", "same", "unclear"]
@@ -78,14 +81,10 @@ class Inference:
 
     Parameters
     ----------
-    scores, better, baseline, confidence_level
-        The scores, which values win, the name to compare with, and the level of every interval.
+    scores, better, baseline, policy
+        The scores, which values win, the name to compare with, and how intervals are made.
     label
         Names the experiment of the test at an index.
-    heavy_tails
-        Withholds the intervals of ``performance`` and ``difference``, and widens the rest.
-    verdicts
-        False, for a handful of experiments, lets no methodology beat another.
     """
 
     @one_blas_thread()
@@ -95,20 +94,29 @@ class Inference:
         *,
         better: Direction,
         baseline: str,
+        policy: IntervalPolicy | None = None,
         confidence_level: float = 0.95,
         label: Callable[[int], str] = str,
-        heavy_tails: bool = False,
-        verdicts: bool = True,
     ) -> None:
         self.scores = scores
-        self.totals = Totals.of(scores, heavy_tails)
+        self.totals = Totals.of(scores, policy or IntervalPolicy(confidence_level))
         self._better: Direction = better
         self._baseline = self._index(baseline)
-        self._level = confidence_level
         self._label = label
-        self._pairs: Pairs = decide_pairs(self.totals, better, self._baseline, confidence_level)
-        if not verdicts:
-            self._pairs = attrs.evolve(self._pairs, beats=np.zeros_like(self._pairs.beats))
+        self._pairs: Pairs = decide_pairs(self.totals, better, self._baseline)
+
+    @one_blas_thread()
+    def in_hindsight(self) -> "Inference":
+        """Return what the scores say of the corpus's own experiments, their effects held fixed."""
+        other = copy.copy(self)
+        other.totals = attrs.evolve(self.totals, hindsight=True)
+        other._pairs = decide_pairs(other.totals, self._better, self._baseline)
+        return other
+
+    @one_blas_thread()
+    def recommendation(self) -> Recommendation:
+        """Return which methodology to use, and the most that it could lose."""
+        return recommend(self.scores.names, self.totals, self._pairs, self._better, self._baseline)
 
     def verdict(self, name: str, against: str) -> Verdict:
         return self._verdict(self._index(name), self._index(against))
@@ -163,13 +171,13 @@ class Inference:
     def _interval(self, mean: Mean) -> Interval:
         if mean.heavy_tails:
             return Interval(mean.estimate, np.nan, np.nan, np.nan)
-        return mean.interval(self._level)
+        return mean.interval(self.totals.policy.confidence_level)
 
     @one_blas_thread()
     def _comparisons(self, rows: list[int], against: int) -> list[Comparison]:
         ratios: list[Relative | None] = [None] * len(rows)
         if self._better != "zero":
-            ratios = relatives(self.totals, rows, against, self._level)
+            ratios = relatives(self.totals, rows, against)
         means = self.totals.many(rows, against, -1.0)
         differences = [means[index] for index in range(len(rows))]
         return [
@@ -201,7 +209,8 @@ class Inference:
             return drivers, None
         # Where no experiment dominates, ten standard errors pass any cut-off without a new pass.
         left = abs(gap.estimate) * (1 - top[0][1])
-        if self._better != "zero" and gap.effective_experiments > 100 and left > 10 * gap.std_error:
+        sure = left > 10 * max(gap.std_error, *gap.reach(0.5))
+        if self._better != "zero" and gap.effective_experiments > 100 and sure:
             return drivers, True
         # Performance nearest zero is decided by the signs of both the difference and the sum.
         for factor in (-1.0, 1.0) if self._better == "zero" else (-1.0,):

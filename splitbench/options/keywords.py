@@ -42,6 +42,7 @@ class RunKeywords(ReadKeywords, total=False):
 
 class LeaderboardKeywords(RunKeywords, total=False):
     full_sample: bool | None
+    hindsight: bool | None
     sensitivity: bool | None
     curve: bool | None
 

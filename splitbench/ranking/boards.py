@@ -10,6 +10,7 @@ from splitbench.contract.errors import InputError, unknown_name
 from splitbench.contract.methodology import Kind
 from splitbench.contract.performance import Direction
 from splitbench.corpus.corpus import once_each
+from splitbench.inference.advice import Recommendation
 from splitbench.inference.means import Interval
 from splitbench.inference.standings import Comparison, Inference, Standing
 from splitbench.results import Result, plain
@@ -60,10 +61,18 @@ class CurvePoint:
 
 @attrs.frozen(kw_only=True)
 class Row(Standing):
-    """A methodology's standing at the board's α, and on the full sample if that was asked for."""
+    """A methodology's standing at the board's α, and whatever else was asked for.
+
+    Attributes
+    ----------
+    hindsight
+        Its comparison with the baseline on these very experiments, their true effects held fixed.
+        The rest is about future experiments.
+    """
 
     methodology: str
     full_sample: Standing | None = None
+    hindsight: Comparison | None = None
     returns: Returns | None = None
     sensitivity: tuple[Sensitivity, ...] = ()
     owner: str | None = None
@@ -112,12 +121,15 @@ class Board(Heading):
         The splitter's method and settings.
     rows
         Best first. Empty if nothing could be scored.
+    recommendation
+        What to use, wherever there are rows.
     """
 
     summary: str
     alpha: float
     per_experiment: bool
     rows: tuple[Row, ...]
+    recommendation: Recommendation | None = None
     curve: tuple[CurvePoint, ...] = ()
     inference: Inference | None = attrs.field(repr=False)
     full_sample_inference: Inference | None = attrs.field(repr=False)
@@ -174,6 +186,15 @@ class Leaderboard(Result):
         return pd.DataFrame([_line(board, row) for board in self.boards for row in board.rows])
 
 
+def _figures(comparison: Comparison, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
+    blank = dict.fromkeys(("estimate", "low", "high"))
+    return {
+        f"{prefix}{name}_{part}": value
+        for name in names
+        for part, value in (plain(getattr(comparison, name)) or blank).items()
+    }
+
+
 def _line(board: Board, row: Row) -> dict[str, Any]:
     about = ("corpus", "metric", "segment", "performance", "baseline", "alpha", "tests")
     line = {name: getattr(board, name) for name in (*about, "experiments")}
@@ -183,9 +204,11 @@ def _line(board: Board, row: Row) -> dict[str, Any]:
             continue
         for name in ("rank", "rank_low", "rank_high", "verdict", "effective_experiments"):
             line[prefix + name] = getattr(standing, name)
-        for name in ("performance", "difference", "relative"):
-            figures = plain(getattr(standing, name)) or dict.fromkeys(("estimate", "low", "high"))
-            line |= {f"{prefix}{name}_{part}": value for part, value in figures.items()}
+        line |= _figures(standing, prefix, ("performance", "difference", "relative"))
+    if row.hindsight is not None:
+        line["hindsight_verdict"] = row.hindsight.verdict
+        line |= _figures(row.hindsight, "hindsight_", ("difference", "relative"))
+    line["recommended"] = getattr(board.recommendation, "methodology", None) == row.methodology
     if row.returns is not None:
         line |= {f"return_{part}": value for part, value in plain(row.returns.total).items()}
         line |= {"launches": row.returns.launches, "naive_return": row.returns.naive}

@@ -104,7 +104,10 @@ def rank(specification: Specification) -> Leaderboard:
         along = [Condition(a) for a in sorted({main.alpha, *CURVE_ALPHAS}) if settings.curve]
         conditions = [main, *full, *varied, *along]
         prepared = prepare(job, [condition.alpha for condition in conditions])
-        boards += [_board(job, each, main, along) for each in score_boards(prepared, conditions)]
+        boards += [
+            _board(job, each, main, along)
+            for each in score_boards(prepared, conditions, settings.hindsight)
+        ]
         runs.append(job.describe(prepared.corpus))
     return Leaderboard(boards=tuple(boards), problems=jobs[0].catalog.problems, runs=tuple(runs))
 
@@ -118,6 +121,7 @@ def _board(job: Job, scored: ScoredBoard, main: Condition, along: list[Condition
         alpha=main.alpha,
         per_experiment=job.settings.per_experiment,
         rows=_rows(job, scored, inferences, main, full) if inferences else (),
+        recommendation=inferences[main].recommendation() if inferences else None,
         curve=tuple(
             CurvePoint(c.alpha, inferences[c].comparisons()) for c in along if c in inferences
         ),
@@ -136,6 +140,7 @@ def _rows(
     standings = inferences[main].standings()
     on_full = {} if full is None else standings if main == FULL_SAMPLE else full.standings()
     varied = {c.error_factor: i.comparisons() for c, i in inferences.items() if c.error_factor != 1}
+    hindsight = inferences[main].in_hindsight().comparisons() if job.settings.hindsight else {}
     returns = _returns(scored, on_full or standings, inferences[main])
     rows = []
     for name, standing in standings.items():
@@ -145,6 +150,7 @@ def _rows(
                 **attrs.asdict(standing, recurse=False),
                 methodology=name,
                 full_sample=on_full.get(name),
+                hindsight=hindsight.get(name),
                 returns=returns.get(name),
                 sensitivity=tuple(Sensitivity(f, found[name]) for f, found in varied.items()),
                 owner=entry.owner,

@@ -36,19 +36,22 @@ class ScoredBoard:
     @property
     def policy(self) -> IntervalPolicy:
         enough = len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
-        return IntervalPolicy(self.confidence_level, _too_heavy(self.tests, self.scorer), enough)
+        heavy = _too_heavy(self.tests, self.scorer)
+        return IntervalPolicy(self.confidence_level, heavy, enough, self.scorer.is_nonnegative)
 
     def inference(self, condition: Condition) -> Inference:
         return Inference(
             self.judged.scores[condition],
             better=self.scorer.function.better,
             baseline=self.baseline,
-            **attrs.asdict(self.policy),
+            policy=self.policy,
             label=self.tests.experiment_label,
         )
 
 
-def score_boards(prepared: Prepared, conditions: Sequence[Condition] = ()) -> Iterator[ScoredBoard]:
+def score_boards(
+    prepared: Prepared, conditions: Sequence[Condition] = (), hindsight: bool = False
+) -> Iterator[ScoredBoard]:
     """Yield each board of each metric and segment, under every condition or else at the job's α."""
     job, corpus = prepared.job, prepared.corpus
     conditions = list(dict.fromkeys(conditions or [Condition(job.settings.alpha)]))
@@ -62,7 +65,13 @@ def score_boards(prepared: Prepared, conditions: Sequence[Condition] = ()) -> It
     }
     for tests, splitter in prepared.with_splitters():
         found = score(
-            tests, splitter, prepared.pipelines, scorers, conditions, job.settings.timeout
+            tests,
+            splitter,
+            prepared.pipelines,
+            scorers,
+            conditions,
+            job.settings.timeout,
+            hindsight,
         )
         for scorer, baseline in job.lineup.boards:
             judged = found[scorers.index(scorer)]

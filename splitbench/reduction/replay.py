@@ -1,6 +1,6 @@
 """The splitter of a unit corpus, which replays what the reduction stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -48,6 +48,7 @@ class Folds(Splitter):
             "draws": self.plan.draws,
             "seed": self.plan.seed,
             "ladder": LADDER,
+            **super().describe(),
         }
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
@@ -74,6 +75,63 @@ class Folds(Splitter):
             label: view(*own[:, rows, tests.position]) for label, own in self.reduced.items()
         }
         yield Piece(view(estimate, variance), proxies, reduced)
+
+    def moved(
+        self, tests: Tests, alpha: float, shift: Floats, error_factor: float = 1.0
+    ) -> tuple[Tests, "Folds"]:
+        """Return a copy of the tests for each row of ``shift``, and the splitter of those.
+
+        Every estimate moves by the shift, and strays ``error_factor`` times as far in partitions.
+        """
+        return self._copies(tests, alpha, lambda _: shift, error_factor)
+
+    def redrawn(self, tests: Tests, alpha: float, most: int, share: float) -> tuple[Tests, "Folds"]:
+        """Return copies of the tests with fresh noise, ``most`` at most, and the splitter of those.
+
+        Estimates vary together over partitions as they would over samples, but for a factor. So
+        each partition's deviations, scaled to a ``share`` of the standard error, are one redraw.
+        """
+        rows = self.plan.rows(LADDER[0] if alpha == 1 else alpha)
+
+        def deviations(values: Floats) -> Floats:
+            chosen = values[rows, tests.position][:most]
+            centred: Floats = chosen - chosen.mean(axis=0)
+            return centred
+
+        spread = np.maximum(deviations(self.plain[0]).var(axis=0), LEAST_VARIANCE * tests.variance)
+        stretch = share * np.sqrt(tests.variance / spread)
+        return self._copies(tests, alpha, lambda values: deviations(values) * stretch, 1.0)
+
+    def _copies(
+        self, tests: Tests, alpha: float, shift_of: Callable[[Floats], Floats], error_factor: float
+    ) -> tuple[Tests, "Folds"]:
+        """Copies take the rounds of partitions in turn, and so differ by the luck of those too."""
+        shift, plan = shift_of(self.plain[0]), PartitionScheme.of([alpha], draws=1)
+        copy = np.arange(len(shift))
+        rows = []
+        for share in plan.alphas:
+            rounds, folds = self.plan.shape(share)
+            first = self.plan.rows(share).start + copy % rounds * folds
+            rows.append(first + np.arange(folds)[:, None])
+
+        def copied(fields: Floats, estimates: list[int]) -> Floats:
+            parts = [fields[:, index[..., None], tests.position] for index in rows]
+            for part in parts:
+                centre = part[estimates].mean(axis=1, keepdims=True)
+                part[estimates] += (error_factor - 1) * (part[estimates] - centre)
+                part[estimates] += shift_of(fields[0])
+            return np.concatenate(parts, axis=1).reshape(len(fields), -1, shift.size)
+
+        plain = copied(self.plain, [0, 4])
+        plain[5] *= error_factor**2
+        reduced = {label: copied(own, [0]) for label, own in self.reduced.items()}
+        copies = tests.copies((tests.estimate + shift).reshape(-1, 1))
+        whole = {}
+        for label, own in tests.reduced.items():
+            value = own.value + shift_of(self.reduced[label][0])
+            whole[label] = attrs.evolve(copies.reduced[label], value=value.ravel())
+        copies = attrs.evolve(copies, position=np.arange(shift.size), reduced=whole)
+        return copies, attrs.evolve(self, plan=plan, plain=plain, reduced=reduced)
 
     def _control_variate(self, alpha: float, excess: Floats) -> Floats | None:
         """A control variate: the other rounds' excess squared distance from proxy to estimate.

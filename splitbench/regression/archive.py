@@ -30,6 +30,7 @@ _START = 30 + len(MANIFEST)
 _MAKE = "Make one with splitbench record."
 #: Each of a board's mappings by methodology, with the prefix of its columns.
 _PREFIXES = {"scores": "score:", "refit": "refit:", "launches": "launch:"}
+_IMAGINED = ("unseen", "redrawn")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, RuntimeError)
 _WRONG_FIELDS = (LookupError, TypeError, ValueError, AttributeError)
 
@@ -62,7 +63,10 @@ def write_record(record: Record, path: Path) -> None:
             about_group["tests"] = add("tests", group.tests)
             for board, about in zip(group.boards, about_group["boards"], strict=True):
                 about["scores"] = add("scores", _score_columns(board))
-                about["null"] = add("null", board.null) if board.null else None
+                about["imagined"] = {
+                    "designs": {k: row.design for k, row in board.imagined.items()},
+                    **{part: add(part, _columns(board, part)) for part in _IMAGINED},
+                }
 
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         text = json.dumps(manifest, indent=1, allow_nan=False)
@@ -76,6 +80,11 @@ def _score_columns(board: StoredBoard) -> dict[str, Array]:
     for field, prefix in _PREFIXES.items():
         columns |= {prefix + label: values for label, values in getattr(board, field).items()}
     return columns
+
+
+def _columns(board: StoredBoard, part: str) -> dict[str, Array]:
+    found = {label: getattr(row, part) for label, row in board.imagined.items()}
+    return {label: values for label, values in found.items() if len(values)}
 
 
 def _parquet(columns: Mapping[str, Array]) -> memoryview:
@@ -136,7 +145,13 @@ def _record(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
                 if not finite or columns["test"].max() >= len(group["tests"]["key"]):
                     raise ValueError(f"{name} holds values that no run gives")
                 board |= {"test": columns["test"], "weight": columns["weight"]}
-                board["null"] = table(board["null"]) if board["null"] else {}
+                imagined = board.get("imagined", {"designs": {}})
+                parts = {part: table(imagined[part]) for part in _IMAGINED if imagined["designs"]}
+                board["imagined"] = {
+                    label: {"design": design}
+                    | {k: v[label] for k, v in parts.items() if label in v}
+                    for label, design in imagined["designs"].items()
+                }
                 for field, prefix in _PREFIXES.items():
                     own = (name for name in columns if name.startswith(prefix))
                     board[field] = {name.removeprefix(prefix): columns[name] for name in own}

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 import attrs
 import numpy as np
@@ -19,6 +20,8 @@ from splitbench.regression.stored import StoredBoard, StoredFunction
 from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import ROUNDING, Scores
 
+T = TypeVar("T")
+
 #: Made-up cases for a performance function. Estimates are in standard errors.
 _PROXIES = np.array([-7.3, -2.1, -0.6, 0.2, 0.9, 1.7, 3.4, 11.0])
 _ESTIMATES = np.array([-1.1, 0.8, -2.6, 0.0, 0.4, -0.3, 5.2, 6.1])
@@ -33,11 +36,6 @@ def scores_of(scored: ScoredBoard) -> Scores:
 def store(scored: ScoredBoard, tests: Fingerprint, timeout: float) -> StoredBoard:
     """Return the board as a record holds it. ``tests`` is its whole group."""
     scores = scores_of(scored)
-    null = (
-        {}
-        if scores.null_factor is None
-        else dict(zip(scores.names, scores.null_factor, strict=True))
-    )
     return StoredBoard(
         performance=scored.scorer.label,
         probe=tuple(_probe(scored.scorer, tests, timeout).tolist()),
@@ -46,7 +44,7 @@ def store(scored: ScoredBoard, tests: Fingerprint, timeout: float) -> StoredBoar
         scores=dict(zip(scores.names, scores.values, strict=True)),
         refit=scores.refit,
         launches=scored.judged.launches,
-        null={name: row for name, row in null.items() if np.isfinite(row).all()},
+        imagined={k: row for k, row in (scores.imagined or {}).items() if k in scores.names},
     )
 
 
@@ -111,6 +109,7 @@ def changes(
     for name in (judged.skipped.keys() - judged.failed.keys()) & stored.scores.keys():
         reason = f"is skipped, as it {judged.skipped[name]}"
         yield Change(methodology=name, status="failed", reason=reason)
+    refit = {name: values[order] for name, values in stored.refit.items()}
     for index, name in enumerate(scores.names):
         if name not in stored.scores:
             today = float(np.average(scores.values[index], weights=scores.weight))
@@ -120,8 +119,8 @@ def changes(
             scores,
             names=("then", "now"),
             values=np.stack([stored.scores[name][order], scores.values[index]]),
-            refit=_refit(stored.refit, scores.refit, name, order),
-            null_factor=_null_factor(stored.null.get(name), scores, index),
+            refit=_paired(refit, scores.refit, name),
+            imagined=_paired(stored.imagined, scores.imagined or {}, name),
         )
         change = compare(name, pair.take(kept), criteria, compared.experiment_label)
         if name in judged.launches:
@@ -131,22 +130,8 @@ def changes(
         yield change
 
 
-def _refit(
-    then: Mapping[str, Floats], now: Mapping[str, Floats], name: str, order: Array | slice
-) -> dict[str, Floats]:
-    """Both fits saw the same tests, so their noise is paired as the scores are."""
-    found = {"then": then[name][order]} if name in then else {}
-    return found | ({"now": now[name]} if name in now else {})
-
-
-def _null_factor(then: Floats | None, scores: Scores, index: int) -> Floats | None:
-    if then is None or scores.null_factor is None:
-        return None
-    now = scores.null_factor[index]
-    if len(then) == len(now):
-        return np.stack([then, now])
-    # Another release imagined other outcomes, so the two count as independent.
-    return np.diag([np.linalg.norm(then), np.linalg.norm(now)])
+def _paired(then: Mapping[str, T], now: Mapping[str, T], name: str) -> dict[str, T]:
+    return {when: rows[name] for when, rows in (("then", then), ("now", now)) if name in rows}
 
 
 def experiments_in(board: StoredBoard, tests: Fingerprint) -> int:

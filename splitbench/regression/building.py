@@ -98,7 +98,7 @@ class _Run:
         tests = {name: fingerprint(each) for name, each in prepared.groups.items()}
         stored: dict[GroupName, dict[str, StoredBoard]] = {}
         splittings = {}
-        for scored in score_boards(prepared):
+        for scored in score_boards(prepared, hindsight=True):
             failed = scored.judged.failed.keys() - job.lineup.unavailable.keys()
             if failed:
                 raise failure([f"{k} {scored.judged.failed[k]}" for k in sorted(failed)])

@@ -100,7 +100,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) ->
     for job, stored in rerun.jobs:
         selection = select(stored, prepare(job), share)
         corpus, scored = selection.prepared.corpus, {}
-        for board in score_boards(selection.prepared):
+        for board in score_boards(selection.prepared, hindsight=True):
             scored[board.tests.metric, board.tests.segment, board.scorer.label] = board
             skipped |= board.judged.skipped
         for group in stored.groups:

@@ -2,21 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import attrs
 import numpy as np
-from scipy import special
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.performance import Direction
-from splitbench.inference.means import Interval, Mean, Totals
-from splitbench.inference.relative import Relative, relatives
-from splitbench.policy import LEAST_RECORDED_SIZE, UNSEEN_EXPERIMENTS, IntervalPolicy
+from splitbench.inference.means import Interval, Totals
+from splitbench.inference.relative import Relative
+from splitbench.inference.standings import Comparison, Inference
+from splitbench.policy import LEAST_RECORDED_SIZE, IntervalPolicy
 from splitbench.regression.outcomes import FAILING, Change, Decisions, Mover, Status
 from splitbench.scoring.scores import ROUNDING, Scores
-
-Bounded = TypeVar("Bounded", Interval, Relative)
 
 #: The rows of the scores that are compared.
 THEN, NOW = 0, 1
@@ -51,24 +48,21 @@ def compare(
         nothing = Relative(0, 0, 0) if recorded else None
         return attrs.evolve(row, difference=Interval(0, 0, 0, 0), relative=nothing)
 
-    totals, level = Totals.of(pair, criteria.policy.heavy_tails), criteria.policy.confidence_level
+    inference = Inference(
+        pair, better=criteria.better, baseline=pair.names[THEN], policy=criteria.policy
+    )
+    totals = inference.totals
     size = abs(recorded) if abs(recorded) > totals.negligible else 0.0
-    mean = totals.mean(NOW, THEN, -1.0)
-    difference, ratio = mean.interval(level), None
-    if criteria.better == "zero":
-        difference, worse = _of_distances(totals, difference, level), math.copysign(1, today)
-    else:
-        (ratio,) = relatives(totals, [NOW], THEN, level)
-        worse = -1.0 if criteria.better == "higher" else 1.0
-    allowance = _allowance(worse * totals.contrast(NOW, THEN, -1.0), totals, mean, level)
-    difference = _stretched(difference, allowance, criteria.better)
+    found = _comparison(inference, criteria)
+    difference = found.difference
     least_loss, most_loss = _losses(difference, criteria)
 
     relative, most_share = None, math.inf
     if size:
         # The recorded size is an estimate too, and may have been lucky along with the change.
-        fixed = Relative(*np.array([difference.estimate, difference.low, difference.high]) / size)
-        unsure = _stretched(ratio, allowance / size, criteria.better) if ratio else fixed
+        ends = np.array([difference.estimate, difference.low, difference.high]) / size
+        fixed = Relative(*np.maximum(ends, -1.0 if criteria.policy.nonnegative else -np.inf))
+        unsure = found.relative or fixed
         relative = Relative(
             fixed.estimate, min(fixed.low, unsure.low), max(fixed.high, unsure.high)
         )
@@ -80,17 +74,29 @@ def compare(
     elif most_share <= criteria.share or most_loss <= criteria.amount:
         status = "equivalent"
     bounded = status in FAILING and math.isfinite(most_loss)
+    redrawn = np.isfinite(totals.redrawn).all()
     return attrs.evolve(
         row,
         status=status,
         difference=difference,
         relative=relative,
-        near_zero=not size > totals.mean(THEN).half_width(level),
-        effective_experiments=float(mean.effective_experiments),
+        near_zero=bool(totals.mean(THEN).p_value >= 1 - criteria.policy.confidence_level),
+        effective_experiments=found.effective_experiments,
+        hindsight=_comparison(inference.in_hindsight(), criteria) if redrawn else None,
         margin_needed=most_share if bounded and size else None,
         absolute_margin_needed=most_loss if bounded else None,
         movers=_movers(totals, pair.starts, criteria.better, label),
     )
+
+
+def _comparison(inference: Inference, criteria: Criteria) -> Comparison:
+    """As on a board, but bounded even under heavy tails, and by distance where zero is best."""
+    totals, names = inference.totals, inference.scores.names
+    if criteria.better == "zero":
+        difference = totals.difference_of_sizes(NOW, THEN)
+    else:
+        difference = totals.mean(NOW, THEN, -1.0).interval(criteria.policy.confidence_level)
+    return attrs.evolve(inference.compare(names[NOW], names[THEN]), difference=difference)
 
 
 def _losses(change: Interval | Relative, criteria: Criteria) -> tuple[float, float]:
@@ -99,44 +105,6 @@ def _losses(change: Interval | Relative, criteria: Criteria) -> tuple[float, flo
     if not criteria.policy.verdicts:
         low, high = min(low, -high), max(high, -low)
     return (-high, -low) if criteria.better == "higher" else (low, high)
-
-
-def _stretched(change: Bounded, by: float, better: Direction) -> Bounded:
-    if better == "higher":
-        return attrs.evolve(change, low=change.low - by)
-    return attrs.evolve(change, high=change.high + by)
-
-
-def _allowance(losses: Floats, totals: Totals, mean: Mean, level: float) -> float:
-    """How much further than Student's t the bound on a loss must reach.
-
-    A change often loses much on a few experiments, and a corpus that lacks its share of those shows
-    both a small loss and a small spread. So the bound takes the Cornish-Fisher term for skewness
-    towards loss, and makes room for further experiments as extreme as any seen.
-    """
-    residuals = totals.residuals(losses)
-    squares = residuals * residuals
-    if not squares.any():
-        return 0.0
-    # The expansion runs away at one degree of freedom, where t alone is already very wide.
-    quantile = special.stdtrit(max(mean.effective_experiments, 2), (1 + level) / 2)
-    skew = max(squares @ residuals / squares.sum(), 0.0) * (2 * quantile**2 + 1) / 6
-    return float(totals.unit * (skew + UNSEEN_EXPERIMENTS * np.sqrt(squares.max())))
-
-
-def _of_distances(totals: Totals, gap: Interval, level: float) -> Interval:
-    """Bound |now| − |then|, when neither sign need be certain.
-
-    It is at most the larger of ±now − sign(then)·then, and at least the smaller of
-    sign(now)·now ± then. By the triangle inequality it also lies within ±|now − then|.
-    """
-    total = totals.mean(NOW, THEN, 1.0).interval(level)
-    then, now = totals.means
-    high = max(gap.high, -total.low) if then >= 0 else max(-gap.low, total.high)
-    low = min(gap.low, total.low) if now >= 0 else min(-gap.high, -total.high)
-    reach = max(-gap.low, gap.high)
-    error = (gap if then * now >= 0 else total).std_error
-    return Interval(abs(now) - abs(then), error, max(low, -reach), min(high, reach))
 
 
 def _movers(

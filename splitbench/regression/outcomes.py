@@ -10,6 +10,7 @@ from splitbench.contract.errors import unknown_name
 from splitbench.contract.performance import Direction
 from splitbench.inference.means import Interval
 from splitbench.inference.relative import Relative
+from splitbench.inference.standings import Comparison
 from splitbench.ranking.boards import Absence
 from splitbench.results import Result, plain
 
@@ -61,7 +62,10 @@ class Change:
         Its performance on the recorded tests.
     difference, relative
         Today minus the record, and that over the recorded size. Where zero is best, it is the
-        difference of the distances from zero. Intervals reach further on the side of a loss.
+        difference of the distances from zero.
+    hindsight
+        The same on the recorded experiments alone, their true effects held fixed. It does not
+        bear on the status, and is None if the record is too old to hold what it needs.
     near_zero
         Whether the recorded performance cannot be told from zero.
     margin
@@ -80,6 +84,7 @@ class Change:
     relative: Relative | None = None
     near_zero: bool = False
     effective_experiments: float | None = None
+    hindsight: Comparison | None = None
     margin: float | None = None
     margin_needed: float | None = None
     absolute_margin_needed: float | None = None
@@ -198,6 +203,8 @@ def _line(board: CheckedBoard, row: Change) -> dict[str, Any]:
         if name in nested:
             parts = value or dict.fromkeys(attrs.fields_dict(nested[name]))
             line |= {f"{name}_{part}": figure for part, figure in parts.items()}
+        elif name == "hindsight":
+            line["hindsight_verdict"] = value and value["verdict"]
         elif name != "movers":
             line[name] = "; ".join(value) if name == "edits" else value
     return line

@@ -16,6 +16,7 @@ from splitbench.contract.performance import Direction
 from splitbench.contract.plugin import Origin, Plugin, spell
 from splitbench.ranking.groups import GroupName
 from splitbench.runs.registry import Entry
+from splitbench.scoring.scores import Imagined
 
 #: What put a methodology in the record: a registry's entry, the caller, or neither.
 Chooser: TypeAlias = Literal["registry", "argument", "default"]
@@ -94,8 +95,8 @@ class StoredBoard:
         The function's scores of a few made-up outputs, which show whether it has been changed.
     test
         Each scored test's row in the group's ``tests``.
-    null
-        For each rule, a vector whose inner products are covariances if every effect is zero.
+    imagined
+        Each methodology's scores on made-up tests. The first release stored none.
     """
 
     performance: str
@@ -105,7 +106,7 @@ class StoredBoard:
     scores: Mapping[str, Floats] = attrs.field(repr=False)
     refit: Mapping[str, Floats] = attrs.field(repr=False)
     launches: Mapping[str, Floats] = attrs.field(repr=False)
-    null: Mapping[str, Floats] = attrs.field(repr=False)
+    imagined: Mapping[str, Imagined] = attrs.field(repr=False)
 
     @property
     def by_label(self) -> dict[str, Any]:

@@ -100,6 +100,13 @@ class Settings:
         "report",
         command_line_default=True,
     )
+    hindsight: bool = option(
+        SWITCH,
+        "also compare on these very experiments, into each row's hindsight (default: on the "
+        "command line)",
+        "report",
+        command_line_default=True,
+    )
     sensitivity: bool = option(
         SWITCH,
         "each verdict if true standard errors are 10% smaller or larger (default: in HTML)",

@@ -13,10 +13,10 @@ from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
 from splitbench.scoring.crossfit import Fold, cross_fit
 from splitbench.scoring.evaluation import Evaluation
-from splitbench.scoring.null import null_blocks, null_factors
+from splitbench.scoring.imagined import MadeUpTests
 from splitbench.scoring.pipeline import Pipeline
 from splitbench.scoring.scorer import Scorer
-from splitbench.scoring.scores import ROUNDING, Scores
+from splitbench.scoring.scores import ROUNDING, Imagined, Scores
 from splitbench.scoring.skew import skew_allowance
 from splitbench.splitting.splitter import BLOCK_VALUES, Splitter
 
@@ -61,8 +61,12 @@ def score(
     scorers: Sequence[Scorer],
     conditions: Sequence[Condition],
     timeout: float | None = guard.DEFAULT_TIMEOUT,
+    hindsight: bool = False,
 ) -> list[BoardScores]:
-    """Score every pipeline with every scorer of its kind, under every condition."""
+    """Score every pipeline with every scorer of its kind, under every condition.
+
+    ``hindsight`` also measures the scores' noise, under the first condition.
+    """
     # Freeing one large array makes glibc keep freed blocks, instead of faulting them in anew.
     np.empty(32 * BLOCK_VALUES)
     pipelines = sorted(pipelines, key=lambda pipeline: pipeline.label)
@@ -101,13 +105,15 @@ def score(
                 for label, answer in evaluation.launches(block, splitter, rules).items():
                     launches[label][where] = answer.value
 
-        everyone = {**folds[0].unseen, **on_all}
-        rules = [everyone[label] for label in launches if evaluation.is_running(label)]
-        imagined = list(null_blocks(tests, splitter)) if rules else []
-        nulls = {
-            a: null_factors(imagined, a, rules, evaluation) for a in {c.alpha for c in splitters}
-        }
-        skew = skew_allowance(tests) if rules and splitter.assumes_normality else 0.0
+        made_up = MadeUpTests(
+            tests,
+            splitter,
+            Evaluation(scorers, timeout, dict(evaluation.failed), dict(evaluation.skipped)),
+            list({**folds[0].unseen, **on_all}.values()),
+            [fold for fold in folds if fold.index is not None],
+        )
+        imagined = made_up.imagine(list(dict.fromkeys(c.alpha for c in splitters)), hindsight)
+        skew = skew_allowance(tests) if launches and splitter.assumes_normality else 0.0
         return [
             _board_scores(
                 tests,
@@ -115,7 +121,7 @@ def score(
                 scorer,
                 {c: sheets[c, scorer] for c in splitters},
                 launches,
-                nulls,
+                imagined,
                 skew,
             )
             for scorer in scorers
@@ -153,7 +159,7 @@ def _board_scores(
     scorer: Scorer,
     sheets: Mapping[Condition, _Sheet],
     launches: Mapping[str, Floats],
-    nulls: Mapping[float, Mapping[tuple[str, Scorer], Floats]],
+    imagined: Mapping[float, Mapping[tuple[str, Scorer], Imagined]],
     skew: float,
 ) -> BoardScores:
     labels = list(next(iter(sheets.values())).rows)
@@ -182,7 +188,6 @@ def _board_scores(
         refit = {k: finish(sheet.rows[k] - seen) for k, seen in sheet.on_all.items() if k in names}
         for name in names:
             finish(sheet.rows[name])
-        null = [nulls[condition.alpha].get((name, scorer)) for name in names]
         scores[condition] = Scores(
             names=names,
             values=sheet.values
@@ -192,7 +197,7 @@ def _board_scores(
             weight=weight,
             scale=scale if times is None else scale * times,
             refit=refit,
-            null_factor=_stacked(null, condition.error_factor / weight.sum()),
+            imagined={k: row for (k, by), row in imagined[condition.alpha].items() if by is scorer},
             allowance=allowance,
         )
     decided = {name: launches[name] for name in names if name in launches}
@@ -205,10 +210,3 @@ def _board_scores(
         skipped=skipped,
         failed=failed,
     )
-
-
-def _stacked(rows: Sequence[Floats | None], factor: float) -> Floats | None:
-    known = next((row for row in rows if row is not None), None)
-    if known is None:
-        return None
-    return factor * np.array([known * np.nan if row is None else row for row in rows])

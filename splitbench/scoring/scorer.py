@@ -106,6 +106,16 @@ class Scorer:
         values = guard.call(self.instance.ideal, outputs, effects, timeout=timeout)
         return abs(float(np.dot(values, [1, -1, -1, 1])))
 
+    @property
+    def is_nonnegative(self) -> bool:
+        """Whether performance is a loss that is zero for a perfect estimate and else positive."""
+        estimate, effect = np.array([[-2, -2, -2, 0, 1, 1, 1], [-3, -2, 1, 0, -1, 1, 4]], float)
+        with contextlib.suppress(*_BROKEN):
+            output = self.output.made_up(estimate, estimate, np.ones(len(effect)))
+            ideal = guard.call(self.instance.ideal, output, effect, timeout=guard.DEFAULT_TIMEOUT)
+            return np.array_equal(np.sign(ideal), estimate != effect)
+        return False
+
     def scale(self, tests: Tests, timeout: float | None) -> Floats:
         """The size of a score that misses by a standard error or two, whoever is on the board."""
         error = np.sqrt(tests.variance)

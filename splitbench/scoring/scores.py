@@ -12,6 +12,29 @@ ROUNDING = 1e-9
 
 
 @attrs.frozen(eq=False, kw_only=True)
+class Imagined:
+    """How one methodology scores on made-up copies of the corpus's tests.
+
+    Attributes
+    ----------
+    design
+        Identifies the copies. Two methodologies can be compared where theirs is the same.
+    unseen
+        Its mean score if every test had one z-score, for each of some beyond those seen.
+    redrawn
+        Its row of a matrix F such that FFᵀ is the covariance of the mean scores when the true
+        effects are held fixed. Empty unless hindsight was asked for.
+    error_slope
+        The change in its mean score for each unit of (true ÷ reported standard error)².
+    """
+
+    design: int
+    unseen: Floats
+    redrawn: Floats = attrs.field(factory=lambda: np.empty(0))
+    error_slope: float = np.nan
+
+
+@attrs.frozen(eq=False, kw_only=True)
 class Scores:
     """One unbiased score for each of M methodologies on each of T tests.
 
@@ -29,11 +52,13 @@ class Scores:
         The natural size of each test's scores, against which rounding is judged.
     refit
         For each fitted methodology, its cross-fitted scores minus those of a fit on all data.
-    null_factor
-        For rules, the M × K matrix F such that FFᵀ is the covariance that the means would have if
-        every effect were zero. A row is NaN where that is unknown.
+    imagined
+        For each methodology that could be run on made-up tests, how it scored. None where the
+        scores are not those of a sample of experiments.
     allowance
         A standard error for possible bias, added to that of every mean and difference.
+    error_variance
+        The variance of the measured (true ÷ reported standard error)², where it is measured.
     """
 
     names: tuple[str, ...] = attrs.field(converter=tuple[str, ...])
@@ -48,12 +73,9 @@ class Scores:
         default=attrs.Factory(lambda self: np.abs(self.values).max(axis=0), takes_self=True)
     )
     refit: Mapping[str, Floats] = attrs.field(factory=dict)
-    null_factor: Floats | None = None
+    imagined: Mapping[str, Imagined] | None = None
     allowance: float = 0.0
-
-    @property
-    def null_covariance(self) -> Floats | None:
-        return None if self.null_factor is None else self.null_factor @ self.null_factor.T
+    error_variance: float = 0.0
 
     def take(self, tests: Integers) -> "Scores":
         """Return the scores of these tests, which are whole experiments, in rising order."""
@@ -66,6 +88,7 @@ class Scores:
             weight=self.weight[tests],
             scale=self.scale[tests],
             refit={name: values[tests] for name, values in self.refit.items()},
+            imagined=self.imagined and {},
         )
 
     def by_experiment(self, per_test: Floats) -> Floats:

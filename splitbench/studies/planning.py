@@ -212,7 +212,7 @@ class _Pilot:
     def of(cls, totals: Totals, row: int, baseline: int, level: float, goal: Power) -> "_Pilot":
         mean = totals.mean(row, baseline, -1.0)
         errors = totals.residuals(totals.contrast(row, baseline, -1.0))
-        skewness = float(errors**2 @ errors / mean.squares**1.5) if mean.squares else 0.0
+        skewness = float(errors**2 @ errors / mean.sum_squares**1.5) if mean.sum_squares else 0.0
         if mean.p_value < 1 - level:
             return cls(mean, skewness * math.copysign(1, mean.estimate), level, goal.power)
         return cls(mean, -abs(skewness), level, goal.power)  # the harder direction
@@ -222,16 +222,17 @@ class _Pilot:
         shrink = self.mean.experiments / experiments
         # However heavy the tails, a small corpus shows a few effective experiments.
         effective = self.mean.effective_experiments / shrink + 2 * max(1 - 1 / shrink, 0)
-        squares = self.mean.squares * shrink
+        squares = self.mean.sum_squares * shrink
         mean = attrs.evolve(
             self.mean,
             experiments=experiments,
-            squares=squares,
-            fourths=squares**2 / effective,
+            sum_squares=squares,
+            sum_fourth_powers=squares**2 / effective,
             added_variance=self.mean.added_variance * shrink,
-            null_variance=self.mean.null_variance * shrink,
+            kish_size=self.mean.kish_size / shrink,
         )
-        half, error = float(mean.half_width(self.level)), float(mean.std_error)
+        # The end that must clear zero is the one on the other side from the difference.
+        half, error = float(mean.reach(self.level)[int(mean.estimate < 0)]), float(mean.std_error)
         # The interval's width varies too. Outliers that oppose the difference cut the estimate and
         # widen the interval at once, so its near end is noisier than the estimate alone.
         skewness = math.copysign(

@@ -9,7 +9,7 @@ import splitbench as sb
 from splitbench.inference.pairs import _holm_cutoffs
 from splitbench.inference.standings import Inference
 from splitbench.scoring.scores import Scores
-from tests.simulations.limits import skewed_a_a_tests
+from tests.simulations.limits import corpus_of, skewed_a_a_tests, tied_weights, verdict_rates
 
 
 def infer(rows, better="higher", **fields):
@@ -164,11 +164,44 @@ def test_a_verdict_that_rests_on_one_experiment_does_not_survive():
     assert infer({"a": np.zeros(3), "b": [1.0, 1.2, 1.25]}).standings()["b"].survives is False
 
 
-def test_a_rule_that_rarely_launches_is_as_uncertain_as_under_no_effect(rng):
+def test_a_rule_that_never_launched_may_meet_what_the_corpus_lacks():
     """No test here comes near the threshold, so the scores alone show almost no variance."""
     corpus = pd.DataFrame({"estimate": np.linspace(-1, 1.8, 100), "std_error": 1.0})
     found = sb.leaderboard(corpus, ["significant:z=3"]).boards[0]["significant:z=3"].performance
-    x, root = rng.standard_normal(2_000_000), 1 / 3
-    u = (x - 3 / np.sqrt(0.9)) / root
-    under_null = np.std(x * stats.norm.cdf(u) - stats.norm.pdf(u) / root) / 10
-    assert found.std_error == pytest.approx(under_null, rel=0.1)
+    # Three in a hundred might have twice the z-score that a hundred tests reach by chance.
+    unseen = (1 - 0.05**0.01) * 2 * stats.norm.isf(0.5 / 101)
+    assert found.high == pytest.approx(unseen, rel=0.1)
+    assert -found.high / 10 < found.low < found.estimate
+
+
+@pytest.mark.parametrize("size", [10, 30])
+def test_a_true_tie_gets_no_verdict_from_a_corpus_without_its_rare_effects(rng, size):
+    names = tied_weights("equal errors")
+    now, students_alone = verdict_rates(names, "equal errors", size, 0.95, 40, rng)
+    assert now <= 0.07 < students_alone
+
+
+def test_unseen_experiments_cost_no_power_in_a_large_normal_corpus(rng):
+    names = tied_weights("equal errors", gap=0.05)
+    now, students_alone = verdict_rates(names, "equal errors", 1000, 0.0, 20, rng)
+    assert 0 < now == students_alone < 1
+
+
+def test_lopsided_intervals_agree_with_their_p_values(rng):
+    seen = set()
+    for size in range(40, 200, 8):
+        corpus = corpus_of(rng, size, 0.0)
+        for row in sb.leaderboard(corpus, ["shrinkage"], hindsight=True, nodes=12).boards[0].rows:
+            for found in (row, row.hindsight) if row.verdict != "baseline" else ():
+                ends = (found.difference, found.relative)
+                answers = {found.p_value < 0.05, *(end.low * end.high > 0 for end in ends)}
+                assert answers == {found.verdict != "unclear"}
+                seen |= answers
+    assert seen == {True, False}
+
+
+def test_squared_error_falls_by_no_more_than_all_of_it():
+    corpus = pd.DataFrame({"estimate": np.linspace(-0.3, 0.3, 50), "std_error": 1.0})
+    row = sb.leaderboard(corpus, ["shrinkage:weight=0"]).boards[0]["shrinkage:weight=0"]
+    assert row.performance.estimate < 0
+    assert (row.relative.low, row.relative.estimate) == (-1, -1)

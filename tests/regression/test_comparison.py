@@ -79,20 +79,32 @@ def test_tests_of_one_experiment_count_once():
     assert attrs.astuple(first.difference) == pytest.approx(attrs.astuple(second.difference))
 
 
-def test_a_rule_that_never_fired_has_not_shown_its_variance(tmp_path):
-    """Its interval is as wide as under no effects, though the recorded rule is not run again."""
+def test_a_rule_that_never_fired_has_not_shown_what_it_could_lose(tmp_path):
+    """Unseen experiments are allowed for, though the recorded rule is not run again."""
     table = {"estimate": np.linspace(-1.5, 1.5, 200), "std_error": np.ones(200)}
 
     def gate(z):
         return sb.decision_rule(lambda split: split.estimate > z * split.std_error, name="gate")
 
-    sb.record(table, tmp_path / "r", methodologies=gate(2))
-    row = sb.check(table, tmp_path / "r", methodologies=gate(2.5))["gate"]
-    z = np.linspace(-6, 6, 1201)
-    edges = (z - np.array([[2], [2.5]]) / np.sqrt(0.9)) * 3
-    then, now = z * stats.norm.cdf(edges) - 3 * stats.norm.pdf(edges)
-    variance = np.average((now - then) ** 2, weights=stats.norm.pdf(z))
-    assert row.difference.std_error == pytest.approx(np.sqrt(variance / 200), rel=0.15)
+    sb.record(table, tmp_path / "r", methodologies=gate(2.5))
+    row = sb.check(table, tmp_path / "r", methodologies=gate(9))["gate"]
+    # If one test in 200 had an effect of 4, as is quite possible, so much would be lost.
+    assert row.difference.low < -4 * stats.norm.cdf(4 * 0.9**0.5 - 2.5) / 200
+    assert row.status == "inconclusive"
+
+
+def test_a_check_has_the_hindsight_of_a_board(tmp_path):
+    table = sb.simulate(experiments=60, seed=1)
+
+    def ours(weight, name="ours"):
+        return sb.estimator(lambda split: weight * split.estimate, name=name)
+
+    sb.record(table, tmp_path / "r", methodologies=ours(1))
+    row = sb.check(table, tmp_path / "r", methodologies=ours(0.5))["ours"]
+    board = sb.leaderboard(table, [ours(0.5)], hindsight=True).boards[0]
+    assert (row.status, row.hindsight.verdict) == ("inconclusive", "better")
+    on_board = board["ours"].hindsight.difference
+    assert attrs.astuple(row.hindsight.difference) == pytest.approx(attrs.astuple(on_board))
 
 
 def test_launching_another_arm_is_one_flip():

@@ -42,7 +42,7 @@ def test_the_change_is_the_leaderboards_paired_difference(project):
     board = sb.leaderboard("tests.csv", [new], baseline=old, nodes=32).boards[0]
     for part in ("estimate", "std_error", "low"):
         assert row["difference"][part] == pytest.approx(getattr(board[new].difference, part))
-    assert row["difference"]["high"] > board[new].difference.high
+    assert row["difference"]["high"] == pytest.approx(board[new].difference.high)
 
     # E[(w·training − proxy)² − variance] in closed form, given each test's estimate.
     estimate, variance = project.tests["estimate"], project.tests["std_error"] ** 2

@@ -116,11 +116,8 @@ def paired_scores(population, edits, count, runs, rng):
 
 def _rows(scores, names):
     rows = [scores.names.index(name) for name in names]
-    null = None if scores.null_factor is None else scores.null_factor[rows]
     refit = {name: scores.refit[name] for name in names if name in scores.refit}
-    return attrs.evolve(
-        scores, names=names, values=scores.values[rows], refit=refit, null_factor=null
-    )
+    return attrs.evolve(scores, names=names, values=scores.values[rows], refit=refit)
 
 
 def pass_rates(population, edits, margins, count, runs, rng):

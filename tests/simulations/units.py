@@ -16,6 +16,7 @@ import numpy as np
 
 import splitbench as sb
 from splitbench.inference.standings import Inference
+from splitbench.policy import IntervalPolicy
 from splitbench.ranking.groups import prepare
 from splitbench.runs.jobs import jobs_for
 from splitbench.scoring.engine import Condition, score
@@ -101,14 +102,12 @@ def scored(frame, alphas, candidates=PLAYERS, functions=FUNCTIONS, splitter=None
 def joined(parts):
     """One board's pools, side by side."""
     first, count = parts[0], sum(part.scores.shape[1] for part in parts)
-    null = first.found.null_factor
     found = attrs.evolve(
         first.found,
         values=np.hstack([part.scores for part in parts]),
         scale=np.concatenate([part.found.scale for part in parts]),
         starts=np.arange(count),
         weight=np.ones(count),
-        null_factor=None if null is None else null * np.sqrt(first.scores.shape[1] / count),
     )
     return first._replace(found=found, ideals=np.hstack([part.ideals for part in parts]))
 
@@ -123,7 +122,7 @@ def closed_forms(outcome, units, alpha, sigma=1):
 
 def coverage(pool, known, size, corpora, rng):
     """Return how often each kind of interval covers, by methodology, and the false verdicts."""
-    names, null, count = pool.found.names, pool.found.null_factor, pool.scores.shape[1]
+    names, count = pool.found.names, pool.scores.shape[1]
     means = dict(zip(names, pool.scores.mean(axis=1), strict=True))
     withheld = pool.heavy and pool.function.kind == "estimator"
     sign = 1 if pool.function.better == "higher" else -1
@@ -136,9 +135,8 @@ def coverage(pool, known, size, corpora, rng):
             scale=pool.found.scale[drawn],
             starts=np.arange(size),
             weight=np.ones(size),
-            null_factor=None if null is None else null * np.sqrt(count / size),
         )
-        settings = {"better": pool.function.better, "heavy_tails": withheld}
+        settings = {"better": pool.function.better, "policy": IntervalPolicy(heavy_tails=withheld)}
         board = Inference(scores, baseline=pool.baseline, **settings).standings()
         wrong = False
         for name, row in board.items():

@@ -215,6 +215,7 @@ def _table(board: CheckedBoard) -> Table:
     columns = [
         Column("Methodology"),
         Column("Status"),
+        Column("In hindsight", drop=3),
         Column("Recorded", "right", drop=1),
         Column("Today", "right", drop=2),
         Column(f"Change ({numbers.level(board.confidence_level)} interval)"),
@@ -224,6 +225,7 @@ def _table(board: CheckedBoard) -> Table:
         (
             row.methodology,
             Cell(row.status, _TONES.get(row.status)),
+            row.hindsight.verdict if row.hindsight else "",
             "" if row.recorded is None else numbers.number(row.recorded),
             "" if row.today is None else numbers.number(row.today),
             change_of(board, row) if row.difference and row.status != "unchanged" else "",
@@ -231,7 +233,8 @@ def _table(board: CheckedBoard) -> Table:
         )
         for row in board.rows
     ]
-    hidden = [c for c, shown in zip(columns[4:], (has_change, has_flips), strict=True) if not shown]
+    shown = {2: any(row.hindsight for row in board.rows), 5: has_change, 6: has_flips}
+    hidden = [columns[place] for place, has in shown.items() if not has]
     return Table(columns, rows).keeping(lambda column: column not in hidden)
 
 
@@ -272,10 +275,18 @@ def _details(row: Change) -> Section:
     )
     said = [
         f"The change is {numbers.interval(row.difference)}.",
+        _in_hindsight(row),
         flips_of(row.decisions) if row.decisions else "",
         advice(row),
     ]
     return Section(f"{row.methodology}: {row.status}", [table], " ".join(filter(None, said)))
+
+
+def _in_hindsight(row: Change) -> str:
+    if row.hindsight is None:
+        return ""
+    change = numbers.interval(row.hindsight.difference)
+    return f"In hindsight, on these very experiments, it is {change}: {row.hindsight.verdict}."
 
 
 def advice(row: Change) -> str:

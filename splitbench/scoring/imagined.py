@@ -1,0 +1,270 @@
+"""Score methodologies on made-up copies of some tests, for what their scores alone cannot show.
+
+Moved beyond every z-score that was seen, copies show what an unseen experiment could cost. Redrawn
+around their own estimates, they are a parametric bootstrap of the noise with true effects held
+fixed. With larger errors than were reported, they show how far a result leans on those.
+"""
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import attrs
+import numpy as np
+from scipy import special
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.corpus.tests import Tests, run_members
+from splitbench.policy import REDRAW_SHARE, unseen_z
+from splitbench.reduction.replay import Folds
+from splitbench.scoring.crossfit import Fold
+from splitbench.scoring.evaluation import Evaluation
+from splitbench.scoring.pipeline import FittedPipeline
+from splitbench.scoring.scorer import Scorer
+from splitbench.scoring.scores import Imagined
+from splitbench.splitting.joint import correlate, is_scalar, random_vectors
+from splitbench.splitting.normal import Normal
+from splitbench.splitting.splitter import Splitter
+from splitbench.storage import keys
+
+#: How many decisions stand for the corpus: for an unseen experiment, and for the rest.
+_FEW, _MANY = 24, 160
+_UNSEEN_STEPS = np.linspace(0, 1, 7)
+_REDRAWN_Z = np.linspace(-3.5, 3.5, 11)
+_REDRAWS = 32
+
+Rows: TypeAlias = dict[tuple[str, Scorer], Floats]
+
+
+@attrs.frozen(eq=False)
+class Sample:
+    """The tests of some of a corpus's decisions.
+
+    Attributes
+    ----------
+    stands_for
+        The inverse of each one's chance of being chosen.
+    index
+        Each one's place among all tests.
+    """
+
+    tests: Tests
+    stands_for: Floats
+    index: Integers
+
+    @classmethod
+    def of(cls, tests: Tests, count: int, salt: int = 0) -> Self:
+        """Draw a priority sample, as in Duffield, Lund and Thorup, "Priority Sampling".
+
+        A decision's priority is its share of the variance of a score in units of 1, τ and τ².
+        """
+        starts = tests.decision_starts
+        variance = tests.variance / tests.variance.max()
+        size, noise = (tests.weight / tests.weight.max()) ** 2, np.zeros(len(tests))
+        for factor in (1.0, variance, variance * (1 + tests.estimate**2 / tests.variance)):
+            size = size * factor
+            noise += size / size.sum()
+        if len(starts) < len(tests):
+            noise = np.add.reduceat(noise, starts)
+        chosen, threshold = np.flatnonzero(noise > 0), 0.0
+        if len(chosen) > count:
+            priority = noise / keys.uniform(keys.mix(tests.key[starts], salt))
+            last, *rest = np.argpartition(priority, -count - 1)[-count - 1 :]
+            chosen, threshold = np.array(rest), priority[last]
+        chosen = chosen[np.argsort(tests.key[starts[chosen]], kind="stable")]
+        stands_for = np.maximum(threshold / noise[chosen], 1.0)
+        stands_for *= noise.sum() / (stands_for @ noise[chosen])
+        members = run_members(starts, len(tests), chosen)
+        sample = tests.take(members)
+        # Apart from their siblings, decisions must not look like one experiment to a block.
+        each = np.repeat(np.arange(len(chosen)), sample.arms[sample.decision_starts])
+        sample = attrs.evolve(sample, experiment=each)
+        return cls(sample, stands_for[each], members)
+
+    def thinned(self, count: int) -> Self:
+        """Sample again from this sample, which spares a second pass over a large corpus."""
+        fewer = self.of(
+            attrs.evolve(self.tests, weight=self.tests.weight * self.stands_for), count, 1
+        )
+        kept = self.take(fewer.index)
+        return attrs.evolve(kept, stands_for=kept.stands_for * fewer.stands_for)
+
+    def take(self, index: Array | slice) -> Self:
+        return type(self)(self.tests.take(index), self.stands_for[index], self.index[index])
+
+
+def _dependence(tests: Tests, index: Integers) -> Floats:
+    """1 + Σ|ρ| over an experiment's other decisions: the most that they multiply one's variance.
+
+    Functions of two normal estimates correlate no more than the estimates do (Gebelein's
+    inequality). Their correlation is known where they share one control, and else counts as 1.
+    """
+    starts, control = tests.starts, tests.control_variance
+    if len(starts) == len(tests):
+        return np.ones(len(index))
+    experiment = np.searchsorted(starts, index, side="right") - 1
+    most: Floats = np.add.reduceat(1 / tests.arms, starts)[experiment]
+    if control is None or tests.turns is not None or tests.arms.max() > 1:
+        return most
+    shared = np.minimum.reduceat(control, starts) == np.maximum.reduceat(control, starts)
+    root = np.sqrt(control / tests.variance)
+    others = np.add.reduceat(root, starts)[experiment] - root[index]
+    return np.where(shared[experiment], 1 + root[index] * others, most)
+
+
+@attrs.frozen(eq=False, slots=False)
+class MadeUpTests:
+    """Scores made-up tests. A methodology that fails on them loses its ``Imagined``, and no more.
+
+    Attributes
+    ----------
+    on_all, folds
+        Every methodology, fitted on all experiments; and the folds, if there is any fitting.
+    """
+
+    tests: Tests
+    splitter: Splitter
+    evaluation: Evaluation
+    on_all: Sequence[FittedPipeline]
+    folds: Sequence[Fold]
+
+    def imagine(
+        self, alphas: Sequence[float], hindsight: bool
+    ) -> dict[float, dict[tuple[str, Scorer], Imagined]]:
+        """Return what is found at each α. Only the first has more than the unseen experiments."""
+        many, z = Sample.of(self.tests, _MANY), _unseen_z_scores(self.tests)
+        few = many.thinned(_FEW)
+        rounded = np.append(many.tests.estimate, z).astype(np.float32)
+        design = zlib.crc32(many.tests.key.tobytes() + rounded.tobytes())
+        found = {
+            alpha: {
+                key: Imagined(design=design, unseen=row)
+                for key, row in self._means(few, alpha, z).items()
+            }
+            for alpha in alphas
+        }
+        first, main = alphas[0], found[alphas[0]]
+        plain, noisier = (self._means(many, first, None, f) for f in (1.0, math.sqrt(2)))
+        redrawn = self._redrawn(many, first) if hindsight else {}
+        for key in main.keys() & plain.keys() & noisier.keys():
+            slope = float(noisier[key][0] - plain[key][0])
+            own = redrawn.get(key, np.empty(0))
+            main[key] = attrs.evolve(main[key], error_slope=slope, redrawn=own)
+        return found
+
+    def _means(self, sample: Sample, alpha: float, z: Floats | None, factor: float = 1.0) -> Rows:
+        """The mean scores with every z-score as it is, or at each of ``z`` in turn."""
+        parts = []
+        for block in self._blocks(sample):
+            tests = block.tests
+            shift = np.zeros((1 if z is None else len(z), len(tests), len(tests.metrics)))
+            if z is not None:
+                shift[..., 0] = np.outer(z, np.sqrt(tests.variance)) - tests.estimate
+            if isinstance(self.splitter, Folds):
+                copies, splitter = self.splitter.moved(tests, alpha, shift[..., 0], factor)
+            else:
+                copies = _moved(tests, shift)
+                splitter = self.splitter.approximation().with_errors(factor) or self.splitter
+            found = self._parts(block, copies, splitter, alpha, self.on_all)
+            parts.append({key: part @ block.stands_for for key, part in found.items()})
+        # The sample's own total of weights makes a score that is constant come out exactly.
+        tests = sample.tests
+        share = sample.stands_for @ (tests.weight / tests.arms) / self.total_weight
+        return {key: np.sum(rows, axis=0) / share for key, rows in _in_all(parts)}
+
+    def _redrawn(self, sample: Sample, alpha: float) -> Rows:
+        """Each methodology's row of F, with a column for each redraw of each decision."""
+        fixed = [fitted for fitted in self.on_all if not fitted.pipeline.fits]
+        parts = []
+        for block in self._blocks(sample):
+            copies, splitter, probability = self._redraws(block.tests, alpha)
+            found = self._parts(block, copies, splitter, alpha, fixed)
+            # Each test is scored by the fit that has not seen it, as on the board.
+            learned: Rows = {}
+            for fold in self.folds:
+                learners = [fitted for fitted in fold.unseen.values() if fitted.pipeline.fits]
+                if (own := np.isin(block.index, fold.index)).any():
+                    subset = copies.take(np.tile(own, len(probability)))
+                    scored = self._parts(block.take(own), subset, splitter, alpha, learners)
+                    for key, part in scored.items():
+                        blank = np.full((len(probability), len(own)), np.nan)
+                        learned.setdefault(key, blank)[:, own] = part
+            starts = block.tests.decision_starts
+            factor = block.stands_for[starts] * _dependence(self.tests, block.index[starts])
+            spread = np.sqrt(np.outer(probability, factor)) / REDRAW_SHARE
+            totals = {key: np.add.reduceat(p, starts, 1) for key, p in (found | learned).items()}
+            parts.append({k: ((t - probability @ t) * spread).ravel() for k, t in totals.items()})
+        return {key: np.concatenate(rows) for key, rows in _in_all(parts)}
+
+    def _redraws(self, tests: Tests, alpha: float) -> tuple[Tests, Splitter, Floats]:
+        """Copies of a block with fresh noise, their splitter, and each copy's probability."""
+        splitter = self.splitter
+        if isinstance(splitter, Folds):
+            copies, splitter = splitter.redrawn(tests, alpha, _REDRAWS, REDRAW_SHARE)
+            count = len(copies) // len(tests)
+            return copies, splitter, np.full(count, 1 / count)
+        if is_scalar(tests):
+            probability = special.softmax(-(_REDRAWN_Z**2) / 2)
+            shift = np.outer(_REDRAWN_Z, np.sqrt(tests.variance))
+        else:
+            z, probability = random_vectors(tests, _REDRAWS, seed=1)
+            shift = correlate(tests.as_experiments().joint_covariance, z)
+        # Random splits add noise of their own, which copies have too.
+        if isinstance(splitter, Normal) and splitter.draws:
+            splitter = attrs.evolve(splitter, draws=min(splitter.draws, 4 * _REDRAWS))
+        else:
+            splitter = splitter.approximation()
+        shift = REDRAW_SHARE * shift.reshape(len(probability), len(tests), -1)
+        return _moved(tests, shift), splitter, probability
+
+    def _blocks(self, sample: Sample) -> Iterator[Sample]:
+        return map(sample.take, self.splitter.approximation().blocks(sample.tests))
+
+    def _parts(
+        self,
+        block: Sample,
+        copies: Tests,
+        splitter: Splitter,
+        alpha: float,
+        runners: Sequence[FittedPipeline],
+    ) -> Rows:
+        """Each copy's part of the mean score, copies × tests."""
+        weight, arms = block.tests.weight / self.total_weight, block.tests.arms
+        found = self.evaluation.score_block(copies, splitter, alpha, runners)
+        return {
+            (fitted.pipeline.label, scorer): scores.reshape(-1, len(weight))
+            * (weight if scorer.output.decides else weight / arms)
+            for (fitted, scorer), scores in found.items()
+        }
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(np.sum(self.tests.weight / self.tests.arms))
+
+
+def _in_all(parts: Sequence[Rows]) -> Iterator[tuple[tuple[str, Scorer], list[Floats]]]:
+    for key in parts[0]:
+        if all(key in part for part in parts):
+            yield key, [part[key] for part in parts]
+
+
+def _moved(tests: Tests, shift: Floats) -> Tests:
+    """One copy of the tests for each row of ``shift``, which is copies × tests × metrics."""
+    estimates = tests.as_experiments().estimates.reshape(shift.shape[1:]) + shift
+    return tests.copies(estimates.reshape(-1, shift.shape[2]))
+
+
+def _unseen_z_scores(tests: Tests) -> Floats:
+    """From the lowest and highest z-scores seen, outwards to the most that is allowed for.
+
+    A test that weighs less than average counts for less: a large z there says little of the rest.
+    """
+    size = tests.weight * tests.variance
+    z = tests.estimate * np.sqrt(np.minimum(size / size.mean(), 1) / tests.variance)
+    seen, experiments = np.array([[z.min()], [z.max()]]), len(tests.starts)
+    by_chance = -special.ndtri(0.5 / (experiments + 1))
+    far = unseen_z(max(np.abs(seen).max(), by_chance), experiments) * np.array([[-1], [1]])
+    steps: Floats = seen + (far - seen) * _UNSEEN_STEPS
+    return steps.ravel()
