@@ -24,7 +24,6 @@ from splitbench.storage.urls import public
 
 if TYPE_CHECKING:
     from splitbench.corpus.corpus import Corpus
-    from splitbench.corpus.units import UnitCorpus
 
 #: With looks, this board stands beside that of launch value.
 SAMPLE_USED = "sample-used"
@@ -39,7 +38,7 @@ class Job(CorpusSpecification):
     choices: Choices
     registry: Registry
 
-    def describe(self, corpus: "Corpus | UnitCorpus") -> dict[str, Any]:
+    def describe(self, corpus: "Corpus") -> dict[str, Any]:
         """What a reader needs to run this job again."""
         sources = [s for s in as_list(self.source) if isinstance(s, str | os.PathLike)]
         origins = {plugin.origin for plugin in self.lineup.plugins}
