@@ -133,6 +133,10 @@ class ReadOptions:
         metavar="[A,B=]R",
     )
     sheet: str | None = option(TEXT, "the sheet of a workbook", "file", metavar="NAME")
+    table: str | None = option(TEXT, "the table or view of a database", "file", metavar="NAME")
+    query: str | None = option(
+        TEXT, "a SELECT statement to read from a database", "file", metavar="SQL"
+    )
     decimal: str | None = option(
         attrs.evolve(TEXT, argparse={"choices": (".", ",")}),
         "the decimal mark: . or ,",

@@ -20,6 +20,8 @@ class ReadKeywords(TypedDict, total=False):
     interval_level: float | None
     correlation: float | Mapping[str, float] | None
     sheet: str | None
+    table: str | None
+    query: str | None
     decimal: str | None
     date_order: str | None
 
