@@ -63,6 +63,37 @@ class Exaggeration(Bias):
         return np.sign(output) * (output - effect)
 
 
+@sb.performance_function(kind="estimator-with-variance", better="zero")
+class Calibration:
+    """Squared error over the stated variance, less 1: above zero, stated errors are too small."""
+
+    def ideal(self, output: sb.Estimate, effect: sb.Floats) -> Any:
+        return (output.value - effect) ** 2 / output.variance - 1
+
+    def score(self, output: sb.Estimate, proxy: sb.Proxy) -> Any:
+        return self.ideal(output, proxy.estimate) - proxy.variance / output.variance
+
+
+@sb.performance_function(kind="estimator-with-variance", better="lower")
+class DawidSebastiani(Calibration):
+    """Squared error over the stated variance, plus its log: lowest if both honest and precise.
+
+    A proper scoring rule for a mean and a variance. See Dawid and Sebastiani, "Coherent Dispersion
+    Criteria for Optimal Experimental Design".
+    """
+
+    def ideal(self, output: sb.Estimate, effect: sb.Floats) -> Any:
+        return super().ideal(output, effect) + 1 + np.log(output.variance)
+
+
 @sb.hookimpl
 def splitbench_performance_functions() -> list[Any]:
-    return [Bias, SquaredError, DecisionValue, LaunchOnlyValue, Exaggeration]
+    return [
+        Bias,
+        SquaredError,
+        DecisionValue,
+        LaunchOnlyValue,
+        Exaggeration,
+        Calibration,
+        DawidSebastiani,
+    ]

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, read_only
-from splitbench.contract.errors import PluginError
+from splitbench.contract.errors import NotApplicable, PluginError
 from splitbench.contract.experiments import NO_LAUNCH
 from splitbench.contract.looks import CONTINUE, LAUNCH, STOP, Decision
 from splitbench.contract.views import Estimate
@@ -101,6 +101,14 @@ class Estimates(Output):
         return [(estimate + error, estimate - error)]
 
 
+class EstimatesWithVariance(Estimates):
+    def read(self, answer: Answer) -> Estimate:
+        variance = answer.checked_variance()
+        if variance is None or variance.min() == 0:
+            raise NotApplicable("states no variance above zero, as Estimate(value, variance)")
+        return Estimate(read_only(answer.value), read_only(variance))
+
+
 class Launches(Output):
     kind = "rule"
     decides = True
@@ -169,6 +177,7 @@ class Stops(Launches):
 #: By the name that ``performance_function`` takes as its ``kind``.
 OUTPUTS: dict[str, Output] = {
     "estimator": Estimates(),
+    "estimator-with-variance": EstimatesWithVariance(),
     "rule": Launches(),
     "stopping-rule": Stops(),
 }

@@ -1,6 +1,9 @@
 """Fit the methodology that a board picked, and apply it to new tests."""
 
+import os
 from collections.abc import Mapping
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, Unpack
 
 import attrs
@@ -8,11 +11,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.methodology import Methodology, decision_rule, estimator
+from splitbench.contract.plugin import contract_of
 from splitbench.contract.views import Split
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
+from splitbench.formulas import files, sql
+from splitbench.formulas.export import Accuracy, export
 from splitbench.options.keywords import JobKeywords
 from splitbench.ranking import groups
 from splitbench.runs.jobs import Job, jobs_for
@@ -20,8 +28,11 @@ from splitbench.scoring.fitting import PastTests, in_key_order, prepare
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.splitting.splitter import Piece, Splitter
 
+#: The reading options in a model file, which say what its inputs mean. Others may be secret.
+_STORED = ("columns", "control", "metric", "scale", "lower_is_better", "interval_level")
 
-@attrs.frozen(eq=False)
+
+@attrs.frozen(eq=False, slots=False)
 class Model:
     """A methodology that is fitted on a whole corpus.
 
@@ -29,14 +40,16 @@ class Model:
     """
 
     methodology: str
-    _ready: FittedPipeline = attrs.field(repr=False)
+    fitted_on: files.Provenance = attrs.field(repr=False)
+    _fitted: FittedPipeline = attrs.field(repr=False)
     _job: Job = attrs.field(repr=False)
-    _sign: float = attrs.field(repr=False)
+    _std_errors: Floats = attrs.field(repr=False)
+    _stored: files.ModelFile | None = attrs.field(default=None, repr=False)
 
     @property
     def steps(self) -> tuple[Any, ...]:
         """The fitted objects, for a look at what they learned."""
-        return self._ready.functions
+        return self._fitted.functions
 
     def __call__(
         self,
@@ -51,7 +64,7 @@ class Model:
         ``sizes`` are ``n_control`` and ``n_treatment``, for a methodology that reads them. A rule
         that gives probabilities returns those.
         """
-        pipeline = self._ready.pipeline
+        pipeline = self._fitted.pipeline
         if pipeline.level != "summary":
             raise InputError(f"{self.methodology} needs more than an estimate: use apply(table).")
         estimate, error = np.broadcast_arrays(
@@ -81,10 +94,7 @@ class Model:
         say otherwise. The index is each test's row, counted as in messages. A test that cannot be
         used is an error.
         """
-        reading = {k: v for k, v in self._job.reading.to_dict().items() if k != "where"}
-        reading |= {"weight": "equal"} | options
-        job = attrs.evolve(self._job, source=corpus, reading=ReadOptions.from_dict(reading))
-        tests, splitter, read = _one_group(job)
+        tests, splitter, read = self._read(corpus, options)
         for left_out in getattr(read, "left_out", ()):
             raise InputError(f"{left_out} Mend it, or pass where= to apply the model to the rest.")
         frames = []
@@ -99,11 +109,97 @@ class Model:
             )
         return pd.concat(frames).sort_index(kind="stable").rename_axis("row")
 
+    @property
+    def accuracy(self) -> Accuracy:
+        """How closely ``to_sql`` and ``save`` follow the methodology: see ``largest_error``."""
+        return self._file.accuracy
+
+    def to_sql(self, estimate: str = "estimate", std_error: str = "std_error") -> str:
+        """Return one SQL expression for the estimate, or for 1 to launch and 0 not to.
+
+        Parameters
+        ----------
+        estimate, std_error
+            The names of the columns, such as ``"lift"`` or ``"t.lift"``.
+
+        Returns
+        -------
+        str
+            An expression that is NULL without an estimate, or a standard error above zero.
+        """
+        return sql.to_sql(self._file.formula, estimate, std_error)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file that ``read_model`` opens, with no need of the plugin."""
+        files.write(self._file, path)
+
+    @cached_property
+    def _file(self) -> files.ModelFile:
+        pipeline = self._fitted.pipeline
+        if self._stored is not None:
+            return self._stored
+        if pipeline.level != "summary" or any(step.needs for step in pipeline.steps):
+            raise InputError(
+                f"{self.methodology} needs more than an estimate and its standard error, so it has "
+                "no formula. In Python, sb.fit(...).apply(table) runs it on new tests."
+            )
+        formula, accuracy = export(
+            lambda estimate, error: self(estimate, error).astype(float),
+            self._on_symbols,
+            self._std_errors,
+            decides=pipeline.output.decides,
+        )
+        return files.ModelFile(
+            methodology=self.methodology,
+            kind=pipeline.kind,
+            fitted_on=self.fitted_on,
+            accuracy=accuracy,
+            formula=formula,
+        )
+
+    @property
+    def _sign(self) -> float:
+        return self._job.reading.sign(self.fitted_on.metric)
+
+    @cached_property
+    def _exact(self) -> FittedPipeline:
+        """A step that takes shortcuts on a board offers the function itself as ``exactly``."""
+        exact = tuple(getattr(step, "exactly", step) for step in self.steps)
+        return attrs.evolve(self._fitted, functions=exact)
+
     def _output(self, piece: Piece) -> Any:
-        output = _attempt(self._ready.pipeline, lambda: self._ready(piece).value)
-        if not self._ready.pipeline.output.decides:
+        output = _attempt(self._fitted.pipeline, lambda: self._exact(piece).value)
+        if not self._fitted.pipeline.output.decides:
             return self._sign * output
         return output.astype(bool) if np.isin(output, (0, 1)).all() else output
+
+    def _on_symbols(self, estimate: Any, error: Any) -> Any:
+        """The chain again, without the checks that need numbers."""
+        estimate, variance = self._sign * estimate, error**2
+        for function in filter(None, self._exact.functions):
+            view = SimpleNamespace(estimate=estimate, variance=variance, std_error=error, share=1.0)
+            answer = function(view)
+            estimate, variance = getattr(answer, "value", answer), getattr(answer, "variance", None)
+            error = None if variance is None else np.sqrt(variance)
+        return estimate if self._fitted.pipeline.output.decides else self._sign * estimate
+
+    def _read(self, corpus: Any, options: Mapping[str, Any]) -> tuple[Tests, Splitter, Any]:
+        def read(reading: ReadOptions) -> tuple[Tests, Splitter, Any]:
+            reading = ReadOptions.from_dict(reading.to_dict() | dict(options))
+            found = groups.prepare(attrs.evolve(self._job, source=corpus, reading=reading))
+            return *_one_group(found), found.corpus
+
+        as_fitted = attrs.evolve(
+            self._job.reading, where=None, weight="equal", lower_is_better=self._sign < 0
+        )
+        try:
+            return read(as_fitted)
+        except InputError as error:
+            # A table that names no metric is taken to hold the model's.
+            if not as_fitted.metric or str(error).startswith("Unknown metric"):
+                raise
+        columns = {role: names for role, names in as_fitted.columns.items() if role != "metric"}
+        return read(attrs.evolve(as_fitted, metric=(), columns=columns))
 
 
 def fit(corpus: Any, methodology: Any, **options: Unpack[JobKeywords]) -> Model:
@@ -114,42 +210,98 @@ def fit(corpus: Any, methodology: Any, **options: Unpack[JobKeywords]) -> Model:
     corpus, methodology, **options
         As for ``leaderboard``. The corpus must come to one metric and segment.
 
+    Returns
+    -------
+    Model
+        To call, to ``apply`` to a table, to ``save``, or to write ``to_sql``.
+
     Examples
     --------
     >>> model = fit("demo", "empirical-bayes+positive")
     >>> bool(model(estimate=0.08, std_error=0.05))
     True
     """
-    job, *more = jobs_for(corpus, methodologies=[methodology], **options)
+    return model_of(groups.prepare(only_job(corpus, [methodology], options)))
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    """Open a file that ``splitbench fit`` or ``Model.save`` wrote. It runs no code.
+
+    Returns
+    -------
+    Model
+        One that needs neither the corpus nor the plugin.
+    """
+    stored = files.read(path)
+    reading = ReadOptions.from_dict(stored.fitted_on.reading)
+    step = _Stored(stored, reading.sign(stored.fitted_on.metric))
+    marked = (decision_rule if stored.kind == "rule" else estimator)(_Stored, name="stored")
+    plugin = contract_of(marked)
+    assert isinstance(plugin, Methodology)
+    fitted = FittedPipeline(Pipeline(stored.methodology, (plugin,)), (step,))
+    job = attrs.evolve(only_job("demo", ["splitbench/unbiased"], {}), source=None, reading=reading)
+    errors = np.array(stored.accuracy.std_errors)
+    return Model(stored.methodology, stored.fitted_on, fitted, job, errors, stored)
+
+
+@attrs.frozen
+class _Stored:
+    """A formula as a step, which works where higher is better."""
+
+    file: files.ModelFile
+    sign: float
+
+    def __call__(self, split: Split) -> Floats:
+        output = self.file.formula(self.sign * split.estimate, split.std_error)
+        return output if self.file.kind == "rule" else self.sign * output
+
+
+def only_job(corpus: Any, methodologies: list[Any], options: Mapping[str, Any]) -> Job:
+    job, *more = jobs_for(corpus, methodologies=methodologies, **options)
     if more:
         raise InputError(f"Name one corpus of {job.registry.path} to fit on.")
-    tests, splitter, read = _one_group(job)
-    pipeline = _pipeline(job)
-    ready = _attempt(pipeline, lambda: prepare(pipeline, PastTests(in_key_order(tests), splitter)))
-    job = attrs.evolve(job, source=None, reading=read.options)
-    return Model(pipeline.label, ready, job, read.options.sign(tests.metric))
+    return job
 
 
-def _pipeline(job: Job) -> Pipeline:
+def model_of(prepared: groups.Prepared) -> Model:
+    """Fit the first methodology of a job."""
+    job, pipeline = prepared.job, _first(prepared.job)
+    tests, splitter = _one_group(prepared)
+    if tests.contradiction:
+        raise InputError(tests.contradiction)
+    fitted = _attempt(pipeline, lambda: prepare(pipeline, PastTests(in_key_order(tests), splitter)))
+    run = job.describe(prepared.corpus)
+    fitted_on = files.Provenance(
+        corpus=run["corpus"],
+        metric=tests.metric,
+        tests=len(tests),
+        experiments=len(tests.starts),
+        reading={key: value for key, value in run["reading"].items() if key in _STORED},
+        versions=run["versions"],
+    )
+    job = attrs.evolve(job, source=None, reading=prepared.corpus.options)
+    errors = np.sqrt([tests.variance.min(), tests.variance.max()])
+    return Model(pipeline.label, fitted_on, fitted, job, errors)
+
+
+def _first(job: Job) -> Pipeline:
     return next(iter(job.lineup.candidates.values())).pipeline
 
 
-def _one_group(job: Job) -> tuple[Tests, Splitter, Any]:
-    pipeline, found = _pipeline(job), groups.prepare(job)
-    for reason in found.skipped.values():
-        raise InputError(f"{pipeline.label} {reason}.")
-    for reason in found.failed.values():
-        raise PluginError(f"{pipeline.label} {reason}.")
-    scored = list(found.with_splitters())
+def _one_group(prepared: groups.Prepared) -> tuple[Tests, Splitter]:
+    label = _first(prepared.job).label
+    if label in prepared.skipped:
+        raise InputError(f"{label} {prepared.skipped[label]}.")
+    if label in prepared.failed:
+        raise PluginError(f"{label} {prepared.failed[label]}.")
+    scored = list(prepared.with_splitters())
     if len(scored) > 1:
         metrics = sorted({str(tests.metric) for tests, _ in scored})
         raise InputError(
             f"A model fits one metric and segment, and this corpus has {len(scored)}. "
-            f"Choose with metric= (one of {', '.join(metrics)}) or where=."
+            f"Choose with metric= or --metric (one of {', '.join(metrics)}), or with where=."
         )
-    if cause := scored[0][0].contradiction:
-        raise InputError(f"No model can be fitted on {found.corpus.name}. {cause}")
-    return *scored[0], found.corpus
+    return scored[0]
 
 
 def _attempt(pipeline: Pipeline, job: Any) -> Any:

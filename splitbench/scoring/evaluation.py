@@ -86,9 +86,10 @@ class Evaluation:
         scores: dict[tuple[FittedPipeline, Scorer], Floats] = {}
         split = partial(splitter.pieces, alpha=alpha)
         for piece in split(block):
+            latest: dict[int, Answer] = {}
             for fitted in runners:
                 pipeline, explain = fitted.pipeline, self.explainer(fitted, block, split)
-                answer = self.attempt(pipeline, partial(fitted, piece), explain)
+                answer = self.attempt(pipeline, partial(fitted, piece, latest), explain)
                 for scorer in self.scorers:
                     if answer is None or not scorer.takes(pipeline):
                         continue

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
@@ -36,6 +37,8 @@ class PastTests:
 
     tests: Tests
     splitter: Splitter
+    #: The steps fitted on them so far, by the chain up to each, so that chains share a fit.
+    fits: dict[Any, Any] = attrs.field(factory=dict, init=False)
 
     @cached_property
     def blocks(self) -> list[tuple[Tests, Piece]]:
@@ -66,15 +69,18 @@ class PastTests:
 def prepare(pipeline: Pipeline, past: PastTests | None) -> FittedPipeline:
     """Build each step afresh, and fit those that learn on what the steps before them give."""
     fitted = FittedPipeline(pipeline, ())
+    chain: tuple[Any, ...] = ()
     for step in pipeline.steps:
+        chain += (step.target, step.label)
         function = None if step.reduces else step.build()
         if function is not None and not callable(function):
             raise PluginError(f"the class {step.target.__name__} needs a __call__ method")
         if step.fits:
             assert past is not None and function is not None
-            if step.level == "experiment":
+            if chain not in past.fits and step.level == "experiment":
                 function.fit([piece.experiments for _, piece in past.blocks])
-            else:
+            elif chain not in past.fits:
                 function.fit(past.history_after(fitted))
+            function = past.fits.setdefault(chain, function)
         fitted = FittedPipeline(pipeline, (*fitted.functions, function))
     return fitted

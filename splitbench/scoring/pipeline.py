@@ -77,12 +77,21 @@ class FittedPipeline:
     pipeline: Pipeline
     functions: tuple[Callable[[Any], Any] | None, ...]
 
-    def __call__(self, piece: Piece) -> Answer:
-        """Return the last step's checked answer to each training value."""
+    def __call__(self, piece: Piece, latest: dict[int, Answer] | None = None) -> Answer:
+        """Return the last step's checked answer to each training value.
+
+        ``latest`` keeps a first step's answer on this piece, for a chain that shares the step.
+        """
         last, step = len(self.functions) - 1, self.pipeline.steps[-1]
         if step.output.sequential:
             return self._sequential(piece)
-        answer = self._step(last, self.view_after(last, piece), piece)
+        latest, view, key = {} if latest is None else latest, piece.training, id(self.functions[0])
+        if key not in latest or not self.pipeline.steps[0].fits:
+            latest.clear()
+            latest[key] = self._step(0, view, piece)
+        answer = latest[key]
+        for index in range(1, last + 1):
+            answer = self._step(index, _handed_on(answer, view), piece)
         if step.output.decides and piece.experiments is not None and step.level == "summary":
             return Answer(_one_launch(answer.value, piece.experiments))
         return answer
@@ -112,13 +121,7 @@ class FittedPipeline:
 
     def _through(self, steps: range, view: Split, piece: Piece) -> Split:
         for index in steps:
-            answer = self._step(index, view, piece)
-            variance = answer.checked_variance()
-            known: Any = {"context": view.context, "sizes": view.sizes, "share": view.share}
-            if variance is None:
-                view = _WithoutVariance(answer.value, answer.value, **known)
-            else:
-                view = Split(answer.value, variance, **known)
+            view = _handed_on(self._step(index, view, piece), view)
         return view
 
     def _step(self, index: int, view: Split, piece: Piece) -> Answer:
@@ -132,6 +135,15 @@ class FittedPipeline:
         whole = piece.experiments
         assert whole is not None
         return step.output.checked_for_arms(function(whole), whole.estimate.shape)
+
+
+def _handed_on(answer: Answer, view: Split) -> Split:
+    """Return a step's answer to ``view`` as the next step sees it."""
+    variance = answer.checked_variance()
+    known: Any = {"context": view.context, "sizes": view.sizes, "share": view.share}
+    if variance is None:
+        return _WithoutVariance(answer.value, answer.value, **known)
+    return Split(answer.value, variance, **known)
 
 
 def _one_launch(chances: Floats, experiments: Experiments) -> Floats:

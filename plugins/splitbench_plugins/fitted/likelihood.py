@@ -10,8 +10,8 @@ from splitbench_plugins.fitted.sample import Sample
 
 LEAST_DF, MOST_DF = 1.0, 30.0
 _STEP = 0.5  # of the grid, in log variance
-#: The tail's steps, which take it to 1e17 times the largest test.
-_TAIL_STEPS = np.repeat([_STEP, 2.0], [50, 25])
+#: The tail's steps, which take it to 1e15 times the largest test.
+_TAIL_STEPS = np.repeat([_STEP, 4.0], [52, 9])
 #: A normal penalty on the slope and the power: its centres and precisions.
 _TREND, _TREND_PRECISION = np.array([0.0, 0.5]), np.array([1.0, 4.0])
 

@@ -8,11 +8,12 @@ import numpy as np
 from splitbench import Floats
 
 CHUNK = 32_768  # values of working arrays, which then stay in cache
+_LEAST_EXPONENT = -620  # numbers near underflow are slow, and an error in some databases
 
 
 @attrs.frozen(eq=False)
 class Mixture:
-    """Normal components with these means and variances, in these shares. The last is the widest."""
+    """Normal components with these means and variances, in these shares."""
 
     means: Floats
     variances: Floats
@@ -36,22 +37,29 @@ class Mixture:
         return mean, spread
 
     def _posterior(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        along = (-1, *[1] * len(estimate.shape))
-        means, variances = self.means.reshape(along), self.variances.reshape(along)
+        """A model's SQL is traced from this, and repeats whatever is inside a sum for each term."""
+        means, variances, shares = (
+            part.reshape(-1, *[1] * estimate.ndim) for part in attrs.astuple(self)
+        )
         total = variances + variance
-        gap = estimate - means
-        # Odds against the widest component cannot all underflow, and need no maximum.
-        exponent = np.square(gap) * (-0.5 / total)
-        exponent -= exponent[-1].copy()
-        odds = np.exp(np.maximum(exponent, -620, out=exponent), out=exponent)
-        odds *= self.shares.reshape(along) / self.shares[-1] / np.sqrt(total)
+        gap = estimate - (means if np.ptp(self.means) else self.means[0])
+        odds = np.square(gap) * (-0.5 / total)
+        np.exp(np.maximum(odds, _LEAST_EXPONENT, out=odds), out=odds)
+        odds *= shares / np.sqrt(total)
         mass = odds.sum(axis=0)
-        gap *= variances / total
-        gap += means
-        mean = (odds * gap).sum(axis=0) / mass
+
+        def expected(values: Floats) -> Floats:
+            found: Floats = (odds * values).sum(axis=0) / mass
+            return found
+
+        reliability = variances / total
+        if gap.ndim == estimate.ndim:
+            kept = expected(reliability)
+            varies = np.abs(expected(np.square(variance / total)) - np.square(1 - kept))
+            return self.means[0] + kept * gap, kept * variance + varies * np.square(gap)
+        mean = expected(means + reliability * gap)
         # Measured from the estimate, the moments lose no digits however large it is.
-        gap -= estimate
-        second = (odds * (np.square(gap) + variances / total * variance)).sum(axis=0) / mass
+        second = expected(np.square(gap * (variance / total)) + reliability * variance)
         return mean, np.abs(second - np.square(mean - estimate))
 
 

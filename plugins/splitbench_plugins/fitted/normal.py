@@ -13,16 +13,32 @@ class EmpiricalBayes:
 
     E[δ | δ̂] = μ + σ²/(σ² + τ²)·(δ̂ − μ). See Morris, "Parametric Empirical Bayes Inference".
 
+    Parameters
+    ----------
+    criterion
+        ``"likelihood"``, or ``"sure"`` for the prior with the least squared error whatever the
+        effects' shape, by Stein's unbiased risk estimate (Xie, Kou and Brown, "SURE Estimates for
+        a Heteroscedastic Hierarchical Model").
+
     Attributes
     ----------
     prior_mean, prior_variance
         The fitted prior.
     """
 
+    def __init__(self, criterion: str = "likelihood") -> None:
+        if criterion not in ("likelihood", "sure"):
+            raise sb.InputError(f"criterion must be likelihood or sure, not {criterion!r}.")
+        self.criterion = criterion
+
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(history)
-        variance = _maximum_likelihood_variance(sample)
-        precision = sample.weight / (sample.variance + variance)
+        if self.criterion == "sure":
+            variance = _least_risk_variance(sample)
+            precision = sample.weight / (1 + variance / sample.variance) ** 2
+        else:
+            variance = _maximum_likelihood_variance(sample)
+            precision = sample.weight / (sample.variance + variance)
         share = precision / precision.sum()
         self.prior_mean = sample.centre + sample.unit * float((share * sample.estimate).sum())
         self.prior_variance = sample.unit**2 * variance
@@ -48,11 +64,30 @@ def normal_parameters(mean: float, variance: float) -> dict[str, sb.Parameter]:
     }
 
 
-def _maximum_likelihood_variance(sample: Sample) -> float:
-    """Scan the binned tests, since the likelihood can have several peaks, then climb on all."""
+def _candidates(sample: Sample) -> Floats:
+    """Prior variances to scan, since either criterion can have several optima."""
     least = sample.variance.min() / 100
-    steps = np.arange(0, np.log(8 * sample.reach**2 / least) + 1, 0.3)
-    candidates = np.append(0, least * np.exp(steps))
+    return np.append(0, least * np.exp(np.arange(0, np.log(8 * sample.reach**2 / least) + 1, 0.3)))
+
+
+def _least_risk_variance(sample: Sample) -> float:
+    from scipy.optimize import minimize_scalar
+
+    def risk(variance: float) -> float:
+        shrinkage = sample.variance / (sample.variance + variance)
+        mean = np.average(sample.estimate, weights=sample.weight * shrinkage**2)
+        moved = shrinkage * (sample.estimate - mean)
+        return float(sample.weight @ (moved**2 - 2 * shrinkage * sample.variance))
+
+    candidates = _candidates(sample)
+    best = int(np.argmin([risk(variance) for variance in candidates]))
+    low, high = candidates[np.clip([best - 1, best + 1], 0, len(candidates) - 1)]
+    return float(minimize_scalar(risk, bounds=(low, high), options={"xatol": 1e-9 * high}).x)
+
+
+def _maximum_likelihood_variance(sample: Sample) -> float:
+    """Scan the binned tests, then climb on all by Newton's method."""
+    candidates = _candidates(sample)
     best = int(np.argmin(_deviances(sample.binned(), candidates)))
     low, high = candidates[np.clip([best - 8, best + 8], 0, len(candidates) - 1)]
     variance = float(candidates[best])

@@ -95,7 +95,7 @@ class PosteriorMean:
         return self._centre, self._unit
 
     def __call__(self, split: sb.Split) -> sb.Estimate:
-        estimate, variance = split.estimate.ravel(), split.variance.ravel()
+        estimate, variance = split.estimate.ravel(), np.maximum(split.variance.ravel(), 1e-300)
         mean, spread = np.empty(len(estimate)), np.empty(len(estimate))
         with np.errstate(all="ignore"):
             for start in range(0, len(estimate), CHUNK // 4):
@@ -105,7 +105,7 @@ class PosteriorMean:
                 )
         return sb.Estimate(mean.reshape(split.estimate.shape), spread.reshape(split.estimate.shape))
 
-    def exact(self, split: sb.Split) -> sb.Estimate:
+    def exactly(self, split: sb.Split) -> sb.Estimate:
         """The same without the table, for a model in production."""
         found = self._apply(self._posterior.exact, split.estimate, split.variance, split.share)
         return sb.Estimate(*found)

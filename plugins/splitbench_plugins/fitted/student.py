@@ -59,11 +59,11 @@ class ScaledT(StudentT):
     """
 
     def fit(self, history: sb.History) -> None:
-        z = history.estimate / _std_error(history.variance)
+        z = history.estimate / np.sqrt(history.variance + np.finfo(float).tiny)
         super().fit(sb.History(z, np.ones(len(z)), weight=_evenly(history)))
 
     def _location_and_scale(self, variance: Floats) -> tuple[Floats, Floats]:
-        error = _std_error(variance)
+        error = np.sqrt(variance)
         return self._centre * error, error
 
     def learned(self, unit: str = " in standard errors") -> dict[str, sb.Parameter]:
@@ -94,14 +94,15 @@ class Close(StudentT):
         self.slope, self.power = float(point[3] * likelihood.stride), float(point[4])
         # The trend is carried a little past the errors that were seen, and then held.
         least, most = sample.variance_range
-        self._limits = sample.variance_range * (most / least) ** np.array([-0.25, 0.25])
+        stretch = (most / least) ** np.array([-0.25, 0.25])
+        self._limits = sample.unit * np.sqrt(sample.variance_range * stretch)
         variances = sample.variance_range ** (1 - self.power)
         self._posterior = Posterior(*likelihood.prior(point, 0.0), variances)
 
     def _location_and_scale(self, variance: Floats) -> tuple[Floats, Floats]:
-        error = np.sqrt(np.clip(variance / self._unit**2, *self._limits))
-        location = error * (self.slope * self._unit) + (self.location - self.slope * self._unit)
-        return location, self._unit * error**self.power
+        error = np.clip(np.sqrt(variance), *self._limits)
+        location = error * self.slope + (self.location - self.slope * self._unit)
+        return location, error**self.power * self._unit ** (1 - self.power)
 
     def learned(self, unit: str = " of a typical test") -> dict[str, sb.Parameter]:
         return super().learned(unit) | {
@@ -113,7 +114,3 @@ class Close(StudentT):
 def _evenly(history: sb.History) -> Floats:
     """A prior that follows precision has no use for weights, which would only waste tests."""
     return np.sign(history.weight)
-
-
-def _std_error(variance: Floats) -> Floats:
-    return np.sqrt(variance + np.finfo(float).tiny)

@@ -1,0 +1,1 @@
+"""A function of estimate and standard error as plain arithmetic, for a file or for SQL."""
