@@ -4,8 +4,6 @@ Each names the module of ``tests.simulations`` that set it. Boards, studies and 
 their policy from ``ScoredBoard.policy``.
 """
 
-import math
-
 import attrs
 
 #: With fewer experiments, a true tie gets a verdict over twice as often as allowed (``limits``).
@@ -25,6 +23,11 @@ SKEW_BIAS_SHARE = 0.15
 #: At 1 the redraws blur thresholds, and cover 92%; near 0 they give Poincaré's bound, which always
 #: covers and is wide (``hindsight``).
 REDRAW_SHARE = 0.75
+#: Unseen experiments are tried at this many z-scores on each side of those seen.
+UNSEEN_STEPS = 7
+#: Where a mean has fewer degrees of freedom than this, its most extreme tenth is also winsorized,
+#: in corpora of up to so many experiments (``limits``).
+DOMINATED_DEGREES, WINSORIZED_SHARE, MOST_TO_WINSORIZE = 10, 0.1, 2000
 #: Where a methodology cannot be run on made-up tests, as one in an older record, an unseen
 #: experiment is taken to lie this many times as far out as any that was seen (``regression``).
 UNSEEN_OVER_SEEN = 2.0
@@ -39,10 +42,10 @@ def unseen_z(largest: float, experiments: int) -> float:
     """How large a z-score to allow for, in an experiment of a kind that the corpus may lack.
 
     A kind that is one experiment in twenty is often absent from 30, under-represented among 100,
-    and all but surely seen among 300. So the allowance is four times the ``largest`` seen up to 40
-    experiments, twice at 100, and a quarter more at 300 (``limits``).
+    and all but surely seen among 300. So the allowance is four times the ``largest`` seen up to 33
+    experiments, twice at 100, and a third more at 300 (``limits``).
     """
-    return max(largest * min(1 + math.pow(100 / experiments, 1.25), 4), largest + 1)
+    return max(largest * min(1 + 100 / experiments, 4), largest + 1)
 
 
 def has_heavy_tails(concentration: float, kurtosis: float, denominator_noise: float) -> bool:

@@ -11,10 +11,14 @@ from scipy import special
 
 from splitbench.contract.arrays import Floats
 from splitbench.policy import (
+    DOMINATED_DEGREES,
     FEW_EXPERIMENTS,
     HEAVY_TAILED_DEGREES,
+    MOST_TO_WINSORIZE,
     REFIT_FACTOR,
     UNSEEN_OVER_SEEN,
+    UNSEEN_STEPS,
+    WINSORIZED_SHARE,
     IntervalPolicy,
 )
 from splitbench.scoring.scores import ROUNDING, Scores
@@ -58,6 +62,9 @@ class Mean:
         In hindsight, the variance when true effects are held fixed, and otherwise NaN. The normal
         interval on it is then used. The other holds too, so in a corpus that is large enough to
         trust it, each end is the nearer of the two.
+    winsorized
+        Where a few experiments dominate, the mean with those on their side pulled in, and else NaN.
+        That can only move the true mean the other way, so its interval bounds this one's there.
     experiments, kish_size
         Their number G, and the n above: (Σa)²/Σa² for sizes a, which is G where all are alike.
     """
@@ -73,6 +80,7 @@ class Mean:
     kish_size: float
     unit: float
     heavy_tails: bool = False
+    winsorized: "Mean | None" = None
 
     @property
     def effective_experiments(self) -> Any:
@@ -93,10 +101,13 @@ class Mean:
         sampling, noise = self._std_errors()
         by_t = sampling * special.stdtrit(self.effective_experiments, upper)
         unseen_share = 1 - (1 - confidence_level) ** (1 / self.kish_size)
-        below, above = (
-            self._narrower(np.maximum(by_t, unseen_share * gap), noise * special.ndtri(upper))
-            for gap in (self.unseen_below, self.unseen_above)
-        )
+        gaps = (self.unseen_below, self.unseen_above)
+        reach = [np.maximum(by_t, unseen_share * gap) for gap in gaps]
+        if self.winsorized is not None:
+            for side, further in enumerate(self.winsorized.reach(confidence_level)):
+                moved = (self.winsorized.estimate - self.estimate) * (-1, 1)[side]
+                reach[side] = np.fmin(reach[side], np.where(moved > 0, moved + further, np.nan))
+        below, above = (self._narrower(own, noise * special.ndtri(upper)) for own in reach)
         return below, above
 
     @property
@@ -108,7 +119,12 @@ class Mean:
         with np.errstate(divide="ignore", invalid="ignore"):
             by_t = 2 * special.stdtr(self.effective_experiments, -size / sampling)
             none_seen = np.maximum(1 - np.divide(size, gap), 0) ** self.kish_size
-            p_value = self._narrower(np.maximum(by_t, none_seen), 2 * special.ndtr(-size / noise))
+            p_value = np.maximum(by_t, none_seen)
+            if self.winsorized is not None:
+                kept = np.divide(self.winsorized.estimate, self.estimate)
+                other = np.where((kept > 0) & (kept < 1), self.winsorized.p_value, np.nan)
+                p_value = np.fmin(p_value, other)
+            p_value = self._narrower(p_value, 2 * special.ndtr(-size / noise))
         return np.where(np.isnan(p_value), 1.0, p_value)
 
     @property
@@ -122,7 +138,8 @@ class Mean:
 
     def __getitem__(self, index: int) -> "Mean":
         fields = attrs.asdict(self, recurse=False).items()
-        return attrs.evolve(self, **{k: v[index] for k, v in fields if isinstance(v, np.ndarray)})
+        arrays = {k: v for k, v in fields if isinstance(v, np.ndarray | Mean)}
+        return attrs.evolve(self, **{name: values[index] for name, values in arrays.items()})
 
     def _narrower(self, future: Any, hindsight: Any) -> Any:
         if self.experiments >= FEW_EXPERIMENTS:
@@ -237,9 +254,36 @@ class Totals:
     def mean(self, first: int, second: int = 0, factor: float = 0.0) -> Mean:
         """The mean of ``first + factor × second``: by default, of ``first`` alone."""
         parts = self.contrast(first, second, factor)
+        mean = self.assemble(first, second, factor, *self._sums(parts))
+        return self._with_winsorized(mean, first, second, factor)
+
+    def _sums(self, parts: Floats) -> tuple[Any, Any, Any]:
         squares = self.residuals(parts)
         squares *= squares
-        return self.assemble(first, second, factor, parts.sum(), squares.sum(), squares @ squares)
+        fourth_powers = np.einsum("...g,...g->...", squares, squares)
+        return parts.sum(axis=-1), squares.sum(axis=-1), fourth_powers
+
+    def _with_winsorized(self, mean: Mean, first: Any, second: Any, factor: float) -> Mean:
+        """Add the one-sided winsorized mean, with the variance of Tukey and McLaughlin.
+
+        It sets large experiments aside, so an unseen one may take their place with any z-score.
+        """
+        count = len(self.share)
+        pulled, usual = int(WINSORIZED_SHARE * count), self.unseen[:, 2 * UNSEEN_STEPS :]
+        dominated = mean.effective_experiments < DOMINATED_DEGREES
+        if not (pulled and usual.size and count <= MOST_TO_WINSORIZE and dominated.any()):
+            return mean
+        dominated &= np.isfinite(usual[first, 0] + usual[second, 0] * factor) & ~mean.is_zero
+        one, other = (self.parts[np.asarray(rows)[dominated]] for rows in (first, second))
+        parts = one + factor * other
+        side = np.where(parts.max(axis=1) > -parts.min(axis=1), 1.0, -1.0)[:, None]
+        parts *= side
+        parts = side * np.minimum(parts, np.partition(parts, -pulled - 1)[:, [-pulled - 1]])
+        sums = np.full((3, *np.shape(dominated)), np.nan)
+        widening = (1 - pulled / count) ** -np.array([[0], [2], [4]])
+        sums.reshape(3, -1)[:, np.ravel(dominated)] = widening * self._sums(parts)
+        winsorized = self.assemble(first, second, factor, *sums, any_z=True)
+        return attrs.evolve(mean, winsorized=attrs.evolve(winsorized, noise_variance=np.nan))
 
     def many(self, first: Any, second: Any, factor: float) -> Mean:
         """The means for arrays of rows, from one pass over the experiments for all of them."""
@@ -255,10 +299,10 @@ class Totals:
         for pair in np.flatnonzero(
             (fourth_powers <= 1e-7 * apart) | (abs(estimate) <= self.negligible)
         ):
-            exact = self.mean(first[pair], second[pair], factor)
-            estimate[pair], squares[pair] = exact.estimate, exact.sum_squares
-            fourth_powers[pair] = exact.sum_fourth_powers
-        return self.assemble(first, second, factor, estimate, squares, fourth_powers)
+            exact = self._sums(self.contrast(first[pair], second[pair], factor))
+            estimate[pair], squares[pair], fourth_powers[pair] = exact
+        mean = self.assemble(first, second, factor, estimate, squares, fourth_powers)
+        return self._with_winsorized(mean, first, second, factor)
 
     def chunks(self) -> Iterator[tuple[slice, Floats]]:
         """Yield all rows' residuals, a few experiments at a time so that they stay in cache."""
@@ -284,10 +328,16 @@ class Totals:
         return products
 
     def assemble(
-        self, first: Any, second: Any, factor: Any, estimate: Any, squares: Any, fourth_powers: Any
+        self,
+        first: Any,
+        second: Any,
+        factor: Any,
+        estimate: Any,
+        squares: Any,
+        fourth_powers: Any,
+        any_z: bool = False,
     ) -> Mean:
         """Complete the means of ``first + factor × second`` from their sums."""
-
         other = np.where(factor == 0, first, second)
 
         def variance(covariance: Floats) -> Any:
@@ -300,8 +350,8 @@ class Totals:
             found -= np.expand_dims(estimate, -1)
             return np.array([-found.min(axis=-1, initial=0), found.max(axis=-1, initial=0)])
 
-        unseen = gaps(self.unseen)
-        if np.isnan(unseen).any():
+        unseen = gaps(self.unseen if any_z else self.unseen[:, : 2 * UNSEEN_STEPS])
+        if not any_z and np.isnan(unseen).any():
             unseen = np.where(np.isnan(unseen), gaps(self._beyond_the_seen), unseen)
         below, above = np.where(unseen > self.negligible, unseen, 0.0)
         allowance = np.where(squares > 0, self.allowance**2, 0.0)
@@ -350,21 +400,15 @@ class Totals:
 
     def mean_without(self, experiment: int, first: int, second: int, factor: float) -> Mean:
         """The mean of ``first + factor × second`` once one experiment is taken out."""
-        rest = 1 - self.share[experiment]
-        parts = self.contrast(first, second, factor)
-        parts[experiment] = 0.0
-        estimate = parts.sum() / rest
-        parts -= estimate * self.share
-        parts[experiment] = 0.0
-        parts *= _jackknife(self.share / rest, len(parts) - 1) / (rest * self.unit)
-        parts *= parts
-        mean = self.assemble(first, second, factor, estimate, parts.sum(), parts @ parts)
+        rest, kept = 1 - self.share[experiment], np.arange(len(self.share)) != experiment
         return attrs.evolve(
-            mean,
-            added_variance=mean.added_variance / rest**2,
-            noise_variance=mean.noise_variance / rest**2,
-            experiments=mean.experiments - 1,
-        )
+            self,
+            parts=self.parts[:, kept] / rest,
+            share=self.share[kept] / rest,
+            rounding=self.rounding[kept] / rest,
+            added_covariance=self.added_covariance / rest**2,
+            redrawn=self.redrawn / rest,
+        ).mean(first, second, factor)
 
 
 def _stacked(rows: Sequence[Any]) -> Floats:

@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
-from splitbench.inference.means import Totals
+from splitbench.inference.means import Mean, Totals
 
-#: Each end is found by cutting its bracket into 16 parts, 8 times over.
-_CUTS, _ROUNDS = np.arange(1, 16)[:, None, None] / 16, 8
+#: Each end is found by cutting its bracket into 16 parts, 7 times over.
+_CUTS, _ROUNDS = np.arange(1, 16)[:, None, None] / 16, 7
 
 
 @attrs.frozen
@@ -35,7 +35,7 @@ def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relati
         One for each row. They are None where the baseline's estimate is zero.
     """
     index, error_rate = np.array(rows), 1 - totals.policy.confidence_level
-    base, at_zero = totals.many([baseline], baseline, 0.0)[0], totals.many(index, baseline, -1.0)
+    base, at_zero = _plain(totals.mean(baseline)), totals.many(index, baseline, -1.0)
     if abs(base.estimate) <= totals.negligible:
         return [None] * len(rows)
     size, sign = abs(float(base.estimate)), math.copysign(1.0, base.estimate)
@@ -54,7 +54,7 @@ def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relati
     if base.p_value < error_rate:
         # Search in angle, so that the far bracket is finite. Zero starts as a bracket, which
         # keeps the interval in step with the difference's.
-        towards_zero, zero_covered = side * estimate <= 0, at_zero.p_value >= error_rate
+        towards_zero, zero_covered = side * estimate <= 0, _plain(at_zero).p_value >= error_rate
         inside = np.where(towards_zero & zero_covered, 0.0, np.arctan(estimate))
         width = np.where(towards_zero & ~zero_covered, 0.0, side * np.pi / 2) - inside
         for _ in range(_ROUNDS):
@@ -62,11 +62,24 @@ def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relati
             inside += width * (covered * _CUTS).max(axis=0)
             width *= _CUTS[0]
         ends = side * np.maximum(side * np.tan(inside), side * estimate)
+        # A winsorized bound holds for one contrast, not for all that the search tries. So where
+        # one is in force, the ratios of the two intervals' ends bound the ratio as well.
+        level = totals.policy.confidence_level
+        gaps, sizes = (
+            m.estimate + side * np.reshape(m.reach(level), (2, -1)) for m in (at_zero, base)
+        )
+        box = side * (side * gaps / np.abs(sizes)[:, None]).max(axis=0)
+        tighter = np.not_equal(at_zero.reach(level), _plain(at_zero).reach(level))
+        ends = np.where(tighter, side * np.minimum(side * ends, side * box), ends)
     ends = np.where(at_zero.is_zero & (at_zero.unseen_below == -at_zero.unseen_above), 0.0, ends)
     figures = np.vstack([estimate, ends])
     if totals.policy.nonnegative:
         figures = np.maximum(figures, -1.0)
     return [Relative(*row) for row in figures.T]
+
+
+def _plain(mean: Mean) -> Mean:
+    return attrs.evolve(mean, winsorized=None)
 
 
 def _sums(totals: Totals, rows: Array, baseline: int, slopes: Floats) -> tuple[Floats, Floats]:

@@ -229,6 +229,7 @@ class _Pilot:
             sum_squares=squares,
             sum_fourth_powers=squares**2 / effective,
             added_variance=self.mean.added_variance * shrink,
+            winsorized=None,
             kish_size=self.mean.kish_size / shrink,
         )
         # The end that must clear zero is the one on the other side from the difference.
