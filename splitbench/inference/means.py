@@ -401,14 +401,16 @@ class Totals:
     def mean_without(self, experiment: int, first: int, second: int, factor: float) -> Mean:
         """The mean of ``first + factor × second`` once one experiment is taken out."""
         rest, kept = 1 - self.share[experiment], np.arange(len(self.share)) != experiment
+        rows = [first, second]
         return attrs.evolve(
             self,
-            parts=self.parts[:, kept] / rest,
+            parts=self.parts[rows][:, kept] / rest,
             share=self.share[kept] / rest,
             rounding=self.rounding[kept] / rest,
-            added_covariance=self.added_covariance / rest**2,
-            redrawn=self.redrawn / rest,
-        ).mean(first, second, factor)
+            added_covariance=self.added_covariance[np.ix_(rows, rows)] / rest**2,
+            unseen=self.unseen[rows],
+            redrawn=self.redrawn[rows] / rest,
+        ).mean(0, 1, factor)
 
 
 def _stacked(rows: Sequence[Any]) -> Floats:
