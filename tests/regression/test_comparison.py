@@ -94,7 +94,7 @@ def test_a_rule_that_never_fired_has_not_shown_what_it_could_lose(tmp_path):
 
 
 def test_a_check_has_the_hindsight_of_a_board(tmp_path):
-    table = sb.simulate(experiments=60, seed=1)
+    table = sb.simulate(experiments=300, seed=1)
 
     def ours(weight, name="ours"):
         return sb.estimator(lambda split: weight * split.estimate, name=name)
@@ -102,7 +102,7 @@ def test_a_check_has_the_hindsight_of_a_board(tmp_path):
     sb.record(table, tmp_path / "r", methodologies=ours(1))
     row = sb.check(table, tmp_path / "r", methodologies=ours(0.5))["ours"]
     board = sb.leaderboard(table, [ours(0.5)], hindsight=True).boards[0]
-    assert (row.status, row.hindsight.verdict) == ("inconclusive", "better")
+    assert (row.status, row.hindsight.verdict) == ("improved", "better")
     on_board = board["ours"].hindsight.difference
     assert attrs.astuple(row.hindsight.difference) == pytest.approx(attrs.astuple(on_board))
 
