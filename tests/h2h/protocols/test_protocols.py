@@ -139,10 +139,29 @@ def test_a_short_test_covers_though_the_dominant_geo_differs_from_the_rest(days)
     assert 0.92 < np.mean(covered) < 0.99
 
 
-def test_the_regression_is_dropped_where_geos_share_nothing_but_the_days_swing():
-    pasts = (sb.h2h.read_history(samples.history(30, 140, seed)).panel for seed in range(10))
-    drawn = [PairedSwaps().draw(past.geos, samples.days(14), past, RNG(0)) for past in pasts]
-    assert sum(any(each.frozen["weights"]) for each in drawn) <= 2
+def test_the_adjustment_adds_little_where_geos_share_nothing_but_the_days_swing():
+    history = sb.h2h.read_history(samples.history(30, 3000))
+    sizes = 1 / np.arange(1, 31)
+    floor = 2 * 0.03 * np.sqrt(sizes @ sizes / 56) / sizes.sum()
+    assert sb.h2h.replay("paired-swaps", history, replays=300).root_mean_squared_error < 1.2 * floor
+
+
+def test_geos_that_move_alike_are_paired_whatever_their_sizes():
+    past = samples.panel([10, 9, 8, 7, 6, 5], days=364)
+    shared = RNG(0).lognormal(0, 0.1, (3, 364))[[0, 1, 2, 2, 0, 1]]
+    past = past.transformed(lambda v: v * shared * RNG(1).lognormal(0, 0.02, v.shape))
+    group = PairedSwaps().draw(past.geos, samples.days(14), past, RNG(0)).group
+    assert group.tolist() == [0, 1, 2, 2, 0, 1]
+
+
+def test_what_a_geo_does_every_year_is_taken_out():
+    past = samples.panel([10, 9, 8, 7], days=1200)
+    yearly = np.tile(RNG(0).lognormal(0, 0.2, (4, 364)), 4)[:, :1200]
+    past = past.transformed(lambda v: v * yearly * RNG(1).lognormal(0, 0.02, v.shape))
+    errors = [
+        sb.h2h.replay(p, past, replays=60).error[-20:] for p in ("paired-swaps", "weekly-swaps")
+    ]
+    assert errors[0].std() < 0.5 * errors[1].std()
 
 
 @pytest.mark.parametrize("lag", [1, 2, 3])
@@ -174,10 +193,10 @@ def test_the_days_washed_out_do_not_depend_on_the_coins():
         assert (calls.settled_days(drawn, 2) == (np.arange(28) % 7 >= 2)).all()
 
 
-def test_on_favorita_the_default_covers_and_is_as_precise_as_a_neutral_split(real_data):
+def test_on_favorita_the_default_covers_and_is_more_precise_than_a_neutral_split(real_data):
     history = sb.h2h.read_history(real_data("favorita.csv"), absent="zero")
     ours, neutral = (
         sb.h2h.replay(p, history, replays=1000) for p in ("paired-swaps", "weekly-swaps")
     )
     assert 0.93 < ours.covered.mean() < 0.98
-    assert ours.root_mean_squared_error < 1.15 * neutral.root_mean_squared_error
+    assert ours.root_mean_squared_error < 0.95 * neutral.root_mean_squared_error

@@ -1,0 +1,178 @@
+"""Pairs of geos, and the coefficients of their adjustment, from the history's covariance."""
+
+from typing import Any
+
+import numpy as np
+
+import splitbench as sb
+from splitbench_plugins.protocols.adjustment import WeekdayMeans, by_pair, from_outside
+from splitbench_plugins.protocols.common import Array
+
+_YEAR = 364
+#: So many of the largest geos are modelled one by one. The rest are paired by size.
+_MODELLED = 40
+#: Between unrelated geos, a squared correlation is about this much over the days of history.
+_CHANCE = 3.0
+#: In the shrinkage target each geo has this much of the mean noise on top of its own, so that a
+#: small geo's quiet year earns it no large weight.
+_NOISE_FLOOR = 0.2
+#: A slope is shrunk as if this many more days had shown none.
+_PRIOR_DAYS = 91
+#: The noise of this many of the largest pairs is kept, which is enough for any confidence level.
+_NOISY_PAIRS = 10
+
+
+def match_and_fit(
+    history: sb.h2h.Panel, days: sb.h2h.Days, period: int, block_days: int
+) -> dict[str, Any]:
+    """Return what a plan freezes: the coefficients of an ``Adjustment``, and three more entries.
+
+    ``order`` lists the geos pair by pair. ``noise`` is the variance that each large pair gives the
+    uplift, times the test's days, and ``freedom`` is its degrees of freedom.
+    """
+    # Rounding breaks ties by name, whatever the metric's unit.
+    size = np.round(history.size / (np.abs(history.size).max() or 1.0), 10)
+    order = np.argsort(-size, kind="stable")
+    frozen = {"order": order, "follows": len(order) > 2, "weights": [], "noise": [], "freedom": 1}
+    if len(history.dates) < max(14, 2 * period):
+        return frozen
+    left, level, open_share = _deviations(history, order)
+    recent, count = left[:, -_YEAR:], len(left) - 1
+    precision = np.linalg.inv(_covariance(recent, level, period))
+    rows = np.append(_match(precision[:count, :count]), count)
+    order[:count] = order[rows[:count]]
+    left, level = left[rows], level[rows]
+    slopes = _regress_on_other_pairs(precision[np.ix_(rows, rows)])
+    residuals = left[:count] - slopes @ left
+    contrasts = by_pair(residuals, -1)[:_NOISY_PAIRS]
+    swaps = _sums(_changes(contrasts, period), period)
+    noise = 2 * np.square(swaps[:, -_YEAR:]).mean(axis=1) / (period * open_share)
+    others = np.arange(count)[:, None] // 2 != np.arange(count) // 2
+    loadings = np.divide(slopes @ level, level[:count], np.ones(count), where=level[:count] > 0)
+    return frozen | {
+        # The small geos' distance from the swing is minus the sum of the large ones'.
+        "weights": ((slopes[:, :count] - slopes[:, count:]) * others).round(8),
+        "loadings": loadings.clip(0, 2).round(8),
+        "yearly": _yearly(residuals, level[:count], swaps, days.dates - history.dates[-1]),
+        "persistence": _persistence(contrasts[:, -_YEAR:], period, block_days),
+        "noise": np.where(noise > 1e-18, noise, 0.0),
+        "freedom": max(recent.shape[1] // period - 1, 3),
+    }
+
+
+def _deviations(history: sb.h2h.Panel, order: Array) -> tuple[Array, Array, float]:
+    """Two years' distances from weekday means, last year's means, and the share of open days.
+
+    The unit is last year's mean daily total, and the last row adds up the small geos. A ratio is
+    linearised. An unknown day is taken to have swung with the others.
+    """
+    found = []
+    for metric in history.compared:
+        past = metric[order, -2 * _YEAR :]
+        known = ~np.isnan(past)
+        past[~known] = 0.0
+        usual = WeekdayMeans(known)(past)
+        level = np.abs(past[:, -_YEAR:]).sum(axis=1) / np.maximum(known[:, -_YEAR:].sum(axis=1), 1)
+        past -= usual
+        if not known.all():
+            total = usual.sum(axis=0)
+            past += ~known * np.outer(level, past.sum(axis=0) / np.where(total > 0, total, np.inf))
+        rows = np.column_stack([past, level]) / (level.sum() or 1.0)
+        found.append(np.vstack([rows[:_MODELLED], rows[_MODELLED:].sum(axis=0)]))
+    left = (found[0] - sum(found[1:]))[:, :-1]
+    return left, found[0][:, -1], known[:, -_YEAR:].any(axis=0).mean() or 1.0
+
+
+def _changes(values: Array, period: int) -> Array:
+    changes: Array = values[:, period:] - values[:, :-period]
+    return changes
+
+
+def _sums(values: Array, period: int) -> Array:
+    running = values.cumsum(axis=1)
+    sums = running[:, period - 1 :].copy()
+    sums[:, 1:] -= running[:, :-period]
+    return sums
+
+
+def _covariance(left: Array, level: Array, period: int) -> Array:
+    """The covariance of changes over one period, shrunk towards a single common swing.
+
+    Half comes from whole periods, which a swap compares, and half from days, which are many. The
+    intensity is the share of the remaining correlations that chance explains (Schäfer and Strimmer,
+    "A Shrinkage Approach to Large-Scale Covariance Matrix Estimation").
+    """
+    daily = _changes(left, period)
+    whole = _sums(daily, period)
+    sample = daily @ daily.T / daily.shape[1] + whole @ whole.T / (whole.shape[1] * period)
+    if not sample.trace() > 1e-18:
+        return np.eye(len(sample))
+    sample /= sample.trace()
+    identity = np.eye(len(sample))
+    unswung = identity - level[:, None]
+    apart = unswung @ sample @ unswung.T
+    own = np.minimum(apart.diagonal() / np.maximum(1 - level, 0.05), sample.diagonal())
+    common = max(sample.sum() - 1, 0) / max(1 - level @ level, 1e-9)
+    target = common * np.outer(level, level) + np.diag(own + _NOISE_FLOOR * own.mean())
+    # What the target leaves unexplained, weighted as the geos' noise is in the uplift's.
+    missed = unswung @ (sample - common * np.outer(level, level) - np.diag(own)) @ unswung.T
+    by_chance = _CHANCE / left.shape[1] * (own.sum() ** 2 - own @ own)
+    intensity = min(by_chance / max(np.square(missed * (1 - identity)).sum(), 1e-30), 1.0)
+    intensity = max(intensity, _PRIOR_DAYS / (_PRIOR_DAYS + left.shape[1]))
+    shrunk: Array = (1 - intensity) * sample + intensity * target + 1e-6 * identity
+    return shrunk
+
+
+def _match(precision: Array) -> Array:
+    """Greedily oppose the geos whose noise cancels most, once the others have predicted it.
+
+    Return the rows pair by pair, in order of each pair's larger geo, with an odd one last.
+    """
+    own, count = precision.diagonal(), len(precision)
+    determinant = np.outer(own, own) - np.square(precision) + np.eye(count)
+    together = (own[:, None] + own + 2 * precision) / determinant
+    gain = np.where(np.tri(count, dtype=bool), -np.inf, (1 / own[:, None] + 1 / own - together))
+    gain, pairs = gain.round(9), []
+    for _ in range(count // 2):
+        first, second = divmod(int(gain.argmax()), count)
+        pairs.append((first, second))
+        gain[first] = gain[second] = gain[:, first] = gain[:, second] = -np.inf
+    rows = [row for pair in sorted(pairs) for row in pair]
+    return np.array(rows + sorted(set(range(count)) - set(rows)))
+
+
+def _regress_on_other_pairs(precision: Array) -> Array:
+    """Each modelled geo's slopes on every row outside its pair: I − (P_pair)⁻¹ P."""
+    pair = np.arange(len(precision)) // 2
+    pair[-1] = -1
+    within = pair[:, None] == pair
+    slopes: Array = -np.linalg.solve(precision * within, precision) * ~within
+    return slopes[:-1]
+
+
+def _slope(predictor: Array, target: Array, days: int) -> float:
+    slope = np.vdot(predictor, target) / (np.vdot(predictor, predictor) + 1e-18)
+    return round(float(np.clip(slope, 0, 1)) * days / (days + _PRIOR_DAYS), 8)
+
+
+def _yearly(residuals: Array, level: Array, swaps: Array, ahead: Array) -> Array:
+    """The relative residuals of 52 weeks before the test, as far as such years have repeated."""
+    overlap = swaps.shape[1] - _YEAR
+    slope = _slope(swaps[:, :overlap], swaps[:, _YEAR:], overlap) if overlap > 0 else 0.0
+    day = ahead.astype(int) - 1 - _YEAR
+    if not slope or day[-1] >= 0 or day[0] < -residuals.shape[1]:
+        return np.zeros(0)
+    then = residuals[:, day] - residuals[:, day].mean(axis=1, keepdims=True)
+    relative: Array = then / np.where(level > 0, level, np.inf)[:, None]
+    return (slope * relative).clip(-1, 1).round(6)
+
+
+def _persistence(contrasts: Array, period: int, block_days: int) -> float:
+    """The slope of a block's contrast on what the days around it predict."""
+    if contrasts.shape[1] < 4 * block_days:
+        return 0.0
+    sides = np.zeros(3 * block_days)
+    sides[block_days:-block_days] = np.where(np.arange(block_days) // period % 2, 1, -1)
+    series = (contrasts - contrasts.mean(axis=1, keepdims=True)).ravel()
+    predicted = np.correlate(series, from_outside(len(sides), block_days) @ sides)
+    return _slope(predicted, np.correlate(series, sides), contrasts.shape[1])
