@@ -20,8 +20,8 @@ examples:
   splitbench h2h analyze test results.csv              who won?
   splitbench h2h analyze test Acme=acme.csv Bolt=bolt.xlsx
 
-A history or result has a row for each geo's day: date, geo and outcome. To try the commands,
-write demo in place of any such file."""
+A history or result has each geo's days or weeks: date, geo and outcome, or a download from Google
+Ads, Meta or GA4. To try the commands, write demo in place of any such file."""
 
 _HISTORY = "past days by geo: a CSV, Excel or Parquet file, or demo"
 
@@ -67,12 +67,15 @@ def _design_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
             metavar="DATE[..DATE]",
             help="special days to share evenly; repeats",
         ),
-        add("--lower-is-better", action="store_true", help="for metrics such as cost per order"),
+        add("--share", type=_share, help="B's share of the volume, such as 20%% (default: half)"),
+        add("--looks", type=int, metavar="N", help="judge the test N times, counting its end"),
+        *_metric_arguments(parser),
         add("--seed", type=int, help="decides the coins (default: a new one, kept in the plan)"),
         *_test_arguments(parser),
         ads("--geo-targets", metavar="FILE", help="Google's geo-target CSV, for location ids"),
         ads("--country", metavar="CODE", help="look for geos in this country only, such as US"),
         ads("--target-type", metavar="TYPE", help="look for this type only, such as State"),
+        ads("--campaigns", nargs=2, metavar=("A", "B"), help="their names, for Google Ads Editor"),
     ]
 
 
@@ -93,6 +96,7 @@ def _analyze_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
             help="days not counted after each swap (default: the plan's lag)",
         ),
         add("--confidence-level", type=float, metavar="LEVEL", help="default: the plan's"),
+        *_metric_arguments(parser),
         add(
             "--final",
             action="store_true",
@@ -148,6 +152,28 @@ def _compare_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
     ]
 
 
+def _metric_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add = parser.add_mutually_exclusive_group().add_argument
+    way: dict[str, Any] = {"dest": "lower_is_better", "action": "store_const"}
+    return [
+        add("--lower-is-better", const=True, help="the default for costs, such as CPA", **way),
+        add("--higher-is-better", const=False, help="the default for other metrics", **way),
+        parser.add_argument(
+            "--cap",
+            type=float,
+            metavar="MULTIPLE",
+            help="count no geo's day for more than this many times its median",
+        ),
+    ]
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it as 20% or 0.2, not {text!r}") from None
+
+
 def _test_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
     add = parser.add_argument
     return [
@@ -187,9 +213,14 @@ def _reading_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
             dest="columns",
             action="append",
             metavar="ROLE=NAME",
-            help="roles: date, geo, outcome, denominator, competitor; repeats",
+            help="date, geo, outcome, denominator, competitor, spend, revenue or conversions",
         ),
-        add("--where", metavar="SQL", help="use only the rows for which this holds"),
+        add(
+            "--where",
+            action="append",
+            metavar="SQL",
+            help="use only the rows for which this holds; NAME:SQL for one competitor's; repeats",
+        ),
         add(
             "--absent",
             choices=["auto", "zero", "missing"],
@@ -219,8 +250,11 @@ def run(args: argparse.Namespace) -> int:
     options |= given_options(args, "file")
     if "columns" in options:
         options["columns"] = _pairs(options["columns"], "--column takes ROLE=NAME")
+    results = _results(args.results) if args.job == "analyze" else None
+    if "where" in options:
+        options["where"] = _conditions(options["where"], results)
     if args.job == "analyze":
-        analysis = h2h.analyze(args.plan, _results(args.results), **options)
+        analysis = h2h.analyze(args.plan, results, **options)
         output.emit(attrs.evolve(analysis, command=tuple(args.words)), args)
         return 0
     history = args.history[0] if len(args.history) == 1 else args.history
@@ -279,6 +313,17 @@ def _pairs(given: list[str], usage: str) -> dict[str, str]:
         if "=" not in text:
             raise InputError(f"{usage}, not {text!r}.")
     return dict(text.split("=", 1) for text in given)
+
+
+def _conditions(given: list[str], results: Any) -> str | dict[str, str]:
+    """Join the conditions, by competitor if results are given by name."""
+    found: dict[str, list[str]] = {}
+    for text in given:
+        name, _, sql = text.partition(":")
+        named = isinstance(results, dict) and name in results
+        found.setdefault(name * named, []).append(sql if named else text)
+    joined = {n: f"({') AND ('.join(each)})" if each[1:] else each[0] for n, each in found.items()}
+    return joined if isinstance(results, dict) else joined[""]
 
 
 def _results(given: list[str]) -> Any:

@@ -1,4 +1,4 @@
-from .analysis.verdict import Analysis as Analysis
+from .analysis.result import Analysis as Analysis
 from .analysis.verdict import analyze as analyze
 from .analysis.verdict import demo_results as demo_results
 from .comparison.boards import ProtocolComparison as ProtocolComparison

@@ -44,3 +44,24 @@ def panel(*sizes, days=14):
 
 def outcomes(values, **more):
     return sb.h2h.Outcomes(values, np.ones(np.shape(values), bool), **more)
+
+
+def late_results(plan, delays, uplift=0.1, daily=1000, incumbent=False, seed=1):
+    """Each competitor's counts by the day that they came, ``delays[side][k]`` of them k days late.
+
+    The ``incumbent`` A ran everywhere before the test. Days with nothing have no row.
+    """
+    rng, frames, lead = np.random.default_rng(seed), [], 30
+    week = np.array([1.1, 1.1, 1.1, 1.0, 1.0, 0.8, 0.9])[np.arange(-lead, plan.days) % 7]
+    level = daily * np.outer(plan.shares, week * rng.lognormal(0, 0.03, len(week)))
+    for side, (name, delay) in enumerate(zip(plan.competitors, delays, strict=True)):
+        held = np.pad(plan.to_b == side, ((0, 0), (lead, 0)), constant_values=incumbent > side)
+        earned = level * held * (1 + uplift * side)
+        come = sum(w * np.roll(earned, k, axis=1) for k, w in enumerate(delay)) / np.sum(delay)
+        counts = rng.poisson(come[:, lead:]).T.ravel()
+        frames.append(plan.schedule.assign(competitor=name, outcome=counts)[counts > 0])
+    return pd.concat(frames)
+
+
+def pooled(results):
+    return results.groupby(["date", "geo"], as_index=False)["outcome"].sum()

@@ -3,31 +3,92 @@
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array
+from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.protocol import Panel
 from splitbench.h2h.analysis.observed import Observed
-from splitbench.h2h.panels.gaps import Absent, counts_to_one, describe, fill_absent, one_sided
+from splitbench.h2h.panels.gaps import Absent, describe, fill_absent, one_sided
 from splitbench.h2h.planning.plan import Plan
 from splitbench.tables.names import listing
+
+#: The last days are placeholders if earlier days give such a run less than this chance.
+_TOO_RARE = 0.01
 
 
 @attrs.frozen(eq=False)
 class Compliance:
-    """The results with NaN where they cannot be used, and the share that leaked to the rival."""
+    """The results with NaN where they cannot be used.
+
+    Attributes
+    ----------
+    leak
+        The share that the rival reported.
+    rereadings
+        The results with the absent rows that were left out as zeros, and the other way round, each
+        after the words for it.
+    """
 
     panel: Panel
     off_plan: Array
     leak: float
+    rereadings: dict[str, Panel]
     notes: list[str]
+
+
+def without_placeholders(plan: Plan, seen: Observed, closed: Array) -> Observed:
+    """End the results before any last days that a sheet was pre-filled with, as zeros or copies."""
+    reached = plan.dates <= seen.last_day
+    outcome, first = np.nan_to_num(seen.panel.outcome), plan.days
+    ways = [outcome == 0]
+    if np.unique(outcome[:, reached]).size > 14 * len(outcome):  # made-up results do repeat
+        for back in {seen.panel.step, 7}:
+            ways.append(
+                outcome == np.pad(outcome, ((0, 0), (back, 0)), constant_values=-1)[:, :-back]
+            )
+    for side in (False, True):
+        held = plan.to_b == side
+        days = np.flatnonzero(reached & ~closed & (held & seen.reported).any(axis=0))
+        for same in ways:
+            blank = (same | ~held).all(axis=0)[days]
+            real = len(days) - int(np.argmin(blank[::-1]))
+            if 0 < real < len(days) and blank[:real].mean() ** (len(days) - real) < _TOO_RARE:
+                # A few small counts can repeat, or be empty, by chance.
+                cells = (held & reached)[:, days[real] :]
+                if same[:, : days[real]].mean() ** cells.sum() < _TOO_RARE:
+                    first = min(first, int(days[real]))
+    if first == plan.days:
+        return seen
+    later = np.arange(plan.days) >= first
+    note = (
+        f"From {plan.dates[first]} on, a competitor's figures are zeros or copies of earlier ones "
+        "in every geo, as in a sheet that was filled in advance. They are taken as not yet known."
+    )
+    return attrs.evolve(
+        seen,
+        panel=seen.panel.transformed(lambda values: np.where(later, np.nan, values)),
+        reported=seen.reported & ~later,
+        last_day=plan.dates[first] - np.timedelta64(1, "D"),
+        notes=(note, *seen.notes),
+    )
+
+
+def run_by_rival(seen: Observed) -> Array:
+    """Where the wrong competitor spent more than the planned one, or else reported more."""
+    name = "spend" if "spend" in seen.stray else "outcome"
+    own = seen.panel.others.get(name, seen.panel.outcome)
+    return np.asarray(np.abs(seen.stray.get(name, 0.0)) > np.abs(np.nan_to_num(own)))
 
 
 def check_compliance(plan: Plan, seen: Observed, wanted: Array, absent: Absent) -> Compliance:
     """Settle the ``wanted`` geo-days that are absent, or that the wrong competitor ran."""
     own = np.abs(np.nan_to_num(seen.panel.outcome))
-    stray = np.zeros(own.shape) if seen.stray is None else np.abs(seen.stray) * wanted
-    off_plan = stray > own
+    stray = np.abs(seen.stray.get("outcome", 0.0)) * wanted
+    off_plan = run_by_rival(seen) & wanted
     aside = ~wanted | off_plan
-    panel, notes = _settle_gaps(plan, seen, aside, absent)
+    if absent == "auto":
+        panel, rereadings, notes = _settle_gaps(plan, seen, aside)
+    else:
+        panel, notes = fill_absent(seen.panel, absent, np.zeros_like(aside), aside)
+        rereadings = {}
     if off_plan.any():
         notes.append(f"Run by the wrong competitor, and left out: {describe(off_plan, panel)}.")
     leaks = (stray > 0) & ~off_plan
@@ -36,40 +97,53 @@ def check_compliance(plan: Plan, seen: Observed, wanted: Array, absent: Absent) 
         notes.append(
             f"The competitor who did not hold the geo also reported results on "
             f"{describe(leaks, panel)}. They come to {100 * leak:.2g}% of the total and are not "
-            "counted. If they are late conversions, a longer --washout removes their days."
+            "counted."
         )
-    return Compliance(panel, off_plan, leak, notes)
+    return Compliance(panel, off_plan, leak, rereadings, notes)
 
 
 def _settle_gaps(
-    plan: Plan, seen: Observed, aside: Array, absent: Absent
-) -> tuple[Panel, list[str]]:
-    if absent != "auto":
-        return fill_absent(seen.panel, absent, np.zeros_like(aside), aside)
-    # Some exports omit a day on which nothing ran, and others write a zero.
+    plan: Plan, seen: Observed, aside: Array
+) -> tuple[Panel, dict[str, Panel], list[str]]:
+    # Some exports omit a day on which nothing ran, and others write a zero. With spend, it ran.
+    paid = _spend(seen) > 0
     volume = np.abs(np.nan_to_num(seen.panel.compared)).max(axis=0)
-    empty = volume == 0
+    empty = (volume == 0) & ~paid
     busy = ~empty.all(axis=0)
-    low = np.array([geo.low_volume for geo in plan.geos])
-    low |= np.any([counts_to_one(metric) for metric in seen.panel.compared], axis=0)
-    lopsided = low & one_sided(volume, ~aside & seen.reported & busy, plan.to_b)
-    low &= ~lopsided
+    lopsided = seen.low_volume & one_sided(volume, ~aside & seen.reported & busy & ~paid, plan.to_b)
+    low = seen.low_volume & ~lopsided
     idle = ~low[:, None] & (seen.panel.outcome == 0) & empty & busy & ~aside
     # A geo with no row at all may be misspelt or lost, so it is never taken for zeros.
-    low &= ~np.isnan(seen.panel.compared).all(axis=(0, 2))
-    panel = seen.panel.transformed(lambda values: np.where(idle, np.nan, values))
-    panel, notes = fill_absent(panel, absent, low[:, None] & seen.reported, aside)
+    present = np.isfinite(seen.panel.compared).sum(axis=(0, 2))[:, None] > 0
+    read = seen.panel.transformed(lambda values: np.where(idle, np.nan, values))
+    ordinary = (low[:, None] & present | paid) & seen.reported
+    panel, notes = fill_absent(read, "auto", ordinary, aside)
     if idle.any():
         notes.append(
-            f"Among the missing are {describe(idle, panel)} with a zero, which these geos should "
-            "not have while a campaign runs."
+            f"Among the missing are {describe(idle, panel)} with a zero and no spend, which these "
+            "geos should not have while a campaign runs."
         )
     if lopsided.any():
         notes.append(
             "One competitor has far more empty days than the other, so they are not taken for "
             f"zeros, in {listing(plan.names[lopsided], 5)}. Check its export."
         )
-    return panel, notes
+    gaps = np.isnan(read.compared).any(axis=0) & ~aside & ~(paid & seen.reported) & present
+    # A day that both competitors lack in many geos is a holiday or a lost export, and no zero.
+    sides = [(plan.to_b == side) & present for side in (False, True)]
+    gaps &= ~np.all([3 * (gaps & held).sum(axis=0) > held.sum(axis=0) for held in sides], axis=0)
+    rereadings = {}
+    if (left_out := gaps & ~ordinary).any():
+        words = f"{describe(left_out, panel)} that were left out count as zero"
+        rereadings[words] = fill_absent(read, "auto", ordinary | left_out, aside)[0]
+    if (zeros := gaps & ordinary).any():
+        words = f"{describe(zeros, panel)} that were taken for zeros are left out"
+        rereadings[words] = panel.transformed(lambda values: np.where(zeros, np.nan, values))
+    return panel, rereadings, notes
+
+
+def _spend(seen: Observed) -> Floats:
+    return np.nan_to_num(seen.panel.others.get("spend", np.zeros(seen.reported.shape)))
 
 
 def lost_share(plan: Plan, wanted: Array, counted: Array) -> float:

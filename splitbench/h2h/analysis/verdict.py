@@ -1,97 +1,37 @@
-"""The result of a test: the uplift, its interval, and the winner if there is one."""
+"""From a plan and its results to the uplift, its interval, and the winner if there is one."""
 
 import datetime
 import math
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import attrs
 import numpy as np
 import pandas as pd
 
 from splitbench.contract.arrays import Array
-from splitbench.contract.errors import InputError, NotApplicable, PluginError
+from splitbench.contract.errors import InputError, NotApplicable
 from splitbench.contract.protocol import Panel, Protocol, Uplift
-from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
-from splitbench.h2h.analysis.compliance import check_compliance, lost_share
-from splitbench.h2h.analysis.observed import observe
+from splitbench.h2h.analysis import breakdown, compliance, sensitivity
+from splitbench.h2h.analysis.carry_over import find_carry_over
+from splitbench.h2h.analysis.estimation import Estimation
+from splitbench.h2h.analysis.late import Lag, credit_late
+from splitbench.h2h.analysis.observed import Observed, observe
+from splitbench.h2h.analysis.result import Analysis, Total, Verdict
+from splitbench.h2h.panels import metrics
 from splitbench.h2h.panels.gaps import Absent, closed_days
 from splitbench.h2h.panels.history import merge_rows
 from splitbench.h2h.panels.market import DEMO, DEMO_UPLIFT, demo_market
+from splitbench.h2h.panels.records import grids_of
+from splitbench.h2h.planning.looks import levels_of
 from splitbench.h2h.planning.plan import Plan, read_plan
 from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import PluginFiles, discover
-from splitbench.results import Result
-
-Verdict: TypeAlias = Literal[
-    "winner", "too close to call", "unfinished", "no interval", "unreliable"
-]
 
 #: No verdict is given once this share of the volume is missing or off the plan.
 _MOST_LOST = 0.2
 #: Competitors do not differ by this factor. Their units or metrics do.
 _IMPLAUSIBLE = 5.0
-
-
-@attrs.frozen
-class Total:
-    """What a competitor reported on the geo-days that count."""
-
-    competitor: str
-    geo_days: int
-    outcome: float
-    denominator: float | None
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class Analysis(Result):
-    """What a head-to-head test found.
-
-    Attributes
-    ----------
-    uplift
-        B/A − 1. Its interval and p-value are NaN if the test is unfinished or unreliable, or if
-        the protocol supports none. The estimate is NaN too if the days so far cannot give one.
-    verdict, winner, reason
-        ``winner`` is a competitor's name if the verdict is ``"winner"``. ``reason`` says why a
-        test is ``"unfinished"`` or ``"unreliable"``.
-    missing, off_plan, washed_out
-        The geo-days that were left out for each cause.
-    lost
-        The share of the volume that could not be compared, being missing or off the plan.
-    """
-
-    report: ClassVar[str] = "h2h_analysis"
-
-    uplift: Uplift
-    verdict: Verdict
-    winner: str | None
-    reason: str | None
-    competitors: tuple[str, str]
-    metric: str
-    lower_is_better: bool
-    confidence_level: float
-    protocol: str
-    fingerprint: str
-    start: str
-    end: str
-    washout: int
-    totals: tuple[Total, ...]
-    missing: int
-    off_plan: int
-    washed_out: int
-    lost: float
-    notes: tuple[str, ...]
-    plan: Plan = attrs.field(repr=False)
-    counted: Array = attrs.field(repr=False)
-    command: tuple[str, ...] = attrs.field(default=(), repr=False)
-
-    def to_frame(self) -> pd.DataFrame:
-        """One line: the uplift, its interval and the verdict."""
-        about = {"a": self.competitors[0], "b": self.competitors[1], "metric": self.metric}
-        ending = {"verdict": self.verdict, "winner": self.winner}
-        return pd.DataFrame([about | attrs.asdict(self.uplift) | ending])
 
 
 @one_blas_thread()
@@ -101,14 +41,20 @@ def analyze(
     *,
     washout: int | None = None,
     confidence_level: float | None = None,
+    lower_is_better: bool | None = None,
+    cap: float | None = None,
     absent: Absent = "auto",
     final: bool = False,
     columns: Mapping[str, str] | None = None,
+    where: str | Mapping[str, str] | None = None,
     sum_repeats: bool = False,
     plugins: PluginFiles = (),
     **reading: Any,
 ) -> Analysis:
     """Estimate B's uplift over A, and name the winner if the test supports one.
+
+    The estimate and its interval are those of the plan's protocol: by default a regression-adjusted
+    ratio, and the inverse of a randomisation test.
 
     Parameters
     ----------
@@ -118,66 +64,118 @@ def analyze(
         A file or frame with ``date``, ``geo``, ``outcome`` and perhaps ``competitor``; a list of
         them; or one for each competitor, by name. ``"demo"`` simulates an uplift of 5% for a plan
         of the built-in example.
-    washout, confidence_level
-        The days after each swap that are not counted, and the level. By default the plan's.
+    washout, confidence_level, cap
+        The days after each swap that are not counted, the level, and the most that a geo's day
+        counts, as a multiple of its median. By default the plan's.
+    lower_is_better
+        By default as the plan or the metric's name says.
     absent
         Whether an absent row is ``zero`` or ``missing``. ``auto`` takes zero for the geos that the
-        history showed to be small enough to have empty days.
+        history showed to be small enough to have empty days, and names no winner if that decides.
     final
         The test is over, and the last days that the results lack will never come.
     columns
         Names by role. ``"Acme.outcome"`` names a column of Acme's table alone.
+    where
+        An SQL condition on the rows, or one for each competitor's table, by name.
     sum_repeats, **reading
-        As for :func:`read_history`: ``where``, ``sheet``, ``decimal`` and ``date_order``.
+        As for :func:`read_history`: ``sheet``, ``decimal`` and ``date_order``.
+
+    Returns
+    -------
+    Analysis
     """
     plan = read_plan(plan)
     washout = (plan.lag or 0) if washout is None else washout
     level = plan.confidence_level if confidence_level is None else confidence_level
-    calls.check_test(plan.days, washout, level, plan.seed)
-    if final and datetime.date.today().isoformat() <= plan.end:
+    cap = plan.cap if cap is None else cap
+    calls.check_test(plan.days, washout, level, plan.seed, cap)
+    over = datetime.date.today().isoformat() > plan.end
+    if final and not over and not plan.looks:
         raise InputError(f"--final is for a test that is over, and this one runs to {plan.end}.")
     protocol = plan.contract or discover(plugins).resolve(Protocol, plan.protocol)
-    notes = list(_departures(plan, protocol, washout))
+    notes = list(_departures(plan, protocol, washout, cap))
     if isinstance(results, str) and results == DEMO:
         results = demo_results(plan)
         notes.append(f"These results are simulated, with a true uplift of {DEMO_UPLIFT:+.0%}.")
-    seen = observe(plan, results, columns or {}, sum_repeats, **reading)
+    seen = observe(plan, results, columns or {}, where, sum_repeats, **reading)
     closed = closed_days(seen.panel, plan.closed_weekdays)
-    finished = final or bool(closed[plan.dates > seen.last_day].all())
-    due = ~closed & (finished | (plan.dates <= seen.last_day))
+    if not (final and absent == "zero"):
+        seen = compliance.without_placeholders(plan, seen, closed)
+    if washout % seen.panel.step:
+        washout += -washout % seen.panel.step
+        notes.append(f"The rows are weekly, so the washout is rounded up to {washout} days.")
     try:
         settled = calls.settled_days(plan.drawn, washout)
     except NotApplicable as cause:
         raise InputError(f"This plan cannot be analysed so: {cause}.") from cause
+    look, days = _reach(plan, seen, closed, final and over)
+    due = ~closed & (np.arange(plan.days) < days)
     wanted = settled[plan.rows] & due
-    checked = check_compliance(plan, seen, wanted, absent)
-    outcomes = calls.outcomes_of(merge_rows(checked.panel, plan.rows), settled & due, level)
-    counted = outcomes.counted[plan.rows] & ~np.isnan(checked.panel.outcome)
-    lost = min(lost_share(plan, wanted, counted) + checked.leak, 1.0)
 
-    uplift, obstacle = Uplift(math.nan), None
+    seen, lag = credit_late(plan, seen, wanted, absent)
+    checked = compliance.check_compliance(plan, seen, wanted, absent)
+    grids = grids_of(checked.panel)
+    whole = ~np.isnan(merge_rows(checked.panel, plan.rows).outcome)
+    counted = whole[plan.rows] & ~np.isnan(checked.panel.outcome)
+    lost = min(compliance.lost_share(plan, wanted, counted) + checked.leak, 1.0)
+    compared = [role for role in ("outcome", "denominator") if role in grids]
+    for kind in grids.keys() - set(compared):  # a blank beside no conversions is a zero
+        grids[kind] = np.where(np.isnan(grids[kind]) & (grids["outcome"] == 0), 0.0, grids[kind])
+    estimation = Estimation(
+        plan=plan,
+        protocol=protocol,
+        settled=settled & due,
+        level=dict(levels_of(plan.looks, plan.days, level)).get(look or 0, level),
+        cap=cap,
+        costs=frozenset(r for r in grids if r == "spend" or metrics.is_spend(seen.columns[r])),
+    )
+    lower = _direction(plan, seen) if lower_is_better is None else lower_is_better
+    concerns = [*seen.concerns, *[metrics.which_way(seen.columns)] * (lower is None)]
+    if lost > _MOST_LOST:
+        concerns.append(f"{lost:.0%} of the volume is missing or did not follow the plan.")
+
+    uplift, figures = Uplift(math.nan), checked.panel.compared
     try:
-        with guard.prints_to_stderr():
-            uplift = calls.estimate(protocol, plan.drawn, outcomes)
+        late = [calls.capped(grids[r], cap) for r in compared if r not in estimation.costs]
+        if late and not lag and (found := find_carry_over(late[0], plan.to_b, plan.drawn.block)):
+            estimation, lag = estimation.allowing_for(found, late[0]), found.lag
+        uplift, figures = (
+            estimation.uplift(grids, *compared),
+            estimation.figures(grids, *compared)[0],
+        )
     except NotApplicable as cause:
-        obstacle = f"There is no estimate: {cause}."
-    except PluginError as error:
-        raise PluginError(f"The protocol {plan.protocol} failed: {error}") from error
-    verdict, reason = _verdict(uplift, lost, obstacle)
-    if not finished:
-        verdict = "unfinished"
-        reason = f"The results reach {seen.last_day}, and the plan runs to {plan.end}."
-    metric = [seen.columns[role] for role in ("outcome", "denominator") if role in seen.columns]
+        concerns.append(f"There is no estimate: {cause}.")
+    if uplift.low + 1 > _IMPLAUSIBLE or uplift.high + 1 < 1 / _IMPLAUSIBLE:
+        concerns.append(
+            f"One competitor's figures are over {_IMPLAUSIBLE:g} times the other's. Check that "
+            "both report the same metric, in the same unit."
+        )
+    if look and uplift.has_interval and not concerns:
+        for voids, sentence in sensitivity.flips(
+            uplift,
+            checked.panel,
+            checked.rereadings,
+            cap is None,
+            lambda panel: estimation.uplift(grids_of(panel), *compared),
+        ):
+            (concerns if voids else notes).append(sentence)
+
+    verdict, reason = _verdict(plan, seen, uplift, look, final, concerns)
+    if concerns or not look:
+        uplift = Uplift(uplift.estimate)
+    geos, timeline = breakdown.by_geo_and_day(plan, figures)
+    every = breakdown.metric_results(
+        estimation, grids, seen.columns, uplift, bool(lower), seen.competitors
+    )
     return Analysis(
-        uplift=Uplift(uplift.estimate) if reason else uplift,
+        uplift=uplift,
         verdict=verdict,
-        winner=seen.competitors[(uplift.low > 0) != plan.lower_is_better]
-        if verdict == "winner"
-        else None,
+        winner=seen.competitors[(uplift.low > 0) != bool(lower)] if verdict == "winner" else None,
         reason=reason,
         competitors=seen.competitors,
-        metric=" per ".join(metric),
-        lower_is_better=plan.lower_is_better,
+        metric=metrics.label(seen.columns),
+        lower_is_better=bool(lower),
         confidence_level=level,
         protocol=plan.protocol,
         fingerprint=plan.fingerprint,
@@ -192,37 +190,84 @@ def analyze(
         off_plan=int(checked.off_plan.sum()),
         washed_out=int((due & ~wanted).sum()),
         lost=lost,
-        notes=(*checked.notes, *seen.notes, *notes),
+        notes=(*checked.notes, *_about(lag), *seen.notes, *notes),
+        metrics=() if concerns or not look else tuple(every),
+        geos=geos,
+        timeline=timeline,
+        lag=lag,
+        cap=None if cap == math.inf else cap,
+        look=look if plan.looks else None,
+        interval_level=estimation.level,
         plan=plan,
         counted=counted,
     )
 
 
-def _verdict(uplift: Uplift, lost: float, obstacle: str | None) -> tuple[Verdict, str | None]:
-    if lost > _MOST_LOST:
-        return "unreliable", f"{lost:.0%} of the volume is missing or did not follow the plan."
-    if obstacle:
-        return "unreliable", obstacle
-    if not uplift.has_interval:
-        return "no interval", None
-    if uplift.low + 1 > _IMPLAUSIBLE or uplift.high + 1 < 1 / _IMPLAUSIBLE:
-        return "unreliable", (
-            f"One competitor's figures are over {_IMPLAUSIBLE:g} times the other's. Check that "
-            "both report the same metric, in the same unit."
-        )
-    return "winner" if uplift.low > 0 or uplift.high < 0 else "too close to call", None
+def _reach(plan: Plan, seen: Observed, closed: Array, over: bool) -> tuple[int | None, int]:
+    """The last planned look that the results reach, if any, and the days that are analysed."""
+    lacking = ~closed & (plan.dates > seen.last_day)
+    reached = int(lacking.argmax()) if lacking.any() else plan.days
+    # A test with looks that lacks more than its last few days was stopped, perhaps for its result.
+    if reached == plan.days or (over and (not plan.looks or lacking.mean() <= _MOST_LOST / 2)):
+        return plan.days, plan.days
+    look = max((day for day in plan.looks if day <= reached), default=None)
+    return look, look or reached
 
 
-def _departures(plan: Plan, protocol: Protocol, washout: int) -> list[str]:
-    notes = []
-    if washout != (plan.lag or 0):
-        notes.append(
-            f"The washout of {washout} is not the plan's {plan.lag or 0}. The interval holds only "
-            "if it was chosen without looking at the uplift."
+def _direction(plan: Plan, seen: Observed) -> bool | None:
+    """The plan's word holds for its own metric. Otherwise the metric's name decides."""
+    planned, found = (
+        {role: names[role] for role in ("outcome", "denominator") if role in names}
+        for names in (plan.columns, seen.columns)
+    )
+    if planned.keys() != found.keys() or not all(
+        metrics.are_alike(planned[r], found[r]) for r in found
+    ):
+        return metrics.lower_is_better(found)
+    named = {r: min(planned[r], found[r], key=metrics.is_generic) for r in found}
+    stated = plan.lower_is_better or ("lower_is_better" in plan.sealed and named == planned)
+    return plan.lower_is_better if stated else metrics.lower_is_better(named)
+
+
+def _verdict(
+    plan: Plan, seen: Observed, uplift: Uplift, look: int | None, final: bool, concerns: list[str]
+) -> tuple[Verdict, str | None]:
+    waiting = f"The results reach {seen.last_day}, and the plan runs to {plan.end}."
+    if not look:
+        return "unfinished", waiting
+    if concerns:
+        return "unreliable", " ".join(concerns)
+    if sensitivity.leader(uplift):
+        return "winner", None
+    if look < plan.days and not final:
+        return "unfinished", waiting
+    return "too close to call" if uplift.has_interval else "no interval", None
+
+
+def _about(lag: Lag | None) -> Iterator[str]:
+    if lag:
+        how = (
+            "Each competitor's late conversions are credited to the days that it held."
+            if lag.method == "credited"
+            else "Totals by date give some to the next competitor, so the uplift is corrected for "
+            "that lag, and its interval is wider. Each competitor's own results would be surer."
         )
+        yield (
+            f"Conversions lag: by {lag.mean_days:.1f} days on average, and by up to about "
+            f"{lag.days}. {how}"
+        )
+
+
+def _departures(plan: Plan, protocol: Protocol, washout: int, cap: float | None) -> Iterator[str]:
+    choices = {"washout": (washout, plan.lag or 0), "cap": (cap or math.inf, plan.cap or math.inf)}
+    for name, (given, planned) in choices.items():
+        if given != planned:
+            yield (
+                f"The {name} of {given:g} is not the plan's {planned:g}. The interval holds only "
+                "if it was chosen without looking at the uplift."
+            ).replace("the plan's inf", "in the plan")
     if protocol.origin.version and str(protocol.origin) != plan.protocol_source:
-        notes.append(f"Drawn by {plan.protocol_source}, and analysed by {protocol.origin}.")
-    return notes
+        yield f"Drawn by {plan.protocol_source}, and analysed by {protocol.origin}."
 
 
 def _total(name: str, panel: Panel, cells: Array) -> Total:
@@ -231,7 +276,13 @@ def _total(name: str, panel: Panel, cells: Array) -> Total:
 
 
 def demo_results(plan: Plan) -> pd.DataFrame:
-    """Run a plan of the built-in example, with an uplift of 5%."""
+    """Run a plan of the built-in example, with an uplift of 5%.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The plan's schedule, with the ``conversions`` of each geo's day.
+    """
     market = demo_market(DEMO_UPLIFT)
     held = np.isin(market.geos, plan.names)
     if held.sum() != len(plan.geos):

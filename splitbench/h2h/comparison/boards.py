@@ -49,6 +49,8 @@ class ProtocolRow:
     coverage, power, wrong_winner
         How often the interval holds the truth, names the true winner, and names another. Without
         an interval, the wrong winner is named whenever the estimate has the wrong sign.
+    margin
+        Half the width of the median interval.
     """
 
     protocol: str
@@ -64,6 +66,7 @@ class ProtocolRow:
     coverage: Figure | None
     power: Figure | None
     wrong_winner: Figure | None
+    margin: float | None
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -182,6 +185,10 @@ def compare(
         The seconds that one call of a protocol may take.
     **reading
         The options of :func:`read_history`.
+
+    Returns
+    -------
+    ProtocolComparison
     """
     calls.check_test(days, lag, confidence_level, seed)
     injected = [Scenario(u, shape, carry_over, carry_days) for u in dict.fromkeys(uplifts) if u]

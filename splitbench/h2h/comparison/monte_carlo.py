@@ -65,6 +65,7 @@ class MonteCarlo:
         if replays.has_interval:
             named = 1.0 * (replays.low > 0) - (replays.high < 0)
         wrong = (named != 0) & (named != direction)
+        widths = np.where(np.isnan(replays.low), np.inf, replays.high - replays.low)
         right = (named != 0) & ~wrong
         return {
             "error": self.mean_size(error),
@@ -74,6 +75,7 @@ class MonteCarlo:
             "coverage": self.rate(replays.covered) if replays.has_interval else None,
             "power": self.rate(right) if replays.has_interval and real else None,
             "wrong_winner": self.rate(wrong) if replays.has_interval or real else None,
+            "margin": float(np.median(widths)) / 2 if replays.has_interval else None,
         }
 
     def _mean(self, values: Array) -> Mean:

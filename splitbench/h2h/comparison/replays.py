@@ -156,12 +156,14 @@ def run_replays(
     washout: int = 0,
     confidence_level: float = 0.95,
     sale: Array | None = None,
+    cap: float | None = None,
     timeout: float = guard.DEFAULT_TIMEOUT,
 ) -> list[Replays]:
     """Draw a schedule for each window from the days before it, and estimate in each scenario."""
     figures = np.empty((len(scenarios), 5, len(windows.starts)))
+    washout += -washout % history.step
     sale = np.zeros(windows.days, dtype=bool) if sale is None else sale
-    for number, start in enumerate(windows.starts):
+    for number, start in enumerate(windows.starts - windows.starts % history.step):
         past, window = history.between(0, start), history.between(start, start + windows.days)
         days = Days(window.dates, sale, washout)
         try:
@@ -179,6 +181,8 @@ def run_replays(
                     factor = 1 + lift[:, None] * scenario.exposure(schedule.to_b)
                     outcomes = attrs.evolve(placebo, outcome=placebo.outcome * factor)
                     truth = float(lift @ volume / (volume.sum() or 1.0))
+                if cap:
+                    outcomes = attrs.evolve(outcomes, outcome=calls.capped(outcomes.outcome, cap))
                 found = calls.estimate(protocol, schedule, outcomes, timeout)
                 row[:, number] = truth, found.estimate, found.low, found.high, settled.mean()
         except (NotApplicable, PluginError) as error:
@@ -210,6 +214,11 @@ def replay(
         What :func:`read_history` takes or returns.
     scenario
         The uplift to inject, or a :class:`Scenario`. By default a placebo.
+
+    Returns
+    -------
+    Replays
+        Each replay's ``truth``, ``estimate``, ``low`` and ``high``.
 
     Raises
     ------

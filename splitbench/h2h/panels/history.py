@@ -19,12 +19,13 @@ from splitbench.h2h.panels.gaps import (
     reported_days,
 )
 from splitbench.h2h.panels.market import DEMO, Market, demo_market
-from splitbench.h2h.panels.records import calendar, read_records
-from splitbench.h2h.panels.spellings import misspellings, name_key
-from splitbench.tables.names import listing
+from splitbench.h2h.panels.metrics import are_mixed
+from splitbench.h2h.panels.records import calendar, panel_of, read_records
+from splitbench.h2h.panels.spellings import find_places, misspellings, name_key
+from splitbench.tables.names import is_total, listing
 
 #: Reports list these among their locations, and none can be targeted.
-_NOT_PLACES = {"total", "totals", "grand total", "all", "(not set)", "unknown", "unspecified"}
+_NOT_PLACES = {"all", "(not set)", "(other)", "unknown", "unspecified", "--"}
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -66,7 +67,7 @@ def read_history(
     before: np.datetime64 | None = None,
     **reading: Any,
 ) -> GeoHistory:
-    """Read a table with a row for each geo's day.
+    """Read a table of each geo's days or weeks, long or wide, as an ad platform saves it.
 
     Parameters
     ----------
@@ -88,6 +89,10 @@ def read_history(
     **reading
         ``columns`` (names by role), ``where`` (an SQL condition), ``sheet``, ``decimal`` and
         ``date_order``, as for a corpus.
+
+    Returns
+    -------
+    GeoHistory
     """
     if isinstance(source, str) and source == DEMO:
         source = demo_market()
@@ -99,7 +104,7 @@ def read_history(
         panel = panel.between(0, int(np.searchsorted(panel.dates, before)))
         notes.append(f"The history's days from {before} on were not used.")
 
-    left_out = np.array([name_key(geo) in _NOT_PLACES for geo in panel.geos])
+    left_out = np.array([is_total(geo) or name_key(geo) in _NOT_PLACES for geo in panel.geos])
     left_out &= len(left_out) > 1
     if left_out.any():
         notes.append(f"Not a place, and so excluded: {listing(panel.geos[left_out])}.")
@@ -135,10 +140,26 @@ def _panel_of(
             return source.history(), {"outcome": "conversions"}, []
         return source, {"outcome": "outcome"}, []
     records = read_records(source, others=balance, **reading)
+    for name, currencies in records.currencies.items():
+        if are_mixed(currencies):
+            raise InputError(
+                f"The history's {records.columns.get(name, name)} is in several currencies "
+                f"({listing(sorted(currencies))}). Convert it to one."
+            )
     dates = calendar(records.date, len(records.geos), "The history")
     every = np.ones(len(records.geo), dtype=bool)
-    panel = records.grid(every, records.geo, records.geos, dates, sum_repeats)
-    return panel, dict(records.columns), list(records.notes)
+    grids = records.grids(
+        every, records.geo, len(records.geos), dates, sum_repeats or records.segmented
+    )
+    notes = list(records.notes)
+    if records.segmented and len(every) > np.count_nonzero(~np.isnan(grids["outcome"])):
+        notes.append("The history's campaigns or segments were added up. --where chooses some.")
+    if records.step > 1:
+        # Whole weeks alone, so that every replay starts with one.
+        first = np.bincount((records.date[records.opens] - dates[0]).astype(int) % 7).argmax()
+        weeks = slice(first, first + (len(dates) - first) // 7 * 7 or None)
+        dates, grids = dates[weeks], {name: grid[:, weeks] for name, grid in grids.items()}
+    return panel_of(records.geos, dates, grids, records.step), dict(records.columns), notes
 
 
 def _check_names(panel: Panel, row: Integers) -> list[str]:
@@ -204,13 +225,14 @@ def _tied_rows(geos: Array, ties: Iterable[Sequence[str]]) -> Integers:
 
 
 def _find(names: Iterable[object], geos: Array, flag: str) -> list[int]:
-    index = {name_key(geo): number for number, geo in enumerate(geos)}
-    for name in names:
-        if name_key(str(name)) not in index:
-            close = difflib.get_close_matches(str(name), geos, n=1)
-            advice = f"Did you mean {close[0]!r}?" if close else f"It has: {listing(geos)}."
-            raise InputError(f"{flag} names {name!r}, which the history lacks. {advice}")
-    return [index[name_key(str(name))] for name in names]
+    given = [str(name) for name in names]
+    found = find_places(given, [[geo] for geo in geos])
+    if -1 in found:
+        name = given[found.index(-1)]
+        close = difflib.get_close_matches(name, geos, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It has: {listing(geos)}."
+        raise InputError(f"{flag} names {name!r}, which the history lacks. {advice}")
+    return found
 
 
 def _listed(names: Iterable[str]) -> list[str]:

@@ -116,6 +116,11 @@ def simulate_market(
         The mean and standard deviation, over states, of B's uplift.
     trend, seasonality, sale, drift
         As in :class:`Market`. Each state takes between half and one and a half of the sale's rise.
+
+    Returns
+    -------
+    Market
+        What every call takes in place of a history.
     """
     if states < 1 or visitors < 1:
         raise InputError("A market needs at least one state and one visitor.")

@@ -1,4 +1,4 @@
-"""From a table with a row for each geo's day to arrays of geos × days."""
+"""From a table of geos' days or weeks to arrays of geos × days."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,65 +10,91 @@ import pandas as pd
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
+from splitbench.h2h.panels import layouts, metrics
 from splitbench.h2h.panels.spellings import name_key
-from splitbench.tables import Rows, Table, open_table
-from splitbench.tables.names import listing
+from splitbench.tables import Labels, Rows, Table, open_table, plain_name
+from splitbench.tables.names import counted, is_total
 
 MAX_GEOS = 20_000
 MAX_CELLS = 20_000_000
 
-_PLACES = "city", "dma", "dma region", "metro", "region", "state", "province", "market", "country"
-_CODES = "location id", "criteria id", "geo id", "postal code", "zip"
-#: GeoLift has location, date and Y. Google's geo tools have geo, date, and response or sales.
-_ROLES: dict[str, tuple[str, ...]] = {
-    "date": ("day",),
-    "geo": ("location", "matched location", *_PLACES, *_CODES),
-    "outcome": ("Y", "response"),
-    "denominator": (),
-    "competitor": ("vendor",),
-}
-_OUTCOMES = "sales", "revenue", "conversions", "conv. value", "transactions", "orders"
+_DAY = np.timedelta64(1, "D")
+#: Ad platforms divide a geo's day by these.
+_SEGMENTS = "campaign", "campaign name", "ad group", "ad set name", "ad name", "device", "network"
+_COUNTS = "clicks", "impr", "impressions", "allconv", "sessions", "leads"
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class Records:
-    """A table's rows, with each geo and competitor as an index into its sorted names.
+    """A table's figures, with an element for each geo's day that one of its rows covers.
 
-    ``values`` has the outcome, then the denominator if ``columns`` has one, then other metrics.
+    Attributes
+    ----------
+    rows, row
+        The table, and the row that each element came from.
+    columns
+        Their names by role.
+    geos, geo, competitors, competitor
+        Sorted names, and each element's index into them.
+    opens
+        False on the later days of a weekly row, whose figures are spread evenly.
+    values
+        The outcome, then the denominator if there is one, then other metrics.
+    currencies
+        The codes and signs that each metric is written with.
+    segmented
+        Whether rows that share a geo's day are different campaigns, devices or the like.
     """
 
     rows: Rows
+    row: Integers
     columns: Mapping[str, str]
     geos: Array
     geo: Integers
-    date: Array
-    values: Mapping[str, Floats]
     competitors: Array
     competitor: Integers
+    date: Array
+    opens: Array
+    values: Mapping[str, Floats]
+    currencies: Mapping[str, set[str]]
+    segmented: bool
     notes: tuple[str, ...]
 
-    def grid(
-        self, kept: Array, geo: Integers, geos: Array, dates: Array, sum_repeats: bool
-    ) -> Panel:
-        """Lay out the ``kept`` rows, with NaN where one is absent or its figure is blank."""
+    @property
+    def step(self) -> int:
+        return 1 if self.opens.all() else 7
+
+    def grids(
+        self, kept: Array, geo: Integers, geos: int, dates: Array, sum_repeats: bool
+    ) -> dict[str, Floats]:
+        """Lay out the ``kept`` elements, with NaN where a row is absent or its figure is blank."""
         index = np.flatnonzero(kept)
         cell = geo[index] * len(dates) + (self.date[index] - dates[0]).astype(int)
-        size = len(geos) * len(dates)
+        size = geos * len(dates)
         if not sum_repeats and (twice := np.bincount(cell, minlength=size)[cell] > 1).any():
             first, second = index[cell == cell[twice.argmax()]][:2]
             raise InputError(
-                f"{self.rows.place(second)}: {self.geos[self.geo[first]]} on {self.date[first]} "
-                f"is also in {self.rows.place(first)}. If the rows are parts of a day, such as "
-                "campaigns, add them up with --sum-repeats or choose some with --where."
+                f"{self.rows.place(self.row[second])}: {self.geos[self.geo[first]]} on "
+                f"{self.date[first]} is also in {self.rows.place(self.row[first])}. If the rows "
+                "are parts of a day, such as campaigns, add them up with --sum-repeats or choose "
+                "some with --where."
             )
         grids = {}
         for name, values in self.values.items():
             known = ~np.isnan(values[index])
             total = np.bincount(cell[known], values[index][known], size).astype(float)
             total[np.bincount(cell[known], minlength=size) == 0] = np.nan
-            grids[name] = total.reshape(len(geos), len(dates))
-        outcome, ratio = grids.pop("outcome"), grids.pop("denominator", None)
-        return Panel(geos, dates, outcome, ratio, grids)
+            grids[name] = total.reshape(geos, len(dates))
+        return grids
+
+
+def panel_of(geos: Array, dates: Array, grids: Mapping[str, Floats], step: int = 1) -> Panel:
+    others = {name: grid for name, grid in grids.items() if name not in ("outcome", "denominator")}
+    return Panel(geos, dates, grids["outcome"], grids.get("denominator"), others, step)
+
+
+def grids_of(panel: Panel) -> dict[str, Floats]:
+    return dict(zip(("outcome", "denominator"), panel.compared, strict=False)) | {**panel.others}
 
 
 def read_records(
@@ -80,48 +106,155 @@ def read_records(
     where: str | None = None,
     **reading: Any,
 ) -> Records:
-    """Read a table. ``expected`` has the names to try first for roles that ``columns`` omits."""
+    """Read a table.
+
+    ``expected`` is for results: the plan's names, which are tried first for roles that ``columns``
+    omits. Conversions, revenue and spend are then read too.
+    """
     table = open_table(source, **reading).where(where)
-    roles = _match(table, columns or {}, expected or {})
-    metrics: dict[str, str] = {r: roles[r] for r in ("outcome", "denominator") if r in roles}
-    metrics |= {name: name for name in map(table.column, others) if name not in metrics.values()}
-    rows = table.read([*roles.values(), *metrics.values()])
-    date = rows.dates(roles["date"]).astype("datetime64[D]")
-    rows.refuse(np.isnat(date), roles["date"], "is where a date belongs")
-    values = {name: rows.numbers(column) for name, column in metrics.items()}
-    for name, column in metrics.items():
-        rows.refuse(np.isinf(values[name]), column, "is not a finite number")
+    roles, notes = layouts.match_roles(table, columns or {}, expected or {})
+    across, dates = layouts.wide_columns(table, roles)
+    if not across and not {"date", "geo", "outcome"} <= roles.keys():
+        raise layouts.unclear(table, roles)
+    wanted: dict[str, str] = {r: roles[r] for r in ("outcome", "denominator") if r in roles}
+    wanted |= {name: name for name in map(table.column, others) if name not in wanted.values()}
+    optional = {} if expected is None or across else layouts.decision_columns(table, roles)
+    ends, currency = table.find("reporting ends"), table.find("currency code", "currency")
+    segments = [name for name in map(table.find, _SEGMENTS) if name and not across]
+    read = [*roles.values(), *wanted.values(), *optional.values(), *across, *segments]
+    rows = _without_totals(table.read(filter(None, [*read, ends, currency])), roles, ends, notes)
+
+    values = {name: _figures(rows, column) for name, column in wanted.items()}
+    for kind, column in optional.items():
+        try:
+            values[kind] = _figures(rows, column)
+            roles[kind] = wanted[kind] = column
+        except InputError as error:
+            if kind in roles:
+                raise
+            notes.append(f"The {kind} could not be read, and is not shown. {error}")
+    stated = set(map(str.upper, rows.labels(currency).names)) if currency else set()
+    currencies = {name: _currencies(rows, [column], stated) for name, column in wanted.items()}
+    row = np.tile(np.arange(len(rows)), len(across) or 1)
+    if across:
+        values["outcome"] = _melted(table, rows, roles, across)
+        roles["outcome"], currencies["outcome"] = "outcome", _currencies(rows, across, stated)
+    heading = np.repeat(np.arange(len(across)), len(rows))
+    date = _dates(rows, roles["date"])[row] if dates is None else dates[heading]
+    if "geo" in roles:
+        geos, geo = _sorted_names(_labels(rows, roles["geo"], "geo").take(row))
+    else:
+        geos, geo = _sorted_names(Labels(heading, np.array(across, dtype=object)))
     competitors: Array = np.array([], dtype=object)
     competitor: Integers = np.zeros(len(rows), dtype=np.intp)
     if "competitor" in roles:
-        competitors, competitor = _names(rows, roles["competitor"], "competitor")
-    geos, geo = _names(rows, roles["geo"], "geo")
-    return Records(rows, roles, geos, geo, date, values, competitors, competitor, table.notes)
+        competitors, competitor = _sorted_names(_labels(rows, roles["competitor"], "competitor"))
+    keys = {name: rows.labels(name).codes for name in segments}
+    segmented = bool(keys) and not pd.DataFrame(keys | {0: geo, 1: date}).duplicated().any()
 
-
-def _match(table: Table, chosen: Mapping[str, str], expected: Mapping[str, str]) -> dict[str, str]:
-    hints = {role: name for role, name in expected.items() if table.find(name)}
-    roles = table.match(
-        _ROLES, {r: n for r, n in hints.items() if n not in chosen.values()} | {**chosen}
+    date, span = _spans(rows, roles.get("date", ""), ends, date, row)
+    each = np.repeat(np.arange(len(row)), span)
+    later = np.arange(len(each)) - np.repeat(span.cumsum() - span, span)
+    return Records(
+        rows=rows,
+        row=row[each],
+        columns=roles,
+        geos=geos,
+        geo=geo[each],
+        competitors=competitors,
+        competitor=competitor[row[each]],
+        date=date[each] + later * _DAY,
+        opens=later == 0,
+        values={name: (figures / span)[each] for name, figures in values.items()},
+        currencies=currencies,
+        segmented=segmented,
+        notes=(*table.notes, *notes),
     )
-    if "outcome" not in roles:
-        unused = [name for name in table.columns if name not in roles.values()]
-        likely = [name for name in map(table.find, _OUTCOMES) if name in unused] or unused
-        if len(likely) == 1:
-            roles["outcome"] = str(likely[0])
-    if lacking := [role for role in ("date", "geo", "outcome") if role not in roles]:
-        flags = " ".join(f"--column {role}=NAME" for role in lacking)
-        raise InputError(
-            f"Cannot tell which column of {table.name} is the {' or the '.join(lacking)}. "
-            f"Its columns are: {listing(table.columns, 40)}. Say which with {flags}."
+
+
+def _without_totals(
+    rows: Rows, roles: Mapping[str, str], ends: str | None, notes: list[str]
+) -> Rows:
+    """Leave out rows whose date says Total, and those without a geo that sum up all dates."""
+    if "date" not in roles:
+        return rows
+    dates = rows.labels(roles["date"])
+    total = np.append([is_total(name) for name in dates.names], False)[dates.codes] > 0
+    if "geo" in roles:
+        geos = rows.labels(roles["geo"])
+        nowhere = np.append([is_total(name) for name in geos.names], True)[geos.codes] > 0
+        total |= nowhere & (dates.codes < 0)
+        if ends and np.count_nonzero(geos.codes < 0) == 1:  # Meta's summary
+            total |= geos.codes < 0
+    if total.all():
+        raise rows.error(0, roles["date"], "is in a row of totals, and there are no other rows")
+    if total.any():
+        notes.append(
+            f"Left out as totals: {counted(int(total.sum()), 'row')}, "
+            f"starting with {rows.place(int(total.argmax()))}."
         )
-    return roles
+    return rows.filter(~total)
 
 
-def _names(rows: Rows, column: str, role: str) -> tuple[Array, Integers]:
-    """Number the names in sorted order. Those that differ only in case or spacing are one."""
+def _figures(rows: Rows, column: str) -> Floats:
+    values = rows.numbers(column)
+    rows.refuse(np.isinf(values), column, "is not a finite number")
+    return values
+
+
+def _melted(table: Table, rows: Rows, roles: Mapping[str, str], across: list[str]) -> Floats:
+    """A wide table's figures, column after column. Text or repeats show that it is a long one."""
+    keys = {role: rows.labels(name).codes for role, name in roles.items()}
+    if pd.DataFrame(keys).duplicated().any() and "date" in roles:
+        raise layouts.unclear(table, roles)
+    return np.concatenate([_figures(rows, column) for column in across])
+
+
+def _currencies(rows: Rows, columns: Sequence[str], stated: set[str]) -> set[str]:
+    found = set()
+    for column in columns:
+        signs = rows.signs(column)
+        found |= {metrics.currency_in(column), *np.unique(signs[signs != ""]).tolist()}
+        counts = metrics.kind_of(column) == "conversions" or plain_name(column) in _COUNTS
+        found |= set() if counts else stated
+    return found - {"", "%"}
+
+
+def _dates(rows: Rows, column: str) -> Array:
+    date = rows.dates(column).astype("datetime64[D]")
+    rows.refuse(np.isnat(date), column, "is where a date belongs")
+    return date
+
+
+def _spans(
+    rows: Rows, column: str, ends: str | None, date: Array, row: Integers
+) -> tuple[Array, Integers]:
+    """The first day of each figure, and how many days it covers."""
+    name = plain_name(column)
+    if ends and name != "day":
+        span = (_dates(rows, ends)[row] - date).astype(int) + 1
+        advice = "is not within a week of the row's start. Download the report by day or by week"
+        rows.refuse((span < 1) | (span > 7), ends, advice)
+        return date, span
+    distinct = pd.unique(date.view(np.int64))
+    aligned = not ((distinct - distinct[0]) % 7).any()
+    if aligned and (len(distinct) > 1 or "week" in name):
+        return date - 6 * _DAY * ("end" in name), np.full(len(date), 7)
+    if name.startswith("week"):
+        rows.refuse(
+            (date - date[0]).astype(int) % 7 > 0, column, "is not whole weeks from the first"
+        )
+    return date, np.ones(len(date), dtype=np.intp)
+
+
+def _labels(rows: Rows, column: str, role: str) -> Labels:
     labels = rows.labels(column)
     rows.refuse(labels.codes < 0, column, f"is where a {role}'s name belongs")
+    return labels
+
+
+def _sorted_names(labels: Labels) -> tuple[Array, Integers]:
+    """Number the names in sorted order. Those that differ only in case or spacing are one."""
     order = np.argsort(labels.names)
     keys = np.array([name_key(name) for name in labels.names[order]], dtype=object)
     _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
@@ -129,13 +262,13 @@ def _names(rows: Rows, column: str, role: str) -> tuple[Array, Integers]:
 
 
 def calendar(dates: Array, geos: int, name: str) -> Array:
-    """Every day from the first of ``dates`` to the last, if they are daily and within limits."""
+    """Every day from the first of ``dates`` to the last, if they are dense and within limits."""
     first, last = dates.min(), dates.max()
     span, distinct = int((last - first).astype(int)) + 1, len(pd.unique(dates.astype(int)))
     if distinct < 0.4 * span:
         raise InputError(
             f"{name} has {distinct:,} different dates in the {span:,} days from {first} to {last}. "
-            "Give a row for each day, not each week or month, and check for a mistyped date."
+            "Give a row for each day or each week, and check for a mistyped date."
         )
     if geos > MAX_GEOS or geos * span > MAX_CELLS:
         raise InputError(

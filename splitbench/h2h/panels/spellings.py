@@ -3,8 +3,8 @@
 import itertools
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -27,6 +27,41 @@ def bare_key(name: str) -> str:
     key = name_key(name)
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", key))
     return "".join(c for c in plain if unicodedata.category(c)[0] not in "PZ") or key
+
+
+def find_places(names: Sequence[str], known: Sequence[Sequence[str]]) -> list[int]:
+    """Return the index of each name among geos with these aliases, or −1 unless just one fits.
+
+    A geo's first alias is tried as it is, then all without accents and punctuation, and last with
+    the regions that hold it left off one side: "Alabama, United States" is "Alabama".
+    """
+    exact = {name_key(aliases[0]): number for number, aliases in enumerate(known)}
+    found = [exact.get(name_key(name), -1) for name in names]
+    if -1 not in found:
+        return found
+    whole, shortened = defaultdict(set), defaultdict(set)
+    for number, aliases in enumerate(known):
+        for alias in aliases:
+            whole[bare_key(alias)].add(number)
+            for key in _shortened(alias):
+                shortened[key].add(number)
+    loose = {}
+    for index, name in enumerate(names):
+        if found[index] < 0 and len(fits := whole[bare_key(name)]) == 1:
+            found[index] = min(fits)
+        elif found[index] < 0:
+            loose[index] = shortened[bare_key(name)].union(*(whole[k] for k in _shortened(name)))
+    # Portland, Maine and Portland, Oregon cannot both be Portland.
+    claims = Counter([*found, *(number for fits in loose.values() for number in fits)])
+    for index, fits in loose.items():
+        if len(fits) == 1 and claims[min(fits)] == 1:
+            found[index] = min(fits)
+    return found
+
+
+def _shortened(name: str) -> list[str]:
+    parts = name.split(",")
+    return [bare_key(",".join(parts[:end])) for end in range(1, len(parts))]
 
 
 def misspellings(names: Array, present: Array) -> Iterator[tuple[int, int]]:

@@ -18,12 +18,16 @@ from splitbench.contract.errors import InputError, PluginError, unknown_name
 from splitbench.contract.protocol import Protocol, Schedule
 from splitbench.h2h.panels.patterns import Patterns
 from splitbench.h2h.planning import saving
+from splitbench.h2h.planning.changes import editor_rows, list_changes
 from splitbench.h2h.planning.saving import KIND, PLAN_FILE
 from splitbench.h2h.planning.targets import Target
 from splitbench.h2h.protocols.calls import check_schedule
 from splitbench.results import FORMAT, Result, plain
 from splitbench.storage.files import write_text
 from splitbench.storage.schemas import structure
+
+#: What decides a verdict once the results are in, and so must be fixed before.
+TERMS = ("start", "lag", "looks", "cap", "confidence_level", "lower_is_better", "columns")
 
 
 @attrs.frozen
@@ -89,6 +93,14 @@ class Plan(Result):
     precision, alternatives
         Replays of this plan, and of other swap periods: with the default protocol, if this one
         has no period. None and empty if the history is too short.
+    cap
+        The most that a geo's day counts, as a multiple of its median. None for no limit.
+    looks
+        After how many days each look before the end is taken.
+    campaigns
+        The competitors' campaigns in Google Ads, if files for Google Ads Editor are written.
+    sealed
+        The terms that ``fingerprint`` covers, besides the schedule, geos and competitors.
     """
 
     report: ClassVar[str] = "h2h_plan"
@@ -113,6 +125,10 @@ class Plan(Result):
     notes: tuple[str, ...]
     excluded: tuple[str, ...]
     geos: tuple[Geo, ...]
+    cap: float | None = None
+    looks: tuple[int, ...] = ()
+    campaigns: tuple[str, ...] = ()
+    sealed: tuple[str, ...] = ()
     drawn: Schedule = attrs.field(repr=False)
     contract: Protocol | None = attrs.field(default=None, repr=False)
     command: tuple[str, ...] = attrs.field(default=(), repr=False)
@@ -153,7 +169,8 @@ class Plan(Result):
     def fingerprint(self) -> str:
         """Tells one draw from another, and shows if its file was edited."""
         about = [self.competitors, self.names.tolist(), self.rows.tolist()]
-        drawn = json.dumps([*about, _stored(self.drawn)], sort_keys=True)
+        terms = [[name, plain(getattr(self, name))] for name in self.sealed]
+        drawn = json.dumps([*about, _stored(self.drawn), *terms], sort_keys=True)
         return hashlib.sha256(drawn.encode()).hexdigest()[:12]
 
     @property
@@ -168,24 +185,15 @@ class Plan(Result):
         )
 
     def changes(self, competitor: str) -> pd.DataFrame:
-        """The locations that a competitor must add and remove, by date.
+        """What a competitor must change, by date, in the order in which to enter it.
 
-        ``Location`` and ``Location ID`` are the names that Google Ads Editor gives these columns.
+        ``Action`` is ``add`` or ``remove`` for a location, and ``pause`` or ``resume`` for the
+        campaign while it holds none. ``Location`` and ``Location ID`` are as in Google Ads Editor.
         """
         if competitor not in self.competitors:
             raise unknown_name("competitor", competitor, self.competitors)
-        held = self.to_b == (competitor == self.competitors[1])
-        steps = np.diff(held.astype(np.int8), axis=1, prepend=0).T
-        day, adding, geo = np.nonzero(np.stack([steps < 0, steps > 0], axis=1))
         targets = [geo.target or Target("", geo.name) for geo in self.geos]
-        return pd.DataFrame(
-            {
-                "Date": self.dates[day].astype("datetime64[ns]"),
-                "Action": np.where(adding, "add", "remove"),
-                "Location": np.array([t.canonical_name for t in targets], dtype=object)[geo],
-                "Location ID": np.array([t.criteria_id for t in targets], dtype=object)[geo],
-            }
-        )
+        return list_changes(self.to_b == (competitor == self.competitors[1]), self.dates, targets)
 
     def to_frame(self) -> pd.DataFrame:
         """The schedule."""
@@ -213,6 +221,12 @@ class Plan(Result):
         tables = {saving.SCHEDULE_FILE: self.schedule}
         for slug, competitor in zip(slugs, self.competitors, strict=True):
             tables[saving.CHANGES_FILES.replace("*", slug)] = self.changes(competitor)
+        for slug, competitor, campaign in zip(
+            slugs, self.competitors, self.campaigns, strict=False
+        ):
+            for day, changes in self.changes(competitor).groupby("Date"):
+                name = saving.EDITOR_FILES.replace("*", f"{slug}-{str(day)[:10]}")
+                tables[name] = editor_rows(changes, campaign)
         texts = {name: _Sheet(frame).render("csv") for name, frame in tables.items()}
         # Without the mark, Excel reads other alphabets in a legacy encoding.
         texts = {name: "\ufeff" * (not text.isascii()) + text for name, text in texts.items()}
@@ -241,7 +255,12 @@ def _stored(schedule: Schedule) -> dict[str, Any]:
 
 
 def read_plan(source: Any) -> Plan:
-    """Read a plan from its file, the folder that it was exported to, or its ``to_dict()``."""
+    """Read a plan from its file, the folder that it was exported to, or its ``to_dict()``.
+
+    Returns
+    -------
+    Plan
+    """
     if isinstance(source, Plan):
         return source
     name, stored = "The plan", source
@@ -275,7 +294,8 @@ def read_plan(source: Any) -> Plan:
         raise InputError(f"{name} is damaged ({cause}). Use the file as it was saved.") from error
     if not intact:
         raise InputError(
-            f"The schedule in {name} was edited, so the coins no longer vouch for it. Use the file "
-            "as it was saved: days that went otherwise are found from the results' competitors."
+            f"The schedule or a term of the analysis in {name} was edited, so its id no longer "
+            "vouches for it. Use the file as it was saved: days that went otherwise are found from "
+            "the results, and analyze has options for the terms."
         )
     return plan

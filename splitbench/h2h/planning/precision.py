@@ -30,7 +30,7 @@ def replayed_days(history: Panel, days: int) -> int:
 
 
 def measure(
-    protocol: Protocol, history: Panel, days: Days, confidence_level: float
+    protocol: Protocol, history: Panel, days: Days, confidence_level: float, cap: float | None
 ) -> Precision | None:
     """Replay placebos on the last two years. None if the protocol cannot be replayed on them."""
     length = replayed_days(history, len(days))
@@ -47,6 +47,7 @@ def measure(
             washout=days.lag,
             confidence_level=confidence_level,
             sale=days.sale[:length],
+            cap=cap,
         )
         # An uplift multiplies the interval's low end too, so it wins once it lifts that above 1.
         low = 1 + np.nan_to_num(placebos.low, nan=-1.0, neginf=-1.0)
@@ -62,12 +63,12 @@ def measure(
 
 
 def measure_periods(
-    protocol: Protocol, history: Panel, days: Days, confidence_level: float
+    protocol: Protocol, history: Panel, days: Days, confidence_level: float, cap: float | None
 ) -> list[Precision]:
     """Try a day, a week and a fortnight between swaps, and four weeks if the lag is long."""
     periods = [period for period in _PERIODS if days.lag < period <= max(14, 7 * days.lag)]
     variants = (protocol.with_parameters({"period": period}) for period in periods)
-    found = (measure(variant, history, days, confidence_level) for variant in variants)
+    found = (measure(variant, history, days, confidence_level, cap) for variant in variants)
     return [precision for precision in found if precision]
 
 

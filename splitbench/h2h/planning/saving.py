@@ -13,8 +13,9 @@ PLAN_FILE = "plan.json"
 PAGE_FILE = "plan.html"
 SCHEDULE_FILE = "schedule.csv"
 CHANGES_FILES = "changes-*.csv"
+EDITOR_FILES = "editor-*.csv"
 
-_CHANGES_HEADER = "Date,Action,Location,Location ID"
+_HEADERS = ("Date,Action,Location,Location ID", "Campaign,Campaign status,Location ID")
 
 
 def check_replaceable(path: str | os.PathLike[str], text: str) -> None:
@@ -34,7 +35,7 @@ def is_plan_file(path: str | os.PathLike[str]) -> bool:
 def is_exported(path: str | os.PathLike[str]) -> bool:
     """Whether a file is one of those that were saved beside a plan."""
     file = Path(path)
-    ours = any(map(file.match, (PAGE_FILE, SCHEDULE_FILE, CHANGES_FILES)))
+    ours = any(map(file.match, (PAGE_FILE, SCHEDULE_FILE, CHANGES_FILES, EDITOR_FILES)))
     return ours and is_plan_file(file.with_name(PLAN_FILE))
 
 
@@ -52,9 +53,9 @@ def write_folder(folder: Path, texts: Mapping[str, str], overwrite: bool) -> lis
     # Changes for competitors of the plan that is replaced would pass for this one's.
     stale = [
         file
-        for file in folder.glob(CHANGES_FILES)
+        for file in folder.glob("*.csv")
         if overwrite and file.name not in texts and is_exported(file)
-        if head(file).startswith(_CHANGES_HEADER)
+        if head(file).startswith(_HEADERS)
     ]
     # All are written before any takes its place, so a full disk cannot mix two draws.
     with contextlib.ExitStack() as pending:

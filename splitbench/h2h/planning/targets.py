@@ -1,5 +1,6 @@
 """Finding geos in Google Ads' table of geo targets."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,14 @@ from splitbench.tables.names import counted, listing
 
 _NAMES = ("Criteria ID", "Name", "Canonical Name")
 _KINDS = ("Country Code", "Target Type")
+_MARKETS = re.compile(r"(?i)\b(dma|metro|nielsen|designated market)")
+_REGIONS = re.compile(r"(?i)\b(state|province)\b")
+_SMALLER = ("city", "neighborhood", "postal code", "municipality", "borough")
+_NO_MARKETS = (
+    "No location ids: the geos are DMAs, and this file of geo targets has none, as Google's leaves "
+    "them out. A city of the same name is far smaller than its DMA. In Google Ads, search for each "
+    "name and choose its Nielsen DMA region."
+)
 
 
 @attrs.frozen
@@ -25,9 +34,12 @@ class Target:
 
 
 def find_targets(
-    geos: Sequence[str], source: Any, country: str | None, target_type: str | None
+    geos: Sequence[str], column: str, source: Any, country: str | None, target_type: str | None
 ) -> tuple[list[Target | None], list[str]]:
-    """Match geos by id, name or canonical name. One that could be several places gets none."""
+    """Match geos by id, name or canonical name. One that could be several places gets none.
+
+    The name of the geos' ``column`` rules out locations of another kind that share their names.
+    """
     table = open_table(source)
     advice = "--geo-targets takes Google's CSV file of geo targets, unzipped."
     columns = {name: table.column(name, advice) for name in (*_NAMES, *_KINDS)}
@@ -42,6 +54,13 @@ def find_targets(
                 there = listing(sorted(set(known[name])), 30)
                 raise InputError(f"{table.name} has no {name} {wanted!r}. It has: {there}.")
             known = known[kept]
+    kind = known["Target Type"].str.casefold()
+    if not target_type and _MARKETS.search(column.replace("_", " ")):
+        known = known[kind.str.contains("dma") | known["Criteria ID"].isin(geos)]
+        if not len(known):
+            return [None] * len(geos), [_NO_MARKETS]
+    elif not target_type and _REGIONS.search(column.replace("_", " ")):
+        known = known[~kind.isin(_SMALLER) | known["Criteria ID"].isin(geos)]
 
     ours = pd.DataFrame({"geo": np.arange(len(geos)), "key": _keys(pd.Series(geos))})
     found = pd.concat([ours.merge(known.assign(key=_keys(known[n])), on="key") for n in _NAMES])

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array
+from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.protocol import (
     Days,
@@ -32,12 +32,16 @@ def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> No
         raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
 
 
-def check_test(days: int, washout: int, confidence_level: float, seed: int) -> None:
+def check_test(
+    days: int, washout: int, confidence_level: float, seed: int, cap: float | None = None
+) -> None:
     check_whole("--days", days, 2, MAX_DAYS)
     check_whole("The days of --lag or --washout", washout, 0, days - 1)
     check_whole("--seed", seed, 0)
     if not 0.5 <= confidence_level <= 0.999:
         raise InputError(f"--confidence-level must be from 0.5 to 0.999, not {confidence_level}.")
+    if cap is not None and not cap >= 2:
+        raise InputError(f"--cap is a multiple of a geo's median day, at least 2, not {cap}.")
 
 
 def check_size(geos: int, days: int) -> None:
@@ -60,6 +64,10 @@ def draw(
     )
     schedule: Schedule = drawn if isinstance(drawn, Schedule) else guard.call(Schedule, drawn)
     check_schedule(schedule, len(history.geos), len(days))
+    if history.step > 1 and (np.flatnonzero(np.diff(schedule.to_b).any(axis=0)) % 7 != 6).any():
+        raise NotApplicable(
+            "the history has weekly rows, so geos cannot change hands within a week"
+        )
     return schedule
 
 
@@ -129,6 +137,23 @@ def settled_days(schedule: Schedule, washout: int) -> Array:
             f"a lag of {washout} leaves no day to count between swaps, so the period must be longer"
         )
     return settled
+
+
+def quantile_of_rows(values: Floats, share: float) -> Floats:
+    """As a column, over the figures that are not NaN. It is NaN for a row that has none."""
+    ranks = (share * (np.count_nonzero(~np.isnan(values), axis=1) - 1)).astype(int)
+    return np.take_along_axis(np.sort(values, axis=1), ranks[:, None], axis=1)
+
+
+def capped(values: Floats, cap: float | None) -> Floats:
+    """Winsorise each geo at ``cap`` times the median of its days that are not zero.
+
+    Both competitors' days make the median, so the cap does not depend on the coins.
+    """
+    if cap is None:
+        return values
+    most = cap * quantile_of_rows(np.where(values != 0, np.abs(values), np.nan), 0.5)
+    return np.asarray(np.where(np.abs(values) > most, np.copysign(most, values), values))
 
 
 def outcomes_of(panel: Panel, settled: Array, confidence_level: float) -> Outcomes:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from splitbench.h2h.comparison.monte_carlo import Figure
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "baseline": "strong"}
+#: A protocol is of no use with an interval this wide on each side, or with less power than this.
+_USELESS, _WEAK = 0.25, 0.5
 _WHERE = {
     "constant": "",
     "varying": ", unevenly across geos",
@@ -61,16 +63,29 @@ def _finding(result: "ProtocolComparison") -> Iterator[str]:
         for row in board.rows
         if all(_covers(each[row.protocol], result.confidence_level) for each in result.boards)
     ]
+    # An interval also holds by being too wide to tell anything, so the narrowest leads.
+    margin = {row.protocol: math.inf if row.margin is None else row.margin for row in board.rows}
+    sound = [row for row in sound if math.isfinite(margin[row.protocol])]
+    sound.sort(key=lambda row: margin[row.protocol])
     best = (sound or board.rows)[0]
     miss = f"its estimate typically misses by {percent(best.error.estimate)}"
+    uplift = percent(board.true_uplift, signed=True)
     if not sound:
-        yield f"No protocol gave an interval that holds. The closest is {best.protocol}: {miss}."
+        yield (
+            f"No protocol gave a bounded interval that holds. The closest is {best.protocol}: "
+            f"{miss}."
+        )
+    elif margin[best.protocol] > _USELESS or (best.power and best.power.estimate < _WEAK):
+        goal = f"an uplift of {uplift}" if best.power else "any likely uplift"
+        yield (
+            f"No protocol detects {goal} reliably in {count(result.days, 'day')}: the narrowest "
+            f"interval that holds is typically ±{percent(best.margin)}. Try more days or geos."
+        )
     else:
         wins = ""
         if best.power:
-            uplift = percent(board.true_uplift, signed=True)
             wins = f", and it detects an uplift of {uplift} in {best.power.estimate:.0%} of replays"
-        most = f"{best.protocol} is the most precise"
+        most = f"{best.protocol} has the narrowest, typically ±{percent(best.margin)}"
         yield f"Of the protocols whose interval holds, {most}: {miss}{wins}."
         close = [
             r.protocol
@@ -78,7 +93,7 @@ def _finding(result: "ProtocolComparison") -> Iterator[str]:
             if board.inference.verdict(r.protocol, best.protocol) != "worse"
         ]
         if close:
-            yield f"Its lead over {numbers.listing(close, 3)} may be chance."
+            yield f"In error, it is not shown to be ahead of {numbers.listing(close, 3)}."
     if not board.scenario.carry_over:
         yield (
             "These replays credit every conversion to the day's own competitor, which flatters "
@@ -111,14 +126,15 @@ def _title(board: "ProtocolBoard") -> str:
 
 def _short(value: float, sign: str = "") -> str:
     """Write a figure in few characters, with two significant digits down to 0.10."""
-    if math.isinf(value):
-        return "inf"
     places = 2 if abs(value) < 0.995 else 1 if abs(value) < 9.95 else 0
     return f"{value:{sign}.{places}f}" if round(value, 2) else "0"
 
 
 def _range(figure: "Figure", scale: float = 100, shift: float = 0) -> str:
-    return "–".join(_short(scale * end + shift) for end in (figure.low, figure.high))
+    low, high = (scale * end + shift for end in (figure.low, figure.high))
+    if math.isfinite(high):
+        return f"{_short(low)}–{_short(high)}"
+    return f"over {_short(low)}" if low >= 0.005 else "unbounded"
 
 
 def _error(figure: "Figure") -> str:

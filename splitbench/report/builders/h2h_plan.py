@@ -1,13 +1,16 @@
 """The report of a head-to-head plan."""
 
+import datetime
 import shlex
 from collections.abc import Iterator
 from importlib import metadata
 from typing import TYPE_CHECKING
 
+import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array
+from splitbench.h2h.panels import metrics
 from splitbench.h2h.panels.patterns import WEEKDAYS
 from splitbench.h2h.protocols.calls import DEFAULT_PROTOCOL, settled_days
 from splitbench.report.render.charts import Axis, Bar, Bars, Calendar
@@ -104,8 +107,8 @@ def _every(period: int | None) -> str:
 
 
 def _facts(plan: "Plan") -> Iterator[tuple[str, str]]:
-    metric = " per ".join(plan.columns[r] for r in ("outcome", "denominator") if r in plan.columns)
-    yield "Compares", f"{metric}; {'lower' if plan.lower_is_better else 'higher'} is better"
+    better = "lower" if plan.lower_is_better else "higher"
+    yield "Compares", f"{metrics.label(plan.columns)}; {better} is better"
     changes = int(np.diff(plan.to_b, axis=1).any(axis=0).sum())
     yield (
         "Protocol",
@@ -119,6 +122,11 @@ def _facts(plan: "Plan") -> Iterator[tuple[str, str]]:
         yield count(len(plan.sale_days), "sale day"), _division(plan, sale) + rest
     if plan.lag:
         yield "Washout", f"{count(plan.lag, 'day')} after each swap will not count"
+    if plan.looks:
+        dates = listing(str(plan.dates[day - 1]) for day in plan.looks)
+        yield "Looks", f"with the results to {dates}, a clear difference ends the test early"
+    if plan.cap:
+        yield "Cap", f"no geo's day counts for more than {plan.cap:g} times its median"
     if plan.excluded:
         yield "Excluded", listing(plan.excluded, 8)
     tied = np.flatnonzero(np.bincount(plan.rows) > 1)
@@ -144,8 +152,15 @@ def _history(plan: "Plan") -> Iterator[str]:
         best, worst = (pick(levels, key=levels.__getitem__) for pick in (max, min))
         extremes = f"{best}s are {levels[best]:+.0%} and {worst}s {levels[worst]:+.0%}"
         yield f"against the average day, {extremes}"
-    if plan.patterns.weekly_trend is not None:
-        yield f"the trend is {plan.patterns.weekly_trend:+.2%} a week"
+    trend = plan.patterns.weekly_trend
+    if plan.patterns.year_on_year:
+        yield f"year on year, the trend is {trend:+.2%} a week" if trend else "there is no trend"
+    elif trend is not None:
+        yield f"it moved by {trend:+.2%} a week, which only 13 months could tell from a season"
+    for season in plan.patterns.seasons:
+        first, last = (datetime.date.fromisoformat(day) for day in attrs.astuple(season)[:2])
+        span = f"{first.day} {first:%B} to {last.day} {last:%B}"
+        yield f"a yearly season, {span}, runs {season.level:+.0%}"
 
 
 def _weekdays(plan: "Plan") -> Bars:
@@ -196,7 +211,8 @@ def _changes(plan: "Plan", competitor: str) -> Section:
         Paragraph(
             "Change locations at midnight, in one time zone for both competitors. On the first "
             "day, target the listed locations and no others. Target people by presence, not by "
-            "interest, so that nobody sees both competitors."
+            "interest, so that nobody sees both competitors. Add before you remove, and pause "
+            "where the table says: a campaign with no location runs everywhere."
         )
     ]
     if len(changes) > _LISTED_CHANGES:
@@ -208,8 +224,14 @@ def _changes(plan: "Plan", competitor: str) -> Section:
         names = (changes["Location"] + ids).groupby([changes["Date"], changes["Action"]])
         lists = names.agg("; ".join).to_dict()
         rows = [
-            [f"{day:%a %Y-%m-%d}", lists.get((day, "add"), ""), lists.get((day, "remove"), "")]
+            [
+                f"{day:%a %Y-%m-%d}",
+                "Pause the campaign" if (day, "pause") in lists else lists.get((day, "add"), ""),
+                lists.get((day, "remove"), "") + "Resume the campaign" * ((day, "resume") in lists),
+            ]
             for day in changes["Date"].drop_duplicates()
         ]
-        blocks.append(Table([Column("Date", "right"), Column("Add"), Column("Remove")], rows))
+        blocks.append(
+            Table([Column("Date", "right"), Column("First add"), Column("Then remove")], rows)
+        )
     return Section(f"Location changes for {competitor}", blocks, folded=True)

@@ -111,4 +111,4 @@ def test_online_retail_gets_a_verdict_though_it_is_sparse_and_closed_on_saturday
     frame = pd.read_csv(real_data("online-retail.csv"), parse_dates=["date"])
     plan = sb.h2h.design(frame, start="2011-05-20", seed=170)
     found = analyze(plan, frame)
-    assert found.verdict == "too close to call" and found.lost < 0.1
+    assert found.uplift.has_interval and found.lost < 0.1

@@ -132,7 +132,7 @@ def test_a_washout_removes_what_carries_over():
     credited = results.groupby("geo")["competitor"].shift(2) == "Bolt"
     results["outcome"] *= 1 + 0.1 * credited
     assert analyze(plan, results).uplift.estimate == pytest.approx(0.1, abs=1e-6)
-    assert analyze(plan, results, washout=0).uplift.estimate < 0.07
+    assert analyze(plan, results).lag is None and analyze(plan, results, washout=0).lag.days == 2
 
 
 def test_a_ratio_compares_revenue_per_cost():

@@ -108,3 +108,25 @@ def test_a_registry_lists_the_protocols(history, tmp_path):
     found = sb.h2h.compare(history, registry=tmp_path / "registry.toml", replays=4)
     names = {row.protocol for row in found.boards[0].rows}
     assert names == {"time-only:period=1", "time-only:period=7"}
+
+
+@pytest.mark.parametrize("margin", [10.0, np.inf])
+def test_a_protocol_whose_interval_is_too_wide_to_use_is_never_the_headline(history, margin):
+    @sb.protocol
+    class Vague(TimeOnly):
+        def estimate(self, schedule, outcomes):
+            return sb.h2h.Uplift(0.05, -margin, margin, 1.0)
+
+    beside, alone = (
+        " ".join(str(sb.h2h.compare(history, protocols=each, replays=40)).split())
+        for each in ([Vague, "paired-swaps"], [Vague])
+    )
+    assert "paired-swaps has the narrowest" in beside and "No protocol" in alone
+
+
+def test_an_unbounded_ratio_is_put_in_words():
+    history = samples.history(4, 420).assign(
+        outcome=lambda h: h["outcome"] + 1e6 * (h.index == 300)
+    )
+    printed = str(sb.h2h.compare(history, replays=20))
+    assert "inf" not in printed and "unbounded" in printed

@@ -1,0 +1,104 @@
+"""Which columns of a table hold what: long tables, ad platforms' downloads, and wide tables."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from splitbench.contract.arrays import Array
+from splitbench.contract.errors import InputError
+from splitbench.h2h.panels import metrics
+from splitbench.tables import Table, plain_name
+from splitbench.tables.dates import to_dates
+from splitbench.tables.names import is_total, listing
+from splitbench.tables.numbers import BadCell
+
+_WEEKS = "week", "week start", "week starting", "week of", "week commencing", "week ending"
+_PLACES = "city", "dma", "dma region", "metro", "region", "state", "province", "market", "country"
+_CODES = "location id", "criteria id", "geo id", "postal code", "zip"
+#: GeoLift has location, date and Y. Google's geo tools have geo, date, and response or sales.
+_ROLES: dict[str, tuple[str, ...]] = {
+    "date": ("day", *_WEEKS, "week end", "reporting starts"),
+    "geo": ("location", "matched location", *_PLACES, "metro area", "country/territory", *_CODES),
+    "outcome": ("Y", "response"),
+    "denominator": (),
+    "competitor": ("vendor",),
+}
+_OUTCOMES = "sales", "revenue", "conversions", "conv. value", "transactions", "orders"
+#: What ad platforms call the results that campaigns are run for.
+_GOALS = "conversions", "purchases", "key events", "results"
+
+
+def match_roles(
+    table: Table, chosen: Mapping[str, str], expected: Mapping[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return the column of each role that the table fills, and notes on what was assumed."""
+    hints = {r: n for r, n in expected.items() if table.find(n) and n not in chosen.values()}
+    known = {role: _spellings(table, (role, *names)) for role, names in _ROLES.items()}
+    roles = table.match(known | dict.fromkeys(metrics.KINDS, ()), hints | {**chosen})
+    roles = {r: n for r, n in roles.items() if r in _ROLES or r in chosen or r in hints}
+    notes = []
+    if "outcome" not in roles:
+        taken = [roles[role] for role in _ROLES if role in roles]
+        unused = [name for name in table.columns if name not in taken]
+        planned = metrics.kind_of(expected.get("outcome", ""))
+        alike, usual, goals = (
+            [name for name in _spellings(table, names) if name in unused]
+            for names in (metrics.KINDS.get(planned or "", ()), _OUTCOMES, _GOALS)
+        )
+        if likely := next((c for c in (alike, usual, goals, unused) if len(c) == 1), None):
+            roles["outcome"] = likely[0]
+            if likely is goals and len(unused) > 1:
+                notes.append(f"The outcome is {likely[0]!r}. --column outcome=NAME names another.")
+    return roles, notes
+
+
+def decision_columns(table: Table, roles: Mapping[str, str]) -> dict[str, str]:
+    """The columns of conversions, revenue and spend, of which the outcome may be one."""
+    compared = [roles[role] for role in ("outcome", "denominator") if role in roles]
+    found = {}
+    for kind, names in metrics.KINDS.items():
+        options = [n for n in compared if metrics.kind_of(n) == kind] + _spellings(table, names)
+        if name := roles.get(kind) or next(iter(options), None):
+            found[kind] = name
+    return found
+
+
+def _spellings(table: Table, names: Sequence[str]) -> list[str]:
+    """The columns that have one of these names, perhaps before a remark: Region (User location)."""
+    bare = {c: re.sub(r"\s*\(.*\)$", "", metrics.without_unit(c)) for c in table.columns}
+    found: list[str] = []
+    for name in names:
+        remarked = (c for c in bare if plain_name(bare[c]) == plain_name(name))
+        found += [exact] if (exact := table.find(name)) else remarked
+    return list(dict.fromkeys(found))
+
+
+def wide_columns(table: Table, roles: Mapping[str, str]) -> tuple[list[str], Array | None]:
+    """The columns of a table that has one for each geo or each date, and those dates.
+
+    There are none if the table is not wide.
+    """
+    labels = [roles.get(role) for role in ("date", "geo", "competitor")]
+    rest = [name for name in table.columns if name not in labels and not is_total(name)]
+    if len(rest) < 2 or "outcome" in roles or ("date" in roles) == ("geo" in roles):
+        return [], None
+    if "date" in roles:
+        return ([] if any(map(metrics.kind_of, rest)) else rest), None
+    dated = [name for name in rest if re.search(r"\d", name)]
+    try:
+        dates = to_dates(np.array(dated, dtype=object), table.date_order)
+    except BadCell as bad:
+        if len(dated) < 7:
+            return [], None
+        raise InputError(f"{table.name}: the heading {dated[bad.index]!r} {bad.problem}.") from None
+    return dated, dates.astype("datetime64[D]")
+
+
+def unclear(table: Table, roles: Mapping[str, str]) -> InputError:
+    lacking = [role for role in ("date", "geo", "outcome") if role not in roles]
+    flags = " ".join(f"--column {role}=NAME" for role in lacking)
+    return InputError(
+        f"Cannot tell which column of {table.name} is the {' or the '.join(lacking)}. "
+        f"Its columns are: {listing(table.columns, 40)}. Say which with {flags}."
+    )
