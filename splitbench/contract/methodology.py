@@ -25,6 +25,8 @@ class Methodology(Plugin):
     level: Level = attrs.field(default="summary", validator=attrs.validators.in_(get_args(Level)))
     needs: tuple[str, ...] = attrs.field(default=(), converter=_names)
     pure: bool = False
+    caps_only: bool = False
+    on_request: bool = False
 
     @property
     def kind(self) -> Kind:
@@ -60,6 +62,8 @@ class Options(TypedDict, total=False):
     level: Level
     needs: str | Iterable[str]
     pure: bool
+    caps_only: bool
+    on_request: bool
 
 
 _USAGE = """
@@ -79,6 +83,11 @@ pure
     A promise that its answer follows from its view, its parameters and its code alone: it
     reads no file, clock or service as it runs, and keeps no state. Only then are its results
     on units cached, and its calls shared among threads.
+caps_only
+    At ``level="units"``, a promise to use only ``quantile``, ``capped`` and ``difference``. It may
+    then be handed ``Moments``, which is far quicker, and works on sums from a warehouse.
+on_request
+    Run it only where it is named, because it is slow.
 
 Returns
 -------

@@ -7,13 +7,13 @@ always launches for higher.
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers, read_only
-from splitbench.contract.errors import NotApplicable
+from splitbench.contract.errors import NotApplicable, PluginError
 from splitbench.contract.views import Estimate
 
 #: The columns of a unit corpus that ``needs`` may name, beside context columns.
@@ -26,6 +26,25 @@ def _lacks(role: str) -> NotApplicable:
 
 def _locked(columns: Mapping[str, Array]) -> dict[str, Array]:
     return {name: read_only(values) for name, values in columns.items()}
+
+
+def own_ratios(outcome: Floats, denominator: Floats) -> Floats:
+    """Each unit's outcome over its denominator, or NaN where that is zero."""
+    ratios: Floats = np.full(len(outcome), np.nan)
+    np.divide(outcome, denominator, out=ratios, where=denominator != 0)
+    return ratios
+
+
+class Cap(NamedTuple):
+    """The limits that outcomes were held within, and the share of units that they moved."""
+
+    low: Any
+    high: Any
+    moved: Any
+
+
+def _limits(low: Any, high: Any, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    return np.fmax(low, np.full(shape, -np.inf)), np.fmin(high, np.full(shape, np.inf))
 
 
 @attrs.frozen(eq=False)
@@ -99,7 +118,22 @@ class Arm:
 
     def with_outcome(self, outcome: Floats) -> "Arm":
         """Return the same units with other outcomes, such as capped ones."""
-        return Arm({**self._columns, "outcome": outcome})
+        if np.shape(outcome) != self.outcome.shape:
+            raise ValueError(f"{self.n} units cannot have outcomes of shape {np.shape(outcome)}")
+        return Arm({**self._columns, "outcome": np.asarray(outcome, dtype=np.float64)})
+
+    def where(self, keep: Array) -> "Arm":
+        """Return the units for which ``keep`` is true."""
+        return Arm({name: values[keep] for name, values in self._columns.items()})
+
+    @property
+    def measures(self) -> list[Floats]:
+        """The outcome, any denominator, and each covariate."""
+        return [self.outcome, *[self.denominator for _ in range(self.is_ratio)], *self.covariates.T]
+
+    @property
+    def _values(self) -> Floats:
+        return own_ratios(self.outcome, self.denominator) if self.is_ratio else self.outcome
 
 
 @attrs.frozen(eq=False)
@@ -114,12 +148,49 @@ class Units:
         This test's value in each column that was listed as known before it ran.
     covariate_names
         The name of each column of ``covariates``.
+    cap
+        What ``capped`` did to make these units, which the board shows.
     """
 
     control: Arm
     treatment: Arm
     context: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
     covariate_names: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    cap: Cap | None = attrs.field(default=None, kw_only=True)
+
+    def with_outcomes(self, control: Floats, treatment: Floats) -> "Units":
+        """Return the same units with other outcomes in each arm, to hand on to a later step."""
+        return attrs.evolve(
+            self,
+            control=self.control.with_outcome(control),
+            treatment=self.treatment.with_outcome(treatment),
+        )
+
+    def quantile(self, share: float, zeros: bool = False) -> float:
+        """Return a quantile of both arms' outcomes together, or NaN if there are none.
+
+        For a ratio metric it is of each unit's own ratio. Zeros count only if ``zeros`` is true.
+        """
+        pooled = np.concatenate([self.control._values, self.treatment._values])
+        pooled = pooled[~np.isnan(pooled) & (zeros | (pooled != 0))]
+        return float(np.quantile(pooled, share, overwrite_input=True)) if len(pooled) else np.nan
+
+    def capped(self, low: float = -np.inf, high: float = np.inf, zeros: bool = False) -> "Units":
+        """Return the units with outcomes, or own ratios, held within limits. NaN is no limit.
+
+        Zeros are moved only if ``zeros`` is true.
+        """
+        least, most = _limits(low, high, ())
+        outcomes, count = [], 0
+        for arm in (self.control, self.treatment):
+            values = arm._values
+            moved = np.flatnonzero((values > most) | (values < least))
+            moved = moved if zeros else moved[values[moved] != 0]
+            outcomes.append(outcome := arm.outcome.copy())
+            outcome[moved] = values[moved].clip(least, most) * arm.denominator[moved]
+            count += len(moved)
+        cap = Cap(least, most, count / (self.control.n + self.treatment.n))
+        return attrs.evolve(self.with_outcomes(*outcomes), cap=cap)
 
     def difference(self) -> Estimate:
         """Return the plain estimate, treatment minus control, with its variance."""
@@ -187,6 +258,13 @@ class ArmMoments:
         return linear
 
 
+class Outcomes(Protocol):
+    """What can rank and cap the outcomes behind some moments."""
+
+    def quantile(self, share: float, zeros: bool) -> Floats: ...
+    def capped(self, low: Floats, high: Floats, zeros: bool) -> "Moments": ...
+
+
 @attrs.frozen(eq=False, slots=False)
 class Moments:
     """One test's training moments, for many partitions at once. Answer for each on its own.
@@ -199,6 +277,8 @@ class Moments:
         This test's value in each column that was listed as known before it ran.
     covariate_names
         The name of each covariate.
+    cap
+        What ``capped`` did to make these moments, which the board shows.
     """
 
     control: ArmMoments
@@ -206,6 +286,21 @@ class Moments:
     context: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
     covariate_names: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     _by_stratum: Callable[[], "Moments"] | None = attrs.field(default=None, kw_only=True)
+    _outcomes: Outcomes | None = attrs.field(default=None, kw_only=True)
+    cap: Cap | None = attrs.field(default=None, kw_only=True)
+
+    def quantile(self, share: float, zeros: bool = False) -> Floats:
+        """``Units.quantile`` for each partition. It needs ``caps_only=True``."""
+        return self._ranked().quantile(share, zeros)
+
+    def capped(self, low: Any = -np.inf, high: Any = np.inf, zeros: bool = False) -> "Moments":
+        """The moments of ``Units.capped`` for each partition. It needs ``caps_only=True``."""
+        return self._ranked().capped(*_limits(low, high, self.control.n.shape), zeros)
+
+    def _ranked(self) -> Outcomes:
+        if self._outcomes is None:
+            raise PluginError('can cap only at level="units", and with caps_only=True only once')
+        return self._outcomes
 
     @cached_property
     def strata(self) -> "Moments":

@@ -46,7 +46,7 @@ OPTIONAL: Mapping[str, tuple[str, ...]] = {
     ),
     "pairs": (*_ANY, "control", "higher_is_better"),
     "arms": (*_ANY, "is_control", "higher_is_better", *RATIO_SUMS),
-    "buckets": (*_ANY, *_OF_UNITS),
+    "buckets": (*_ANY, *_OF_UNITS, "ceiling"),
     "units": (*_ANY, *_OF_UNITS, "bucket"),
 }
 

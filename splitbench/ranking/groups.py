@@ -81,7 +81,7 @@ def prepare(job: Job, alphas: Sequence[float] = ()) -> Prepared:
         reducing = [p for p in pipelines if p.reducer and p.label not in skipped]
         reduction = reduce_corpus(
             cast("UnitCorpus", corpus),
-            {p.reducer_key: p.steps[0] for p in reducing},
+            {p.reducer_key: p.reducer for p in reducing},
             alphas=alphas,
             draws=settings.draws,
             seed=settings.seed,

@@ -9,10 +9,10 @@ import time
 from collections.abc import Mapping
 
 from splitbench.contract.arrays import Floats
-from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Survey, is_streamed
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import core_version, libraries_version
 from splitbench.reduction.plain import Plain
 from splitbench.reduction.store import Store
@@ -42,7 +42,7 @@ class Cache:
     def __init__(
         self,
         store: Store | None,
-        reducers: Mapping[str, Methodology],
+        reducers: Mapping[str, Reducer],
         codes: Mapping[str, str | None],
         plan: PartitionScheme,
         schema: Schema,

@@ -22,8 +22,8 @@ import attrs
 import numpy as np
 
 import splitbench
-from splitbench.contract.methodology import Methodology
 from splitbench.execution.executors import Unsendable
+from splitbench.reduction.chains import Reducer
 
 _ATOMS = (types.NoneType, types.EllipsisType, bool, int, float, complex, str, bytes)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__splitbench__", "__annotations__"}
@@ -50,10 +50,13 @@ class Code:
     modules: tuple[types.ModuleType, ...]
 
     @classmethod
-    def of(cls, reducer: Methodology) -> Self:
-        walk = _Walk(own=reducer.target.__module__.partition(".")[0])
+    def of(cls, reducer: Reducer) -> Self:
+        walk = _Walk(own={step.target.__module__.partition(".")[0] for step in reducer.steps})
         try:
-            walk.add((reducer.kind, reducer.level, dict(reducer.parameters), reducer.target))
+            for step in reducer.steps:
+                walk.add(
+                    (step.kind, step.level, step.caps_only, dict(step.parameters), step.target)
+                )
         except RecursionError:
             walk.known = False
         own = (m for m in walk.modules if sys.modules.get(m.__name__) is m)
@@ -61,7 +64,7 @@ class Code:
         digest = identity if walk.known and reducer.pure else None
         return cls(digest, identity, tuple(m for m in own if not _is_installed(m.__name__)))
 
-    def pickled(self, reducer: Methodology) -> bytes:
+    def pickled(self, reducer: Reducer) -> bytes:
         """Pickle a reducer together with the local code that it uses, as that code is now."""
         import cloudpickle
 
@@ -118,7 +121,7 @@ def _is_library_path(path: str) -> bool:
 
 
 class _Walk:
-    def __init__(self, own: str) -> None:
+    def __init__(self, own: set[str]) -> None:
         self.own = own
         self.running = hashlib.sha256()
         self.known = True
@@ -222,7 +225,7 @@ class _Walk:
         return (module, name) if found is value else None
 
     def _is_library(self, name: str) -> bool:
-        return name.partition(".")[0] != self.own and _is_installed(name)
+        return name.partition(".")[0] not in self.own and _is_installed(name)
 
     def _note_module(self, name: str | None) -> None:
         if name in sys.modules and name != "__main__":

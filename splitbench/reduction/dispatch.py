@@ -10,11 +10,11 @@ import attrs
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
-from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Batch, Survey
 from splitbench.execution import supervisor
 from splitbench.execution.executors import Inline, Processes, Threads, Unsendable, Workers
 from splitbench.reduction.cache import Cache
+from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import Code, core_version
 from splitbench.reduction.jobs import Job, Reduced, run_sent
 from splitbench.reduction.plain import Plain, Prepared, prepare
@@ -48,7 +48,7 @@ class Dispatcher:
         Told the rows of each experiment that is done.
     """
 
-    reducers: Mapping[str, Methodology]
+    reducers: Mapping[str, Reducer]
     codes: Mapping[str, Code]
     plan: PartitionScheme
     survey: Survey

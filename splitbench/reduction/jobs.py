@@ -9,10 +9,10 @@ import numpy as np
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
-from splitbench.contract.methodology import Methodology
 from splitbench.corpus.units.batches import Batch
 from splitbench.execution import guard
 from splitbench.execution.executors import Unsendable
+from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import core_version
 from splitbench.reduction.plain import Plain, Prepared, prepare
 from splitbench.reduction.reducers import Caller, Fault
@@ -44,7 +44,7 @@ class Job:
         wanted = {name: [k for k in own if k in labels] for name, own in self.wanted.items()}
         return attrs.evolve(self, wanted=wanted)
 
-    def run(self, reducers: Mapping[str, Methodology]) -> list[Reduced]:
+    def run(self, reducers: Mapping[str, Reducer]) -> list[Reduced]:
         experiments = self.source
         if isinstance(experiments, Batch):
             experiments = prepare(experiments, self.caller.plan, self.keep_units, self.digest)

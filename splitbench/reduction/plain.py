@@ -133,4 +133,6 @@ def _digests(summary: Summary, tests: Sequence[Test | None]) -> dict[str, str]:
     for sample in samples:
         for values in (sample.units or {}).values():
             running.update(values.data)
+        for values in attrs.astuple(sample.bands, recurse=False) if sample.bands else ():
+            running.update(b"" if values is None else values.tobytes())
     return digests | {"units": running.hexdigest()}

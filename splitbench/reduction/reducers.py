@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -10,12 +10,12 @@ import numpy as np
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
-from splitbench.contract.methodology import Methodology
-from splitbench.contract.units import Units
+from splitbench.contract.units import Moments, Units
 from splitbench.corpus.units.experiments import Test
 from splitbench.execution import guard, supervisor
+from splitbench.reduction.chains import Reducer
 from splitbench.reduction.plain import Prepared
-from splitbench.reduction.views import moments_view, units_views
+from splitbench.reduction.views import Partitions, units_views
 from splitbench.splitting.partitions import PartitionScheme
 
 #: A rule gives most partitions one answer, even if it mixes them. So it is also probed among
@@ -45,24 +45,22 @@ class Caller:
     timeout: float | None
     probe: bool
 
-    def reduce(self, reducer: Methodology, experiment: Prepared) -> Floats | Fault:
-        """Return tests × (value, variance) × partitions, with the whole sample last."""
+    def reduce(self, reducer: Reducer, experiment: Prepared) -> Floats | Fault:
+        """Return tests × what the reducer does × partitions, with the whole sample last."""
         if reason := supervisor.casualty(_name(reducer)):
             return Fault(reason)
-        outputs = np.full((len(experiment.tests), 2, self.plan.size + 1), np.nan)
-        for output, test in zip(outputs, experiment.tests, strict=True):
+        on_level = self._on_moments if reducer.takes_moments else self._on_units
+        outputs = {}
+        for place, test in enumerate(experiment.tests):
             if test is None:
                 continue
-            # An estimator's answer is turned afterwards, so that it can tell the tails apart.
-            sign = test.sign if reducer.output.decides else 1.0
-            on_level = self._on_moments if reducer.level == "moments" else self._on_units
             try:
                 with np.errstate(all="ignore"):
-                    output[:] = on_level(reducer, test, sign)
+                    outputs[place] = on_level(reducer, test)
             except NotApplicable as reason:
                 return Fault(str(reason), skipped=True)
             except InputError as error:
-                if reducer.parameters:
+                if reducer.steps[1:] or reducer.steps[0].parameters:
                     raise InputError(f"{reducer.label}: {error}") from error
                 return Fault(str(error))
             except PluginError as error:
@@ -70,12 +68,13 @@ class Caller:
                 return Fault(
                     f"{error}, on experiment {experiment.name}, arm {test.record.arm}{metric}"
                 )
-        return outputs
+        return _stacked(
+            [outputs.get(k, ()) for k in range(len(experiment.tests))], self.plan.size + 1
+        )
 
-    def _on_moments(self, reducer: Methodology, test: Test, sign: float) -> Floats:
-        def ask(rows: Integers | None = None, lift: Floats | None = None) -> Floats:
-            view = moments_view(test, self.plan, sign, rows, lift)
-            return self._ask(reducer, view, view.control.n.shape)
+    def _on_moments(self, reducer: Reducer, test: Test) -> Floats:
+        def ask(rows: Integers | slice = slice(None), lift: Floats | None = None) -> Floats:
+            return self._ask(reducer, Partitions(test, self.plan, rows, lift).moments(), test)
 
         together = ask()
         if not self.probe:
@@ -94,15 +93,15 @@ class Caller:
             )
         return together
 
-    def _on_units(self, reducer: Methodology, test: Test, sign: float) -> Floats:
+    def _on_units(self, reducer: Reducer, test: Test) -> Floats:
         def views(*rows: int) -> Iterator[Units]:
-            return units_views(test, self.plan, sign, list(rows))
+            return units_views(test, self.plan, list(rows))
 
-        answers = [self._ask(reducer, view, ()) for view in views(*range(self.plan.size))]
+        answers = [self._ask(reducer, view, test) for view in views(*range(self.plan.size))]
 
         def ask_again() -> None:
             """This shows any memory of the other partitions' units."""
-            _require_repeatable(answers[0], self._ask(reducer, next(views(0)), ()), reducer, test)
+            _require_repeatable(answers[0], self._ask(reducer, next(views(0)), test), reducer, test)
 
         if self.probe:
             ask_again()
@@ -112,22 +111,29 @@ class Caller:
                     view.treatment.outcome + lift * view.treatment.denominator
                 )
                 with _refusal_ignored():
-                    self._ask(reducer, attrs.evolve(view, treatment=arm), ())
+                    self._ask(reducer, attrs.evolve(view, treatment=arm), test)
                 ask_again()
-        return np.array([*answers, self._ask(reducer, next(views(self.plan.size)), ())]).T
+        answers.append(self._ask(reducer, next(views(self.plan.size)), test))
+        return _stacked([answer[:, None] for answer in answers], 1)[..., 0].T
 
-    def _ask(self, reducer: Methodology, view: object, shape: tuple[int, ...]) -> Floats:
-        def call() -> Floats:
-            return checked_output(reducer.build()(view), shape, reducer)
-
-        return guard.call_named(_name(reducer), call, self.timeout)
+    def _ask(self, reducer: Reducer, view: Units | Moments, test: Test) -> Floats:
+        return guard.call_named(_name(reducer), lambda: reducer(view, test.sign), self.timeout)
 
 
-def _name(reducer: Methodology) -> str:
+def _stacked(outputs: Sequence[Any], width: int) -> Floats:
+    """Stack outputs, with NaN for the rows that some lack: a cap's, or all of an unsplit test's."""
+    table = np.full((len(outputs), max([2, *map(len, outputs)]), width), np.nan)
+    for row, output in zip(table, outputs, strict=True):
+        if len(output):
+            row[: len(output)] = output
+    return table
+
+
+def _name(reducer: Reducer) -> str:
     return f"reducer {reducer.label}"
 
 
-def _decoys(reducer: Methodology, test: Test) -> list[float]:
+def _decoys(reducer: Reducer, test: Test) -> list[float]:
     error = math.sqrt(test.record.variance)
     return [size * error for size in _DECOYS] if reducer.output.decides else []
 
@@ -143,22 +149,15 @@ def _refusal_ignored() -> Iterator[None]:
         pass
 
 
-def checked_output(returned: Any, shape: tuple[int, ...], reducer: Methodology) -> Floats:
-    """Return the value over the variance, which is NaN where none is given."""
-    answer = reducer.output.checked(returned, shape)
-    variance = answer.checked_variance()
-    return np.array([answer.value, answer.value * np.nan if variance is None else variance])
-
-
-def _agree(first: Floats, second: Floats, reducer: Methodology, test: Test) -> bool:
+def _agree(first: Floats, second: Floats, reducer: Reducer, test: Test) -> bool:
     error = reducer.output.unit(np.sqrt(test.record.variance))
     return all(
         np.allclose(a, b, rtol=1e-6, atol=1e-6 * size, equal_nan=True)
-        for a, b, size in zip(first, second, (error, error**2), strict=True)
+        for a, b, size in zip(first[:2], second[:2], (error, error**2), strict=True)
     )
 
 
-def _require_repeatable(first: Floats, again: Floats, reducer: Methodology, test: Test) -> None:
+def _require_repeatable(first: Floats, again: Floats, reducer: Reducer, test: Test) -> None:
     if not _agree(first, again, reducer, test):
         raise PluginError(
             "gives another answer each time for the same units. A methodology must be "

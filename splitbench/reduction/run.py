@@ -17,6 +17,7 @@ from splitbench.corpus.units.batches import Survey, batches_of, is_streamed
 from splitbench.execution import guard
 from splitbench.execution.executors import Cluster, Inline, Threads, available_cores
 from splitbench.reduction.cache import Cache, Files
+from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import Code
 from splitbench.reduction.dispatch import Dispatcher
 from splitbench.reduction.jobs import keep_freed_memory
@@ -40,7 +41,7 @@ class Reduction:
 
 def reduce_corpus(
     corpus: UnitCorpus,
-    reducers: Mapping[str, Methodology],
+    chains: Mapping[str, Sequence[Methodology]],
     *,
     alphas: Sequence[float],
     draws: int | None = None,
@@ -54,8 +55,8 @@ def reduce_corpus(
 
     Parameters
     ----------
-    reducers
-        Methodologies at the level of units or moments, by the label of their output.
+    chains
+        The steps of each methodology that read units or moments, by the label of their output.
     alphas
         The training shares. 1 stands for the ladder from which the full sample is extrapolated.
     draws
@@ -66,8 +67,8 @@ def reduce_corpus(
         A folder for each experiment's results, or True for the user's own, or False.
     """
     plan = PartitionScheme.of(alphas, draws, seed)
-    unmet = {label: why for label, reducer in reducers.items() if (why := corpus.unmet(reducer))}
-    reducers = {label: reducers[label] for label in sorted(reducers) if label not in unmet}
+    unmet = {k: why for k, steps in chains.items() for why in map(corpus.unmet, steps) if why}
+    reducers = {k: Reducer(tuple(chains[k])) for k in sorted(chains) if k not in unmet}
     schema = corpus.schema if reducers else corpus.schema.plain()
     codes = {label: Code.of(reducer) for label, reducer in reducers.items()}
     files, cores = Files(corpus.table), jobs or available_cores()
@@ -122,13 +123,16 @@ def _replay(
 ) -> tuple[Tests, Splitter]:
     """Gather a group's arrays, in the sign and scale of its board."""
 
-    def gather(label: str | None, *powers: int) -> Floats:
-        assert tests.origin is not None and tests.factor is not None
-        rows = [
+    def stored(label: str | None) -> list[Floats]:
+        assert tests.origin is not None
+        return [
             (work.plains[name].values if label is None else work.outputs[name][label])[i]
             for name, i in map(origins.__getitem__, tests.origin)
         ]
-        table: Floats = np.stack(rows, axis=-1)
+
+    def gather(label: str | None, *powers: int) -> Floats:
+        assert tests.factor is not None
+        table: Floats = np.stack([own[: len(powers)] for own in stored(label)], axis=-1)
         table *= tests.factor ** np.array(powers)[:, None, None]
         return table
 
@@ -144,4 +148,25 @@ def _replay(
         for value, variance in [own[:, -1]]
     }
     splitter = Folds(work.plan, gather(None, *FIELDS.values()), reduced)
-    return attrs.evolve(tests, reduced=whole), splitter
+    caps = (_cap_note(work.reducers[label], stored(label)) for label in reduced)
+    notes = tuple(dict.fromkeys([*tests.notes, *filter(None, caps)]))
+    return attrs.evolve(tests, reduced=whole, notes=notes), splitter
+
+
+def _cap_note(reducer: Reducer, outputs: Sequence[Floats]) -> str | None:
+    """Say at what a reducer capped the tests' whole samples, in the unit of the file."""
+    low, high, moved = np.array([own[2:, -1] for own in outputs if own[2:].size]).reshape(-1, 3).T
+    limits = [
+        f"{side} at {np.median(own):.4g} in the median test"
+        + (f" ({own.min():.4g} to {own.max():.4g} in others)" if np.ptp(own) else "")
+        for side, limit in (("above", high), ("below", low))
+        if (own := limit[np.isfinite(limit)]).size
+    ]
+    if not limits:
+        return None
+    last = max((k for k, step in enumerate(reducer.steps) if step.caps_only), default=None)
+    name = reducer.label if last is None else Reducer(reducer.steps[: last + 1]).label
+    return (
+        f"{name} capped outcomes {' and '.join(limits)}, which moved "
+        f"{100 * np.nanmedian(moved):.2g}% of all units."
+    )

@@ -175,6 +175,7 @@ def installed(catalog: Catalog) -> dict[str, Candidate]:
     return {
         name: Candidate(Pipeline(name, (found,)), Entry(methodology=name), chosen=False)
         for name, found in catalog.methodologies.items()
+        if not found.on_request
     }
 
 

@@ -28,7 +28,7 @@ class Pipeline:
         for earlier, later in zip(self.steps, self.steps[1:], strict=False):
             if earlier.output.decides:
                 raise InputError(f"In {self.label}, {earlier.name} is a rule, so it must be last.")
-            if later.level != "summary":
+            if later.level != "summary" and not (earlier.reduces and later.reduces):
                 raise InputError(
                     f"In {self.label}, {later.name} has level={later.level!r}, so it must be first."
                 )
@@ -50,13 +50,13 @@ class Pipeline:
         return any(step.fits for step in self.steps)
 
     @property
-    def reducer(self) -> Methodology | None:
-        """The step that reads units or moments. Its output is stored under ``reducer_key``."""
-        return self.steps[0] if self.steps[0].reduces else None
+    def reducer(self) -> tuple[Methodology, ...]:
+        """The steps that read units or moments. Their output is stored under ``reducer_key``."""
+        return tuple(step for step in self.steps if step.reduces)
 
     @property
     def reducer_key(self) -> str:
-        return f"{self.steps[0].origin.distribution}/{self.steps[0].label}"
+        return "+".join(f"{step.origin.distribution}/{step.label}" for step in self.reducer)
 
 
 class _WithoutVariance(Split):
@@ -105,7 +105,7 @@ class FittedPipeline:
         if piece.paths is None or self.pipeline.level == "experiment":
             raise NotApplicable("is a stopping rule, and no looks are taken here")
         reducer = self.pipeline.reducer_key if self.pipeline.reducer else None
-        first, last = int(bool(reducer)), len(self.functions) - 1
+        first, last = len(self.pipeline.reducer), len(self.functions) - 1
         final = self.view_after(first, piece)
         final.variance  # noqa: B018 (a path needs one, so a reducer that gives none fails here)
         wanted = schedule_of(self.functions[last], piece.paths.looks.fractions)

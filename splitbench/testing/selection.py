@@ -125,9 +125,10 @@ def _distribution(name: Any) -> Origin | None:
 
 def _parts(label: str, steps: tuple[Any, ...]) -> list[_Choice]:
     """A step that reads units runs apart from the rest of its chain, and is checked so."""
-    if len(steps) == 1 or not Pipeline(label, steps).reducer:
+    if len(steps) == 1 or not (reducing := Pipeline(label, steps).reducer):
         return [(label, steps)]
-    return [("+".join(step.label for step in part), part) for part in (steps[:1], steps[1:])]
+    parts = [*((step,) for step in reducing), steps[len(reducing) :]]
+    return [("+".join(step.label for step in part), part) for part in parts if part]
 
 
 def _subject(label: str, steps: tuple[Plugin, ...], setup: Setup) -> Subject[Any]:

@@ -240,4 +240,4 @@ class Subject(abc.ABC, Generic[Inputs]):
 
 
 def _wrote_to_input(fault: Fault) -> bool:
-    return "read-only" in str(fault) or "does not support item assignment" in str(fault)
+    return any(sign in str(fault) for sign in ("read-only", "WRITEABLE", "support item assignment"))

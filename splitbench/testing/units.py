@@ -10,8 +10,8 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.units import Arm, ArmMoments, Moments, Units
 from splitbench.execution.executors import Unsendable
+from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import Code
-from splitbench.reduction.reducers import checked_output
 from splitbench.testing.subject import SCALES, Configuration, Fault, Subject, agree
 from splitbench.testing.summaries import VARIANCE_FIX, as_column, check_variance_unit
 
@@ -80,17 +80,15 @@ class UnitSubject(Subject[Sample]):
 
     def answer(self, built: Any, inputs: Sample) -> Floats:
         """Partitions × (value, variance). The variance is NaN where none is given."""
-        shape = inputs[0].control.n.shape if self._moments else ()
-        return np.vstack(
-            [checked_output(built(view), shape, self.configuration.steps[0]).T for view in inputs]
-        )
+        reducer = Reducer(self.configuration.steps)
+        return np.vstack([reducer(view, built=[built])[:2].T for view in inputs])
 
     def check_picklable(self) -> None:
         """It can travel to a worker with the code and the globals that it uses."""
         super().check_picklable()
-        step = self.configuration.steps[0]
+        reducer = Reducer(self.configuration.steps)
         try:
-            Code.of(step).pickled(step)
+            Code.of(reducer).pickled(reducer)
         except Unsendable as problem:
             raise Fault(str(problem), self.pickle_fix) from problem
 

@@ -13,6 +13,7 @@ from splitbench.contract.plugin import contract_of
 from splitbench.corpus.units.batches import Batch
 from splitbench.loading.discovery import discover
 from splitbench.reduction import store
+from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import Code
 from splitbench.reduction.reducers import Caller
 from splitbench_plugins.units import cuped, splitbench_methodologies, winsorized
@@ -25,7 +26,7 @@ def calls(monkeypatch):
     made, original = [], Caller.reduce
 
     def counting(self, reducer, experiment):
-        made.append((reducer.name, experiment.name))
+        made.append((reducer.label, experiment.name))
         return original(self, reducer, experiment)
 
     monkeypatch.setattr(Caller, "reduce", counting)
@@ -165,7 +166,7 @@ def test_a_change_anywhere_in_a_plugins_code_or_parameters_is_seen(load, calls):
 
 def test_a_plugin_that_imports_its_own_module_as_it_runs_has_no_key(load):
     late = PLUGIN.replace("return 20.0", "from shared_limits import CAP; return CAP")
-    assert Code.of(load(late)).digest is None
+    assert Code.of(Reducer((load(late),))).digest is None
 
 
 def test_a_file_that_changes_during_a_run_is_refused(tmp_path):
@@ -176,7 +177,7 @@ def test_a_file_that_changes_during_a_run_is_refused(tmp_path):
 
 
 def test_first_party_plugins_have_keys():
-    assert all(Code.of(contract_of(m)).digest for m in splitbench_methodologies())
+    assert all(Code.of(Reducer((contract_of(m),))).digest for m in splitbench_methodologies())
 
 
 def test_a_plugin_that_does_not_say_it_is_pure_is_called_every_time(calls):

@@ -74,7 +74,7 @@ def divides_by_the_estimate(split):
     return split.estimate - split.variance / split.estimate
 
 
-@caught_by("inputs-untouched", "changed its input")
+@caught_by("inputs-untouched", "writing to its input")
 @sb.estimator
 def unlocks(split):
     split.estimate.setflags(write=True)

@@ -14,7 +14,9 @@ def corpus(experiments=6, units=300, seed=0, **parameters):
 
 
 def reduce(source, *reducers, alphas=(0.9,), reading=None, **options):
-    by_label = {contract_of(reducer).label: contract_of(reducer) for reducer in reducers}
+    """Each reducer is a marked function, or a tuple of them to chain."""
+    chains = [[*map(contract_of, each if isinstance(each, tuple) else [each])] for each in reducers]
+    by_label = {"+".join(step.label for step in steps): steps for steps in chains}
     options = {"cache": False, "jobs": 1, **options}
     read = sb.read_corpus(source, **(reading or {}))
     return reduce_corpus(read, by_label, alphas=alphas, **options)

@@ -52,6 +52,13 @@ def test_all_levels_share_their_partitions(units, sessions):
         assert tests.reduced[name].value == approx(tests.estimate)
 
 
+def owner(values):
+    """The array that holds the memory behind a view."""
+    while (behind := getattr(values, "obj", getattr(values, "base", None))) is not None:
+        values = behind
+    return values
+
+
 def test_the_proxy_comes_from_exactly_the_units_that_a_methodology_cannot_reach():
     frame, seen = corpus(1, 500, arms=3), []
 
@@ -59,10 +66,7 @@ def test_the_proxy_comes_from_exactly_the_units_that_a_methodology_cannot_reach(
     def spy(units):
         reached = []
         for arm in (units.control, units.treatment):
-            owner = arm.outcome
-            while owner.base is not None:
-                owner = owner.base
-            reached.append(owner.ravel().copy())
+            reached.append(owner(arm.outcome).ravel().copy())
         seen.append(reached)
         return 0.0
 
@@ -79,12 +83,12 @@ def test_the_proxy_comes_from_exactly_the_units_that_a_methodology_cannot_reach(
 def test_a_methodology_cannot_alter_what_the_next_one_sees():
     @sb.estimator(level="units")
     def a_scribbler(units):
-        units.control.outcome.base[...] = 0.0
+        owner(units.control.outcome)[...] = 0.0
         return 0.0
 
     @sb.estimator(level="moments")
     def a_moment_scribbler(moments):
-        moments.control.means.base[...] = 0.0
+        owner(moments.control.means)[...] = 0.0
         return 0.0
 
     frame = corpus(3)

@@ -81,17 +81,35 @@ def _arms(moments: sb.Moments, wanted: Sequence[str] | None) -> tuple[_Arm, _Arm
     for name in set(wanted) - set(names):
         raise sb.NotApplicable(f"needs the covariate {name}: add --column covariate={name}")
     used = [index for index, name in enumerate(names) if name in wanted]
+    fill = _mean_imputation(moments)[:, used]
     control, treatment = (
         _Arm(
             arm.n,
             arm.variance,
-            arm.covariate_mean[:, used],
-            arm.covariate_covariance[:, used][:, :, used],
-            arm.cross_covariance[:, used],
+            np.einsum("pij,pj->pi", fill, arm.covariate_mean),
+            fill @ arm.covariate_covariance @ fill.swapaxes(1, 2),
+            np.einsum("pij,pj->pi", fill, arm.cross_covariance),
         )
         for arm in (moments.control, moments.treatment)
     )
     return control, treatment
+
+
+def _mean_imputation(moments: sb.Moments) -> sb.Floats:
+    """The linear map that puts both arms' mean in place of a missing covariate's zero.
+
+    With zeros, an arm that lacks none would be adjusted for the other's. Zhao and Ding, "To Adjust
+    or Not to Adjust? Estimating the Average Treatment Effect in Randomized Experiments with
+    Missing Covariates".
+    """
+    names, arms = moments.covariate_names, (moments.control, moments.treatment)
+    fill = np.tile(np.eye(len(names)), (len(arms[0].n), 1, 1))
+    totals = np.add(*(arm.n[:, None] * arm.covariate_mean for arm in arms))
+    for column, name in enumerate(names):
+        if (flag := f"{name} is missing") in names:
+            known = arms[0].n + arms[1].n - totals[:, names.index(flag)]
+            fill[:, column, names.index(flag)] = totals[:, column] / np.maximum(known, 1)
+    return fill
 
 
 def _regress(xx: sb.Floats, xy: sb.Floats) -> tuple[sb.Floats, sb.Floats]:

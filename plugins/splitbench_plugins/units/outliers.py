@@ -14,35 +14,25 @@ import splitbench as sb
 _NORMAL_MAD = 0.6744897501960817
 
 
-@sb.estimator(level="units", pure=True)
-def winsorized(units: sb.Units, *, upper: float = 0.99, lower: float = 0.0) -> sb.Estimate:
+@sb.estimator(level="units", caps_only=True, pure=True)
+def winsorized(
+    units: sb.Units, *, upper: float = 0.99, lower: float = 0.0, zeros: bool = False
+) -> sb.Units:
     """The difference in means, with outcomes capped at a quantile that both arms share.
 
-    For a ratio metric the cap is on each unit's own ratio.
+    For a ratio metric the cap is on each unit's own ratio. It hands the capped units on.
 
     Parameters
     ----------
     upper, lower
         Quantiles of the outcomes that are not zero. 1 and 0 leave that tail alone.
+    zeros
+        Count zeros like any other outcome, which gives the plain percentile.
     """
     if not 0 <= lower < upper <= 1:
         raise sb.InputError(f"needs 0 ≤ lower < upper ≤ 1, such as upper=0.99; got {upper:g}.")
-    arms = (units.control, units.treatment)
-    pooled = _without_zeros(np.concatenate([_own_ratios(arm) for arm in arms]))
-    if not len(pooled):
-        return units.difference()
-    low = _quantile(pooled, lower) if lower else -np.inf
-    high = _quantile(pooled, upper)
-    # Zeros set no limit, and no limit moves them.
-    spared = not low <= 0 <= high and len(pooled) < sum(arm.n for arm in arms)
-
-    def capped(arm: sb.Arm) -> sb.Arm:
-        values = _own_ratios(arm).clip(low, high)
-        if arm.is_ratio:
-            values = np.where(arm.denominator != 0, values * arm.denominator, arm.outcome)
-        return arm.with_outcome(np.where(arm.outcome == 0, 0.0, values) if spared else values)
-
-    return sb.Units(*map(capped, arms)).difference()
+    low = units.quantile(lower, zeros) if lower else -np.inf
+    return units.capped(low, units.quantile(upper, zeros) if upper < 1 else np.inf, zeros)
 
 
 @sb.estimator(level="units", pure=True)
@@ -122,12 +112,6 @@ def _huber_location(values: sb.Floats) -> tuple[float, float]:
 def _difference(units: sb.Units, locate: Callable[[sb.Arm], tuple[float, float]]) -> sb.Estimate:
     control, treatment = locate(units.control), locate(units.treatment)
     return sb.Estimate(treatment[0] - control[0], treatment[1] + control[1])
-
-
-def _own_ratios(arm: sb.Arm) -> sb.Floats:
-    if not arm.is_ratio:
-        return arm.outcome
-    return np.divide(arm.outcome, arm.denominator, out=np.zeros(arm.n), where=arm.denominator != 0)
 
 
 def _without_zeros(values: sb.Floats) -> sb.Floats:

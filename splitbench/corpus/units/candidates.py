@@ -112,5 +112,11 @@ def row_notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Ite
             f"{counted(count, 'unit id')} of one arm also appear in another arm of the experiment, "
             "and count as a unit of each."
         )
+    for cause, count in sorted(tally.items()):
+        if cause.startswith("uneven:"):
+            yield (
+                f"In {counted(count, 'experiment')}, {cause[7:]!r} is missing more often in one "
+                "arm than in another. Adjusting for it would add bias, so there it is not used."
+            )
     if tally["no covariate"]:
         yield "A missing covariate counts as 0, and an added covariate marks where it is missing."

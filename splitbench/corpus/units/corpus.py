@@ -38,7 +38,8 @@ class UnitCorpus(Corpus):
         return [name for name in super().unused_columns if name not in self.schema.columns]
 
     def unmet(self, methodology: Methodology) -> str | None:
-        if methodology.level == "units" and self.schema.sums:
+        can_cap = methodology.caps_only and "ceiling" in self.schema.roles
+        if methodology.level == "units" and self.schema.sums and not can_cap:
             return "needs unit data, and this corpus has only the sums of buckets"
         return super().unmet(methodology)
 

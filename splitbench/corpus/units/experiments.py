@@ -17,6 +17,7 @@ from splitbench.corpus.forms import SIDES
 from splitbench.corpus.units import columns
 from splitbench.corpus.units.columns import Index
 from splitbench.corpus.units.covariances import between_metrics
+from splitbench.corpus.units.missing import without_uneven_covariates
 from splitbench.corpus.units.records import Record, Summary
 from splitbench.corpus.units.samples import Cells, Measured, Sample, Sampler, has_repeats
 from splitbench.corpus.units.schema import Schema
@@ -109,10 +110,13 @@ class _Reader:
                 for outcome in self.schema.outcomes:
                     metric = outcome if self.schema.named_metrics else label
                     covariates[metric] = sampler.covariate_names
-                    by_metric[metric] = {
+                    measured = {
                         str(arm): self._arm(sampler, at, outcome, _salt(salt, segment, arm))
                         for arm, at in own.items()
                     }
+                    by_metric[metric] = without_uneven_covariates(
+                        measured, covariates[metric], tally
+                    )
                 if sampler.repeats:
                     tally["several arms"] += self._in_several_arms(own)
             covariance = between_metrics(by_metric, self.cells)

@@ -13,11 +13,13 @@ from splitbench.contract.units import ArmMoments
 from splitbench.corpus.units import assignment, columns
 from splitbench.corpus.units.columns import NO_ID, Index
 from splitbench.corpus.units.schema import Schema
-from splitbench.corpus.units.sums import Sums, pairs
+from splitbench.corpus.units.sums import Bands, Sums, gram_columns, pairs
 from splitbench.storage import keys
 from splitbench.tables import Labels, Rows
 
 MAX_STRATA = 1_000
+#: Ends the name of the covariate that marks where another is missing.
+MISSING = " is missing"
 
 
 @attrs.frozen(eq=False)
@@ -29,10 +31,25 @@ class Sample:
     units
         ``measures`` (outcome, any denominator, covariates) and any ``stratum``, with units along
         the last axis, bucket by bucket, and in a random order within each.
+    bands
+        The sums split by the size of the outcome, where a table of sums has that.
     """
 
     sums: Sums
     units: Mapping[str, Array] | None = None
+    bands: Bands | None = None
+
+    def without_covariates(self, covariates: Sequence[int]) -> "Sample":
+        """Return the sample as if these covariates were 0 for every unit."""
+        sums, units, bands = self.sums, self.units, self.bands
+        measures, columns = np.ones(len(sums.origin)), np.ones(sums.table.shape[-1])
+        measures[np.add(covariates, 1 + sums.is_ratio)] = 0
+        columns[gram_columns(len(measures))[1:][measures == 0]] = 0
+        return Sample(
+            attrs.evolve(sums, table=sums.table * columns, origin=sums.origin * measures),
+            units and {**units, "measures": units["measures"] * measures[:, None]},
+            bands and attrs.evolve(bands, sums=bands.sums * columns[:, None]),
+        )
 
 
 @attrs.frozen(eq=False)
@@ -97,6 +114,7 @@ class Cells:
         if schema.sums:
             numbers[roles["n"]] = rows.numbers(roles["n"], whole=True)
             _check_sums(rows, schema, numbers)
+            numbers |= {name: rows.numbers(name) for name in roles.all("ceiling")}
         elif schema.denominator:
             rows.refuse(numbers[schema.denominator] < 0, schema.denominator, "is negative")
         ids = {r: columns.id_keys(rows, roles[r]) for r in ("unit", "bucket") if r in roles}
@@ -178,7 +196,7 @@ class Sampler:
 
     @property
     def covariate_names(self) -> tuple[str, ...]:
-        return (*self.cells.schema.covariates, *(f"{name} is missing" for name in self.flagged))
+        return (*self.cells.schema.covariates, *(name + MISSING for name in self.flagged))
 
     def from_sums(self, index: Index, outcome: str) -> Sample | None:
         cells, schema = self.cells, self.cells.schema
@@ -189,6 +207,11 @@ class Sampler:
             return None
         stratum, label = self._stratum(index), cells.bucket[index]
         place = label if stratum is None else keys.mix(keys.mix(label), stratum.astype(np.uint64))
+        ceiling = (
+            cells.numbers[schema.roles["ceiling"]][index] if "ceiling" in schema.roles else None
+        )
+        if ceiling is not None:
+            place = keys.mix(keys.mix(place), ceiling.view(np.uint64))
         if has_repeats(place):
             again = np.delete(index, np.unique(place, return_index=True)[1])
             raise cells.rows.error(
@@ -200,9 +223,14 @@ class Sampler:
         names = [outcome, *schema.measures[len(schema.outcomes) :]]
         summed = [(name,) for name in names] + [(names[i], names[j]) for i, j in pairs(len(names))]
         wanted = [schema.roles["n"], *(schema.sums[of] for of in summed)]
-        cell = self._cell(assignment.buckets_by_label(label, self.salt), stratum)
-        table = [cells.numbers[name][index] for name in wanted]
-        return Sample(Sums.of_sums(table, len(names), cell, self.strata, self._is_ratio))
+        bucket = assignment.buckets_by_label(label, self.salt)
+        table = np.array([cells.numbers[name][index] for name in wanted])
+        cell = self._cell(bucket, stratum)
+        sums = Sums.of_sums(list(table), len(names), cell, self.strata, self._is_ratio)
+        if ceiling is None or not self.keep_units:
+            return Sample(sums)
+        occupied = np.unique(bucket, return_inverse=True)[1]
+        return Sample(sums, bands=Bands(ceiling, occupied, stratum, table))
 
     def from_units(
         self, index: Index, outcome: str, rank_salt: int

@@ -15,7 +15,7 @@ from splitbench.tables.names import listing
 MAX_COVARIATES = 32
 
 _MEASURES = ("outcome", "denominator", "covariate")
-_LABELS = ("experiment", "arm", "metric", "unit", "bucket", "n")
+_LABELS = ("experiment", "arm", "metric", "unit", "bucket", "n", "ceiling")
 
 
 @attrs.frozen(kw_only=True)
@@ -60,6 +60,10 @@ class Schema:
             measures = _summed_measures(table, {k: given[k] for k in _MEASURES if k in given})
             sums = _sum_columns(table, measures)
         outcomes, covariates = measures["outcome"], measures["covariate"]
+        if "ceiling" in roles and len(outcomes) > 1:
+            raise InputError(
+                "A ceiling belongs to one outcome. Choose it with --column outcome=NAME."
+            )
         if len(covariates) > MAX_COVARIATES:
             raise InputError(f"The limit is {MAX_COVARIATES} covariates, not {len(covariates)}.")
         for name in {*covariates, *roles.all("stratum")}.intersection(outcomes):

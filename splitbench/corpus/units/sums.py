@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import attrs
@@ -23,10 +23,29 @@ def pairs(measures: int) -> list[tuple[int, int]]:
 
 
 @functools.cache
-def _product_columns(measures: int) -> Integers:
-    place = {pair: 1 + measures + k for k, pair in enumerate(pairs(measures))}
-    span = range(measures)
+def gram_columns(measures: int) -> Integers:
+    """Where the sum of each product of 1 and the measures stands. They fill a triangle by rows."""
+    place = {pair: k for k, pair in enumerate(pairs(1 + measures))}
+    span = range(1 + measures)
     return np.array([[place[min(i, j), max(i, j)] for j in span] for i in span])
+
+
+def summands(measures: Sequence[Floats] | Floats, origin: Floats) -> Iterator[Floats]:
+    """Yield what each unit adds to each sum. A product's array is reused for the next."""
+    moved = [x - shift if shift else x for x, shift in zip(measures, origin, strict=True)]
+    yield from (np.broadcast_to(1.0, len(moved[0])), *moved)
+    product = np.empty(len(moved[0]))
+    yield from (np.multiply(moved[i], moved[j], product) for i, j in pairs(len(moved)))
+
+
+@attrs.frozen(eq=False)
+class Bands:
+    """The parts of an arm's buckets whose outcomes share a ``ceiling``, with sums × parts."""
+
+    ceiling: Floats
+    bucket: Integers
+    stratum: Integers | None
+    sums: Floats
 
 
 @attrs.frozen(eq=False)
@@ -49,13 +68,9 @@ class Sums:
     ) -> Self:
         """Sum units, given each one's bucket × ``strata`` + stratum."""
         origin = np.array([_origin(values) for values in measures])
-        moved = [x - shift if shift else x for x, shift in zip(measures, origin, strict=True)]
-        columns = np.zeros((1 + len(moved) + len(pairs(len(moved))), BUCKETS * strata))
-        column, product = iter(columns), np.empty(len(cell))
-        for values in (np.broadcast_to(1.0, len(cell)), *moved):
-            np.add.at(next(column), cell, values)
-        for i, j in pairs(len(moved)):
-            np.add.at(next(column), cell, np.multiply(moved[i], moved[j], product))
+        columns = np.zeros((len(pairs(1 + len(measures))), BUCKETS * strata))
+        for column, values in zip(columns, summands(measures, origin), strict=True):
+            np.add.at(column, cell, values)
         return cls(_occupied(columns, strata), origin, is_ratio)
 
     @classmethod
@@ -70,17 +85,24 @@ class Sums:
     def buckets(self) -> int:
         return len(self.table)
 
+    @property
+    def sizes(self) -> Integers:
+        """The units in each bucket."""
+        return self._pooled[:, 0].astype(np.intp)
+
     def moments(self, chosen: Floats, by_stratum: bool = False) -> ArmMoments:
         """Return the moments of the buckets that each row of ``chosen`` marks with 1."""
         if by_stratum:
             flat = chosen @ self.table.reshape(self.buckets, -1)
-            totals = flat.reshape(len(chosen), *self.table.shape[1:])
-        else:
-            totals = chosen @ self._pooled
+            return self.moments_of(flat.reshape(len(chosen), *self.table.shape[1:]))
+        return self.moments_of(chosen @ self._pooled)
+
+    def moments_of(self, totals: Floats) -> ArmMoments:
+        """Return the moments of sums that are laid out as ``table``'s last axis is."""
         size = len(self.origin)
         n, sums = totals[..., 0].copy(), totals[..., 1 : 1 + size]
         means = sums / np.maximum(n, 1)[..., None]
-        raw = totals[..., _product_columns(size)]
+        raw = totals[..., gram_columns(size)[1:, 1:]]
         centred = raw - sums[..., :, None] * means[..., None, :]
         varies = centred.diagonal(0, -2, -1) > _ROUNDING * raw.diagonal(0, -2, -1)
         centred *= varies[..., :, None] & varies[..., None, :]
@@ -98,7 +120,7 @@ class Sums:
         n, size = self._pooled[:, 0], 1 + self.is_ratio
         gradient = np.array([1.0, -whole.mean[0]])[:size]
         centre = (whole.means[0] - self.origin)[:size] @ gradient
-        squares = self._pooled[:, _product_columns(len(self.origin))[:size, :size]]
+        squares = self._pooled[:, gram_columns(len(self.origin))[1 : 1 + size, 1 : 1 + size]]
         sums = self._pooled[:, 1 : 1 + size] @ gradient
         spread = squares @ gradient @ gradient - 2 * centre * sums + n * centre**2
         excess = spread / spread.sum() - n / n.sum()
