@@ -31,6 +31,12 @@ DOMINATED_DEGREES, WINSORIZED_SHARE, MOST_TO_WINSORIZE = 10, 0.1, 2000
 #: Where a methodology cannot be run on made-up tests, as one in an older record, an unseen
 #: experiment is taken to lie this many times as far out as any that was seen (``regression``).
 UNSEEN_OVER_SEEN = 2.0
+#: Above this deviance, a step in the z-scores is taken for selection. Under 1% of clean corpora
+#: reach it (``selection``).
+CLEAR_STEP = 9.0
+#: Above this one, the one-sided 5% point, launch rules' intervals widen in proportion to it. Mild
+#: selection biases them before it can be proved (``selection``).
+SUGGESTIVE_STEP = 2.7
 #: A choice hardly matters if it is surely worth less than this share of the baseline's size.
 NEGLIGIBLE_SHARE = 0.05
 #: A recorded performance's size counts as at least this share of itself, however unsure it is, or
@@ -71,9 +77,12 @@ class IntervalPolicy:
         False, for a handful of experiments, lets nothing be called better or worse.
     nonnegative
         Whether performance is a loss that cannot fall below zero, and so by no more than 100%.
+    widening
+        The factor on standard errors where the z-scores hint at selection.
     """
 
     confidence_level: float = 0.95
     heavy_tails: bool = False
     verdicts: bool = True
     nonnegative: bool = False
+    widening: float = 1.0

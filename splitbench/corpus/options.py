@@ -7,6 +7,7 @@ import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.options.fields import (
+    SWITCH,
     TEXT,
     TEXTS,
     Unfit,
@@ -102,10 +103,19 @@ class ReadOptions:
         metavar="COLUMN",
     )
     scale: str = option(
-        one_of("absolute", "relative"),
-        "relative divides each test by its experiment's mean over all arms (default: absolute)",
+        one_of("absolute", "relative", "standardized"),
+        "divide each test by its experiment's mean (relative) or by its standard error "
+        "(standardized) (default: absolute)",
         "reading",
         default="absolute",
+    )
+    pool_metrics: bool = option(
+        SWITCH, "one board for all metrics, on the standardized or relative scale", "reading"
+    )
+    stopped_early: bool = option(
+        SWITCH,
+        "tests ended on their results, and all are here: rank under a fitted model",
+        "reading",
     )
     lower_is_better: bool | tuple[str, ...] = option(
         _ALL_OR_SOME,
@@ -148,6 +158,13 @@ class ReadOptions:
         "how to read 01/02/2024",
         "file",
     )
+
+    def __attrs_post_init__(self) -> None:
+        if self.pool_metrics and self.scale == "absolute":
+            raise InputError(
+                "Metrics have their own units, so --pool-metrics needs --scale standardized or "
+                "--scale relative."
+            )
 
     @classmethod
     def from_dict(cls, given: Mapping[str, Any]) -> Self:

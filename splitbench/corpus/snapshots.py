@@ -14,7 +14,15 @@ def choose_snapshots(
     """Keep one snapshot of each series: the last, or the last up to ``horizon``."""
     sizes = [found.arrays[name] for name in ("n_control", "n_treatment") if name in found.arrays]
     units = np.sum(sizes, axis=0) if sizes else None
-    found.snapshots = Snapshots(series, age, found["estimate"], np.sqrt(found["variance"]), units)
+    found.snapshots = Snapshots(
+        series,
+        age,
+        found["estimate"],
+        np.sqrt(found["variance"]),
+        units,
+        found["experiment"],
+        found["group"],
+    )
     found.arrays |= {"series": series, "age": age}
     end = -least(series, -age)
     if horizon is None:

@@ -24,12 +24,17 @@ class Concern:
 
 @attrs.frozen(eq=False)
 class Snapshots:
-    """Running totals, with an element for each look at each test."""
+    """Running totals, with an element for each look at each test.
+
+    Those of a whole corpus also say of which ``experiment``, and ``group`` of metric and segment.
+    """
 
     test: Integers
     age: Floats
     estimate: Floats
     std_error: Floats
+    experiment: Integers | None = None
+    group: Integers | None = None
     units: Floats | None = None
 
 
@@ -78,6 +83,11 @@ class Tests:
         that metric, and the part of it that comes from the control arm.
     checksums
         Positive numbers that change when a unit corpus's covariates or strata do.
+    pooled
+        The metrics that share this board, if several do.
+    stopped_early, widening
+        Whether tests ended on their results, and by what factor a mere hint of that widens the
+        intervals of launch rules.
     heavy_tails
         Whether outcomes are so heavy-tailed that absolute squared errors have no honest interval.
     notes, concerns
@@ -119,6 +129,9 @@ class Tests:
     checksums: Mapping[str, Floats] = attrs.field(factory=dict)
     metric: str | None = None
     segment: str | None = None
+    pooled: tuple[str, ...] = ()
+    stopped_early: bool = False
+    widening: float = 1.0
     heavy_tails: bool = False
     notes: tuple[str, ...] = ()
     concerns: tuple[Concern, ...] = ()

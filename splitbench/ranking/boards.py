@@ -1,7 +1,7 @@
 """The leaderboard's results."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import attrs
 import pandas as pd
@@ -87,6 +87,14 @@ class Heading:
     ----------
     concerns
         What the checks of ``inspect`` found. If one is a ``contradiction``, there are no rows.
+    method
+        ``"split"``, or ``"model"`` where figures come from a fitted distribution of effects.
+    scale, weight
+        What each test was divided by, and the column or ``"precision"`` that weighed it.
+    pooled
+        The metrics that share the board, if several do.
+    added_because
+        Why a board for a typical test was added to those that were asked for.
     """
 
     performance: str
@@ -96,6 +104,11 @@ class Heading:
     metric: str | None
     segment: str | None
     baseline: str
+    method: Literal["split", "model"] = "split"
+    scale: str = "absolute"
+    weight: str | None = None
+    pooled: tuple[str, ...] = ()
+    added_because: str | None = None
     confidence_level: float
     splitting: Mapping[str, Any]
     tests: int
@@ -163,6 +176,8 @@ class Leaderboard(Result):
         Plugins that could not be loaded, and clashes of names.
     runs
         For each corpus, all that is needed to run it again: sources, options and versions.
+    details
+        Whether text reports give every board in full.
     """
 
     report: ClassVar[str] = "leaderboard"
@@ -170,6 +185,7 @@ class Leaderboard(Result):
     boards: tuple[Board, ...]
     problems: tuple[str, ...] = ()
     runs: tuple[Mapping[str, Any], ...] = ()
+    details: bool = attrs.field(default=False, repr=False)
 
     @property
     def concerns(self) -> tuple[str, ...]:

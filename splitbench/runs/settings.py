@@ -107,6 +107,13 @@ class Settings:
         "report",
         command_line_default=True,
     )
+    typical: bool = option(
+        SWITCH,
+        "add standardized boards where a few experiments dominate (default: on the command line)",
+        "report",
+        command_line_default=True,
+    )
+    details: bool = option(SWITCH, "print every board in full, with every note", "report")
     sensitivity: bool = option(
         SWITCH,
         "each verdict if true standard errors are 10% smaller or larger (default: in HTML)",

@@ -9,8 +9,10 @@ from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
 
-#: So few experiments dominate a board if they hold half of its noise.
+#: How many of the noisiest experiments ``inspect`` names.
 DOMINANT = 5
+#: Experiments dominate if a tenth of them, and no more than this many, hold half of the noise.
+_FEW = 20
 
 
 def noise_shares(tests: Tests) -> Floats:
@@ -18,6 +20,14 @@ def noise_shares(tests: Tests) -> Floats:
     noise = np.add.reduceat(tests.weight * tests.variance, tests.starts)
     shares: Floats = noise / noise.sum()
     return shares
+
+
+def dominant_experiments(tests: Tests) -> int:
+    """Return how few experiments hold half of the noise, or 0 if they are not few."""
+    few = min(len(tests.starts) // 10, _FEW)
+    largest = np.sort(np.partition(noise_shares(tests), -few)[len(tests.starts) - few :])[::-1]
+    needed = int(np.searchsorted(np.cumsum(largest), 0.5 - 1e-9)) + 1
+    return needed if needed <= few else 0
 
 
 def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
@@ -31,11 +41,11 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
             f"With fewer than {FEW_EXPERIMENTS} experiments, only very large differences between "
             "methodologies can show.",
         )
-    elif np.partition(noise_shares(tests), -DOMINANT)[-DOMINANT:].sum() >= 0.5 - 1e-9:
+    if dominant_experiments(tests):
         yield Concern(
             "dominance",
-            f"{DOMINANT} experiments or fewer hold half of the squared error, so intervals will be "
-            "wide. --weight precision or --scale relative evens them out.",
+            "A few experiments hold half of the noise, so intervals are wide. On the standardized "
+            "scale, each test has an equal say.",
         )
     if corpus.left_out_of(tests) > len(tests) / 9:
         yield Concern(

@@ -125,19 +125,27 @@ class Code:
 
 @attrs.frozen
 class Section:
-    """A heading over blocks, which may be sections too. HTML shows a ``folded`` one closed."""
+    """A heading over blocks, which may be sections too.
+
+    HTML shows a ``folded`` one closed, and ends the printed page after a ``cover``.
+    """
 
     title: str
     blocks: tuple["Block", ...] = attrs.field(converter=_present)
     subtitle: str = ""
     folded: bool = attrs.field(default=False, kw_only=True)
+    cover: bool = attrs.field(default=False, kw_only=True)
 
 
 @attrs.frozen
 class HtmlOnly:
-    """Blocks for HTML and ``.plot()`` alone. Give a function if they are costly to build."""
+    """Blocks for HTML and ``.plot()`` alone. Give a function if they are costly to build.
+
+    Every other format shows ``otherwise``.
+    """
 
     blocks: Iterable["Block | None"] | Callable[[], Iterable["Block | None"]]
+    otherwise: Iterable["Block | None"] = ()
 
 
 Block: TypeAlias = Paragraph | Notes | Facts | Table | Code | Section | HtmlOnly | Chart
@@ -169,6 +177,8 @@ def shown(blocks: Iterable[Block | None], *, html: bool) -> Iterator[Block]:
         match block:
             case HtmlOnly(inner) if html:
                 yield from shown(inner() if callable(inner) else inner, html=html)
+            case HtmlOnly(otherwise=instead):
+                yield from shown(instead, html=html)
             case Section():
                 if inside := tuple(shown(block.blocks, html=html)):
                     yield attrs.evolve(block, blocks=inside)

@@ -91,7 +91,7 @@ def _block(block: doc.Block, depth: int) -> Content:
             body = [subtitle and tag("p.subtitle", _prose(subtitle)), _blocks(inside, depth + 1)]
             if block.folded:
                 return tag("details", tag("summary", heading), body)
-            return tag("section", heading, body)
+            return tag("section.cover" if block.cover else "section", heading, body)
         case doc.Paragraph(text, tone):
             return tag("p", _prose(text), tone=tone)
         case doc.Notes(items, title, tone):

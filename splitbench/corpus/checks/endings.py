@@ -44,21 +44,23 @@ class Endings:
 
 
 def find_endings(
-    series: Integers, experiment: Integers, estimate: Floats, variance: Floats
+    series: Integers, experiment: Integers, estimate: Floats, variance: Floats, counted: Array
 ) -> Endings:
     """Test whether an experiment's hazard of ending depends on its z-score at that look.
 
     This is the log-rank test with a covariate that changes over time. Each series' snapshots are
-    adjacent and in order of age. An experiment is in a state if any of its tests is.
+    adjacent and in order of age. An experiment is in a state if any of its tests is. Only
+    endings at the ``counted`` snapshots matter.
     """
     starts = run_starts(series)
     lengths = np.diff(starts, append=len(series))
     look = np.arange(len(series)) - np.repeat(starts, lengths)
     ends, looks = starts + lengths - 1, int(lengths.max())
     cells, cell = np.unique(experiment.astype(np.int64) * looks + look, return_inverse=True)
-    last = np.diff(cells // looks, append=-1) != 0
+    at_risk = np.bincount(cell, counted) > 0
+    last = (np.diff(cells // looks, append=-1) != 0) & at_risk
     at = cells % looks
-    hazard = (np.bincount(at, last) / np.bincount(at))[at]
+    hazard = (np.bincount(at, last) / np.maximum(np.bincount(at, at_risk), 1))[at] * at_risk
     # Where all that are left end, results cannot have chosen among them.
     hazard[hazard == 1] = 0.0
     z = estimate / np.sqrt(variance)
