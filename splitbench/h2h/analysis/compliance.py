@@ -1,5 +1,7 @@
 """Which of a test's geo-days count, and why the others do not."""
 
+import itertools
+
 import attrs
 import numpy as np
 
@@ -36,25 +38,17 @@ class Compliance:
 
 def without_placeholders(plan: Plan, seen: Observed, closed: Array) -> Observed:
     """End the results before any last days that a sheet was pre-filled with, as zeros or copies."""
-    reached = plan.dates <= seen.last_day
-    outcome, first = np.nan_to_num(seen.panel.outcome), plan.days
-    ways = [outcome == 0]
-    if np.unique(outcome[:, reached]).size > 14 * len(outcome):  # made-up results do repeat
-        for back in {seen.panel.step, 7}:
-            ways.append(
-                outcome == np.pad(outcome, ((0, 0), (back, 0)), constant_values=-1)[:, :-back]
-            )
-    for side in (False, True):
-        held = plan.to_b == side
-        days = np.flatnonzero(reached & ~closed & (held & seen.reported).any(axis=0))
-        for same in ways:
-            blank = (same | ~held).all(axis=0)[days]
-            real = len(days) - int(np.argmin(blank[::-1]))
-            if 0 < real < len(days) and blank[:real].mean() ** (len(days) - real) < _TOO_RARE:
-                # A few small counts can repeat, or be empty, by chance.
-                cells = (held & reached)[:, days[real] :]
-                if same[:, : days[real]].mean() ** cells.sum() < _TOO_RARE:
-                    first = min(first, int(days[real]))
+    due, first = (plan.dates <= seen.last_day) & ~closed, plan.days
+    for values in np.nan_to_num(seen.panel.compared):
+        # Made-up results without noise repeat from their first fortnight on.
+        ways = [(values == 0, 1)] + [
+            (np.pad(values[:, back:] == values[:, :-back], ((0, 0), (back, 0))), 14)
+            for back in {seen.panel.step, 7}
+            if back < plan.days
+        ]
+        for (same, fewest), side in itertools.product(ways, (False, True)):
+            held = (plan.to_b == side) & due & seen.reported
+            first = min(first, _start_of_run(same, held, fewest))
     if first == plan.days:
         return seen
     later = np.arange(plan.days) >= first
@@ -69,6 +63,23 @@ def without_placeholders(plan: Plan, seen: Observed, closed: Array) -> Observed:
         last_day=plan.dates[first] - np.timedelta64(1, "D"),
         notes=(note, *seen.notes),
     )
+
+
+def _start_of_run(same: Array, held: Array, fewest: int) -> int:
+    """The day from which all ``held`` cells are the ``same``, if chance cannot explain it.
+
+    At least the ``fewest`` days must come before. Without such a run, return the number of days.
+    """
+    days = np.flatnonzero(held.any(axis=0))
+    blank = (same | ~held).all(axis=0)[days]
+    real = int(np.flatnonzero(~blank).max(initial=-1)) + 1
+    if fewest <= real < len(days):
+        start = int(days[real])
+        by_days = blank[:real].mean() ** (len(days) - real)
+        by_cells = same[:, :start][held[:, :start]].mean() ** held[:, start:].sum()
+        if max(by_days, by_cells) < _TOO_RARE:
+            return start
+    return int(same.shape[1])
 
 
 def run_by_rival(seen: Observed) -> Array:

@@ -234,7 +234,7 @@ def _verdict(
 ) -> tuple[Verdict, str | None]:
     waiting = f"The results reach {seen.last_day}, and the plan runs to {plan.end}."
     if not look:
-        return "unfinished", waiting
+        return "unfinished", " ".join([waiting, *seen.concerns])
     if concerns:
         return "unreliable", " ".join(concerns)
     if sensitivity.leader(uplift):

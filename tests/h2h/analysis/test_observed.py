@@ -73,11 +73,17 @@ def test_spend_in_two_currencies_or_unreadable_is_left_out_of_a_verdict_on_conve
 
 @pytest.mark.parametrize("filling", ["zeros of one competitor", "copies"])
 def test_a_sheet_that_was_filled_in_advance_is_unfinished(plan, results, filling):
-    later = results["date"] > "2027-04-22"
+    later, results["conversions"] = results["date"] > "2027-04-22", results["conversions"].round()
     copies = results["conversions"].mask(later).groupby(results["geo"]).ffill()
     zeros = results["conversions"].mask(later & (results["competitor"] == "A"), 0)
     found = analyze(plan, results.assign(conversions=copies if filling == "copies" else zeros))
     assert found.verdict == "unfinished" and "reach 2027-04-22" in found.reason
+
+
+def test_a_cost_per_conversion_waits_for_its_conversions(plan, results):
+    results.loc[results["date"] > "2027-04-22", "conversions"] = 0
+    ratio = {"outcome": "cost", "denominator": "conversions"}
+    assert analyze(plan, results.assign(cost=results.index), columns=ratio).verdict == "unfinished"
 
 
 @pytest.mark.parametrize("competitor", ["A", "B"])
