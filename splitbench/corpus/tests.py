@@ -33,9 +33,9 @@ class Snapshots:
     age: Floats
     estimate: Floats
     std_error: Floats
+    units: Floats | None = None
     experiment: Integers | None = None
     group: Integers | None = None
-    units: Floats | None = None
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)

@@ -35,6 +35,8 @@ class Prepared:
         For units, the splitter that replays each group's reduction.
     splittings
         An earlier run's ``splitting`` for each group that is to be split as it was then.
+    added_because
+        Why these boards are added to those that were asked for, if they are.
     """
 
     job: Job
@@ -47,6 +49,7 @@ class Prepared:
     notes: tuple[str, ...]
     unit_splitters: Mapping[GroupName, Splitter]
     splittings: Mapping[GroupName, Mapping[str, Any]] = attrs.field(factory=dict)
+    added_because: str | None = None
 
     def with_splitters(self) -> Iterator[tuple[Tests, Splitter]]:
         """Yield each group that gets boards, as it is scored, with its splitter."""
