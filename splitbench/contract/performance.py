@@ -38,6 +38,8 @@ def performance_function(
 ) -> Callable[[Target], Target]:
     """Mark a class whose ``score(output, proxy)`` is unbiased for ``ideal(output, effect)``.
 
+    With a method ``denominator(output)``, performance is the ratio of the two means.
+
     Parameters
     ----------
     kind

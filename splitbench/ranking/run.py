@@ -165,7 +165,7 @@ def _returns(
 ) -> dict[str, Returns]:
     """Each rule's totals, on the scale of a corpus whose weights average 1."""
     tests, judged = scored.tests, scored.judged
-    if not judged.launches:
+    if not judged.naive:
         return {}
     counts = np.ones(len(tests)) if tests.turns is None else 1 / tests.turns
     rescale = float(counts.sum() / tests.weight.sum())

@@ -56,6 +56,8 @@ def choose_splitter(
         rungs=rungs,
         draws=settings.draws,
         seed=settings.seed,
+        adaptive=earlier.get("adaptive", not (earlier or settings.nodes or settings.draws))
+        and (contests is None or (contests.arms.max() == 1 and not contests.metrics[1:])),
     )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from splitbench.contract.errors import InputError
 from splitbench.execution.guard import DEFAULT_TIMEOUT
 from splitbench.loading.discovery import Catalog, discover
 from splitbench.runs.lineup import Lineup, line_up, scorer_for
@@ -100,11 +101,15 @@ def resolve(specification: Specification) -> list[Job]:
         attrs.evolve(corpus, settings=_implied(corpus.settings, lineup))
         for corpus in specification.corpora
     )
-    if not (boards or registry.boards) and any(corpus.settings.looks for corpus in corpora):
+    if not (boards or registry.boards) and any(map(_has_looks, corpora)):
         used = scorer_for(catalog, SAMPLE_USED, FIRST_PARTY)
         beside = [(used, baseline) for scorer, baseline in lineup.boards if scorer.output.decides]
         lineup = attrs.evolve(lineup, boards=(*lineup.boards, *beside))
     return list(jobs_of(attrs.evolve(specification, corpora=corpora), catalog, lineup))
+
+
+def _has_looks(corpus: Any) -> bool:
+    return bool(corpus.settings.looks and not corpus.settings.per_experiment)
 
 
 def _implied(settings: Settings, lineup: Lineup) -> Settings:
@@ -115,6 +120,9 @@ def _implied(settings: Settings, lineup: Lineup) -> Settings:
     outputs = [each.output for each in named] + [scorer.output for scorer, _ in lineup.boards]
     if any(output.sequential for output in outputs):
         settings = attrs.evolve(settings, looks=settings.looks or USUAL_LOOKS)
+    for scorer, _ in lineup.boards if settings.per_experiment else ():
+        if scorer.output.sequential:
+            raise InputError(f"{scorer.label} counts each test alone, and not whole experiments.")
     return settings
 
 

@@ -1,20 +1,22 @@
 """Algorithm 1 for a whole board at once: fit, split each block once, and score everyone on it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.outputs import Answer
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.execution.threads import one_blas_thread
-from splitbench.scoring.crossfit import Fold, cross_fit
+from splitbench.scoring.crossfit import cross_fit
 from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.imagined import MadeUpTests
-from splitbench.scoring.pipeline import Pipeline
+from splitbench.scoring.integration import Integral
+from splitbench.scoring.pipeline import FittedPipeline, Pipeline
+from splitbench.scoring.ratios import linearised
 from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import ROUNDING, Imagined, Scores
 from splitbench.scoring.skew import skew_allowance
@@ -44,6 +46,8 @@ class BoardScores:
         For each rule, each test's probability of launching on its data as they are.
     naive
         For each rule, its weighted total if every estimate were the true effect.
+    fits
+        For each fitted methodology, its fit on all experiments and then that of each fold.
     """
 
     scores: Mapping[Condition, Scores]
@@ -51,6 +55,7 @@ class BoardScores:
     naive: Mapping[str, float]
     skipped: Mapping[str, str]
     failed: Mapping[str, str]
+    fits: Mapping[str, Sequence[FittedPipeline]] = attrs.field(factory=dict)
 
 
 @one_blas_thread()
@@ -81,51 +86,54 @@ def score(
             f"This run needs {count:,} scores at once, and the limit is {MOST_SCORES:,}. Compare "
             "fewer methodologies, or leave out the full sample, the curve and the sensitivity."
         )
+    measures = [*scorers, *(scorer.denominator for scorer in scorers if scorer.denominator)]
     sheets = {
         (condition, scorer): _Sheet.blank(pipelines, scorer, len(tests))
         for condition in splitters
-        for scorer in scorers
+        for scorer in measures
     }
-    launches = {p.label: np.zeros(len(tests)) for p in pipelines if p.output.decides}
-    evaluation = Evaluation(scorers, timeout)
+    decisions = {p.label: np.zeros((2, len(tests))) for p in pipelines if p.output.decides}
+    evaluation = Evaluation(measures, timeout)
     with np.errstate(all="ignore"), guard.prints_to_stderr(), guard.time_limits():
-        evaluation.examine_scorers(tests, pipelines)
+        evaluation.examine_scorers(scorers, tests, pipelines)
+        scales = {scorer: scorer.scale(tests, timeout) for scorer in measures}
         folds, on_all = cross_fit(tests, splitter, pipelines, evaluation, conditions[0].alpha)
         for fold in folds:
-            runners = [*fold.unseen.values(), *on_all.values()]
-            for block, where in _blocks(tests, fold, splitter):
-                for condition, varied in splitters.items():
-                    found = evaluation.score_block(block, varied, condition.alpha, runners)
-                    for (fitted, scorer), scores in found.items():
-                        sheet, label = sheets[condition, scorer], fitted.pipeline.label
-                        target = sheet.on_all if fitted is on_all.get(label) else sheet.rows
-                        target[label][where] = scores
-            rules = [fitted for label, fitted in fold.unseen.items() if label in launches]
-            for block, where in _blocks(tests, fold, splitter, 16 * BLOCK_VALUES) if rules else ():
-                for label, answer in evaluation.launches(block, splitter, rules).items():
-                    launches[label][where] = answer.value
+            where = slice(None) if fold.index is None else fold.index
+            own = tests if fold.index is None else tests.take(where)
+            own_scales = {scorer: scale[where] for scorer, scale in scales.items()}
+            for condition, varied in splitters.items():
+                whole_rows = {
+                    (fitted, scorer): rows[label]
+                    for scorer in measures
+                    for sheet in [sheets[condition, scorer]]
+                    for runners, rows in ((fold.unseen, sheet.rows), (on_all, sheet.on_all))
+                    for label, fitted in runners.items()
+                    if label in rows
+                }
+                found = {key: row[where] for key, row in whole_rows.items()}
+                Integral(own, varied, condition.alpha, evaluation, own_scales).fill(found)
+                for key, scores in found.items() if own is not tests else ():
+                    whole_rows[key][where] = scores
+            rules = [fitted for label, fitted in fold.unseen.items() if label in decisions]
+            for within in splitter.blocks(own, 16 * BLOCK_VALUES) if rules else ():
+                place = within if fold.index is None else fold.index[within]
+                for label, answer in evaluation.launches(own.take(within), splitter, rules).items():
+                    decisions[label][0, place] = answer.value
+                    decisions[label][1, place] = 1 if answer.fraction is None else answer.fraction
 
         made_up = MadeUpTests(
             tests,
             splitter,
-            Evaluation(scorers, timeout, dict(evaluation.failed), dict(evaluation.skipped)),
+            evaluation.aside(),
             list({**folds[0].unseen, **on_all}.values()),
             [fold for fold in folds if fold.index is not None],
         )
         imagined = made_up.imagine(list(dict.fromkeys(c.alpha for c in splitters)), hindsight)
-        skew = skew_allowance(tests) if launches and splitter.assumes_normality else 0.0
-        return [
-            _board_scores(
-                tests,
-                evaluation,
-                scorer,
-                {c: sheets[c, scorer] for c in splitters},
-                launches,
-                imagined,
-                skew,
-            )
-            for scorer in scorers
-        ]
+        skew = skew_allowance(tests) if decisions and splitter.assumes_normality else 0.0
+        fits = {k: [on_all[k], *(f.unseen[k] for f in folds if k in f.unseen)] for k in on_all}
+        run = _Run(tests, evaluation, sheets, scales, decisions, imagined, fits, skew)
+        return [run.board(scorer) for scorer in scorers]
 
 
 @attrs.frozen(eq=False)
@@ -144,69 +152,71 @@ class _Sheet:
         return cls(values, rows, {p.label: np.zeros(tests) for p in own if p.fits})
 
 
-def _blocks(
-    tests: Tests, fold: Fold, splitter: Splitter, values: int | None = None
-) -> Iterator[tuple[Tests, slice | Array]]:
-    """Yield a fold's blocks, each with its place among all tests."""
-    own = tests if fold.index is None else tests.take(fold.index)
-    for within in splitter.blocks(own, values):
-        yield own.take(within), within if fold.index is None else fold.index[within]
+@attrs.frozen(eq=False)
+class _Run:
+    """All that was measured. ``decisions`` holds each rule's launches over its shares of sample."""
 
+    tests: Tests
+    evaluation: Evaluation
+    sheets: Mapping[tuple[Condition, Scorer], _Sheet]
+    scales: Mapping[Scorer, Floats]
+    decisions: Mapping[str, Floats]
+    imagined: Mapping[float, Mapping[tuple[str, Scorer], Imagined]]
+    fits: Mapping[str, Sequence[FittedPipeline]]
+    skew: float
 
-def _board_scores(
-    tests: Tests,
-    evaluation: Evaluation,
-    scorer: Scorer,
-    sheets: Mapping[Condition, _Sheet],
-    launches: Mapping[str, Floats],
-    imagined: Mapping[float, Mapping[tuple[str, Scorer], Imagined]],
-    skew: float,
-) -> BoardScores:
-    labels = list(next(iter(sheets.values())).rows)
-    failed, skipped = (
-        {k: why for k in labels if (why := found.get(k) or found.get((k, scorer.label)))}
-        for found in (evaluation.failed, evaluation.skipped)
-    )
-    names = [label for label in labels if label not in failed and label not in skipped]
-    scale, weight = scorer.scale(tests, evaluation.timeout), tests.weight
-    rounding = ROUNDING * scale
-    # A decision counts once: rules add its arms up, and estimators average them.
-    times = None
-    if tests.arms.max() > 1:
-        weight = weight / tests.arms
-        times = tests.arms if scorer.output.decides else None
+    def board(self, scorer: Scorer) -> BoardScores:
+        conditions = [condition for condition, by in self.sheets if by is scorer]
+        labels, timeout = list(self.sheets[conditions[0], scorer].rows), self.evaluation.timeout
+        failed, skipped = (
+            {k: why for k in labels if (why := found.get(k) or found.get((k, scorer.label)))}
+            for found in (self.evaluation.failed, self.evaluation.skipped)
+        )
+        names = [label for label in labels if label not in failed and label not in skipped]
+        decided = {name: self.decisions[name] for name in names if name in self.decisions}
+        allowance = scorer.value_of_launching(self.skew, timeout) if self.skew and decided else 0.0
+        scores = {c: self._scores(c, scorer, names, allowance) for c in conditions}
+        if below := scorer.denominator:
+            scores = {c: linearised(s, self._scores(c, below, names)) for c, s in scores.items()}
+        # A ratio, or a performance that launching leaves alone, adds up to no return.
+        earns = decided and not below and scorer.value_of_launching(1.0, timeout)
+        return BoardScores(
+            scores=scores,
+            launches={name: launch for name, (launch, _) in decided.items()},
+            naive={
+                name: scorer.naive_total(Answer(launch, fraction=used), self.tests, timeout)
+                for name, (launch, used) in decided.items()
+                if earns
+            },
+            skipped=skipped,
+            failed=failed,
+            fits={name: self.fits[name] for name in names if name in self.fits},
+        )
 
-    def finish(per_test: Floats) -> Floats:
-        per_test[np.abs(per_test) <= rounding] = 0.0
-        return per_test if times is None else np.multiply(per_test, times, out=per_test)
-
-    allowance = 0.0
-    if skew and names and scorer.output.decides:
-        allowance = scorer.value_of_launching(skew, evaluation.timeout)
-    scores = {}
-    for condition, sheet in sheets.items():
-        refit = {k: finish(sheet.rows[k] - seen) for k, seen in sheet.on_all.items() if k in names}
-        for name in names:
-            finish(sheet.rows[name])
-        scores[condition] = Scores(
+    def _scores(
+        self, condition: Condition, scorer: Scorer, names: list[str], allowance: float = 0.0
+    ) -> Scores:
+        sheet, scale, tests = self.sheets[condition, scorer], self.scales[scorer], self.tests
+        refit = {k: sheet.rows[k] - seen for k, seen in sheet.on_all.items() if k in names}
+        for gap in refit.values():
+            gap[np.abs(gap) <= ROUNDING * scale] = 0.0
+        values, weight = sheet.values, tests.weight
+        if len(names) < len(values):
+            values = values[[label in names for label in sheet.rows]]
+        # A decision counts once: rules add its arms up, and estimators average them.
+        if tests.arms.max() > 1:
+            weight = weight / tests.arms
+            if scorer.output.decides:
+                values, scale = values * tests.arms, scale * tests.arms
+                refit = {name: gap * tests.arms for name, gap in refit.items()}
+        imagined = self.imagined[condition.alpha].items()
+        return Scores(
             names=names,
-            values=sheet.values
-            if names == labels
-            else sheet.values[list(map(labels.index, names))],
+            values=values,
             starts=tests.starts,
             weight=weight,
-            scale=scale if times is None else scale * times,
+            scale=scale,
             refit=refit,
-            imagined={k: row for (k, by), row in imagined[condition.alpha].items() if by is scorer},
+            imagined={name: row for (name, by), row in imagined if by is scorer},
             allowance=allowance,
         )
-    decided = {name: launches[name] for name in names if name in launches}
-    return BoardScores(
-        scores=scores,
-        launches=decided,
-        naive={
-            k: scorer.naive_total(Answer(v), tests, evaluation.timeout) for k, v in decided.items()
-        },
-        skipped=skipped,
-        failed=failed,
-    )

@@ -33,8 +33,13 @@ class Evaluation:
     failed: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
     skipped: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
 
-    def is_running(self, label: str) -> bool:
-        return label not in self.failed and label not in self.skipped
+    def aside(self) -> "Evaluation":
+        """Return a copy for made-up tests, a failure on which must not count against anyone."""
+        return attrs.evolve(self, failed=dict(self.failed), skipped=dict(self.skipped))
+
+    def is_out(self, pipeline: Pipeline, scorer: Scorer | None = None) -> bool:
+        keys = [pipeline.label, *([(pipeline.label, scorer.label)] if scorer else [])]
+        return any(key in self.failed or key in self.skipped for key in keys)
 
     def attempt(
         self,
@@ -45,7 +50,7 @@ class Evaluation:
     ) -> T | None:
         """Return what ``job`` gives, or None after noting why the methodology is out."""
         key = pipeline.label if scorer is None else (pipeline.label, scorer.label)
-        if not self.is_running(pipeline.label) or key in self.failed or key in self.skipped:
+        if self.is_out(pipeline, scorer):
             return None
         try:
             return guard.call_named(repr(key), job, self.timeout)
@@ -59,10 +64,12 @@ class Evaluation:
             self.failed[key] = str(error) if isinstance(error, guard.Overdue) else explain(error)
         return None
 
-    def examine_scorers(self, tests: Tests, pipelines: Sequence[Pipeline]) -> None:
+    def examine_scorers(
+        self, scorers: Sequence[Scorer], tests: Tests, pipelines: Sequence[Pipeline]
+    ) -> None:
         """Rank nobody by a score that is biased at this corpus's scale."""
         unit = float(np.sqrt(tests.variance[tests.key.argmin()]))
-        for scorer in self.scorers:
+        for scorer in scorers:
             try:
                 guard.call_named(scorer.label, partial(scorer.check_unbiased, unit), self.timeout)
             except (PluginError, NotApplicable, InputError) as error:
@@ -71,7 +78,7 @@ class Evaluation:
     def explainer(
         self, fitted: FittedPipeline, block: Tests, split: Callable[[Tests], Iterable[Piece]]
     ) -> Callable[[PluginError], str]:
-        """Return what names the test of ``block`` on which ``ready`` fails."""
+        """Return what names the test of ``block`` on which ``fitted`` fails."""
 
         def attempt(part: Tests) -> None:
             for piece in split(part):

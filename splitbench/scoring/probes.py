@@ -32,6 +32,8 @@ class Probe:
 
     @classmethod
     def of(cls, tests: Tests, splitter: Splitter, alpha: float) -> "Probe":
+        splitter = next(iter(splitter.coarse_pair(alpha)), splitter)
+
         def first_piece(block: Tests) -> Piece:
             return next(splitter.pieces(block, alpha))
 

@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 from collections.abc import Sequence
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import attrs
@@ -32,7 +34,7 @@ class BiasedScore(PluginError):
         self.finding = finding
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Scorer:
     """A performance function, built, under the name of its board."""
 
@@ -43,6 +45,14 @@ class Scorer:
     @property
     def output(self) -> Output:
         return self.function.output
+
+    @cached_property
+    def denominator(self) -> "Scorer | None":
+        """What scores the denominator, where performance is a ratio of two means."""
+        if not hasattr(self.instance, "denominator"):
+            return None
+        below = SimpleNamespace(score=lambda output, _: self.instance.denominator(output))
+        return Scorer(self.label, self.function, below)
 
     def takes(self, pipeline: Pipeline) -> bool:
         """Whether this methodology belongs on its boards."""

@@ -22,6 +22,8 @@ from splitbench.storage import keys
 USUAL_NODES, MOST_NODES = 32, 1024
 #: Even these few are more precise than 30 random draws, and right in expectation.
 FEWEST_NODES = 12
+#: So many on the full sample's grid integrate a smooth function at its narrowest rung.
+_FEWEST_SHARED = 16
 
 
 def nodes_for(tests: int) -> int:
@@ -29,6 +31,11 @@ def nodes_for(tests: int) -> int:
     if tests >= 250_000:
         return FEWEST_NODES
     return min(max(1 << int(math.log2(2**20 / tests)), 16), MOST_NODES)
+
+
+def _least_nodes(noise: float) -> int:
+    """The test's own noise must blur the gaps between nodes, which grow with λ."""
+    return math.ceil(8 * math.sqrt(1 + noise))
 
 
 @functools.lru_cache(maxsize=64)
@@ -53,7 +60,11 @@ def normal_draws(test_keys: Keys, count: int, seed: int) -> Floats:
 
 @attrs.frozen(kw_only=True)
 class Normal(Splitter):
-    """Integrates over z at ``nodes`` fixed points, or at ``draws`` random ones if that is set."""
+    """Integrates over z at ``nodes`` fixed points, or at ``draws`` random ones if that is set.
+
+    If it is ``adaptive``, methodologies that need fewer nodes get fewer. The full sample's grid is
+    shared by several α, so it has at least ``fewest_shared``.
+    """
 
     assumes_normality = True
 
@@ -62,6 +73,8 @@ class Normal(Splitter):
     draws: int | None = None
     seed: int = 0
     error_factor: float = 1.0
+    adaptive: bool = False
+    fewest_shared: int = USUAL_NODES
 
     @property
     def replicates(self) -> int:
@@ -73,10 +86,27 @@ class Normal(Splitter):
 
     def describe(self) -> dict[str, Any]:
         points = {"draws": self.draws, "seed": self.seed} if self.draws else {"nodes": self.nodes}
+        points |= {"adaptive": True} if self.adaptive else {}
         return {"method": next(iter(points)), **points, "ladder": self.rungs, **super().describe()}
 
     def with_errors(self, factor: float) -> Self:
         return attrs.evolve(self, error_factor=factor)
+
+    def coarse_pair(self, alpha: float) -> tuple[Self, ...]:
+        fewest = _FEWEST_SHARED if alpha == 1 else max(FEWEST_NODES, _least_nodes(1 / alpha - 1))
+        if not self.adaptive or self.nodes < 4 * fewest:
+            return ()
+        return tuple(attrs.evolve(self, nodes=n, fewest_shared=n) for n in (fewest, fewest + 1))
+
+    def lattice_step(self, alpha: float) -> float:
+        """A spacing of z-scores that follows any score, which the split's noise has smoothed.
+
+        It is an irrational number of node spacings, so neighbours' errors of quadrature cancel.
+        """
+        shares = self.rungs if alpha == 1 else [alpha]
+        spreads = [self.error_factor * math.sqrt(1 / share - 1) for share in shares]
+        gap = max(spreads) * float(np.diff(gaussian_nodes(self.nodes)[0][:2])[0])
+        return gap * (math.floor(min(*spreads, 0.5) / (2 * gap)) + (3 - math.sqrt(5)) / 2)
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         noise = (1 - alpha) / alpha
@@ -91,7 +121,7 @@ class Normal(Splitter):
             return
         # One grid serves every rung, so each methodology is called once instead of once a rung.
         noises = [(1 - alpha) / alpha for alpha in self.rungs]
-        widest, count = max(noises), max(self.nodes, USUAL_NODES)
+        widest, count = max(noises), max(self.nodes, self.fewest_shared)
         shift = gaussian_nodes(count)[0][:, None] * self._true_error(tests, widest)
         proxies = [
             (self._proxy(tests, shift, alpha), factor * gaussian_nodes(count, at / widest)[1])
@@ -104,8 +134,7 @@ class Normal(Splitter):
             return normal_draws(tests.key, self.draws, self.seed), np.full(
                 self.draws, 1 / self.draws
             )
-        # The test's own noise must blur the gaps between nodes, which grow with λ.
-        points, weights = gaussian_nodes(max(self.nodes, math.ceil(8 * math.sqrt(1 + noise))))
+        points, weights = gaussian_nodes(max(self.nodes, _least_nodes(noise)))
         return points[:, None], weights
 
     def _true_error(self, tests: Tests, noise: float) -> Floats:

@@ -105,6 +105,10 @@ class Splitter(abc.ABC):
         paths = Bridge(self.looks, views, 1.0, 0.0) if self.looks else None
         return Piece(views[None], [], {k: v for k, v in views.items() if k}, paths=paths)
 
+    def coarse_pair(self, alpha: float) -> Sequence["Splitter"]:
+        """Two cheaper splitters, which will do for a methodology on which they agree; or none."""
+        return ()
+
     def approximation(self) -> "Splitter":
         """The splitter for made-up estimates of these tests, which have no units or counts."""
         from splitbench.splitting.normal import Normal

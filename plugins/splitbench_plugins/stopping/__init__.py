@@ -5,7 +5,7 @@ from typing import Any
 import splitbench as sb
 from splitbench_plugins.stopping.anytime import eppo_sequence, growthbook_sequence, mixture_sprt
 from splitbench_plugins.stopping.bayesian import OptimalStopping, expected_loss
-from splitbench_plugins.stopping.performance import NetValue, SampleUsed
+from splitbench_plugins.stopping.performance import NetValue, SampleUsed, ValuePerSample
 from splitbench_plugins.stopping.simple import FixedHorizon, naive_peeking, stop_losers
 from splitbench_plugins.stopping.spending import obrien_fleming, pocock
 
@@ -19,4 +19,4 @@ def splitbench_methodologies() -> list[Any]:
 
 @sb.hookimpl
 def splitbench_performance_functions() -> list[Any]:
-    return [SampleUsed, NetValue]
+    return [SampleUsed, NetValue, ValuePerSample]

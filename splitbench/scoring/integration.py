@@ -1,0 +1,118 @@
+"""Integrate each test's score over its splits, by the cheapest means that is accurate enough.
+
+An adaptive splitter is tried in three ways, and each methodology takes the first that suits it:
+a table of scores, two coarse quadratures that must agree, and all of the splitter's nodes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.corpus.tests import Tests
+from splitbench.scoring.evaluation import Evaluation
+from splitbench.scoring.pipeline import FittedPipeline
+from splitbench.scoring.scorer import Scorer
+from splitbench.scoring.scores import ROUNDING
+from splitbench.scoring.table import Table
+from splitbench.splitting.splitter import Splitter
+
+Rows: TypeAlias = dict[tuple[FittedPipeline, Scorer], Floats]
+
+#: A methodology is smooth if, on every test, coarse quadratures agree to this share of the scale.
+_AGREEMENT = 1e-4
+
+
+@attrs.frozen(eq=False)
+class Integral:
+    """The scores of some tests at one α. ``scales`` holds each scorer's natural size on them."""
+
+    tests: Tests
+    splitter: Splitter
+    alpha: float
+    evaluation: Evaluation
+    scales: Mapping[Scorer, Floats]
+
+    def blank(self, runners: Sequence[FittedPipeline]) -> Rows:
+        wanted = (
+            (f, scorer) for f in runners for scorer in self.scales if scorer.takes(f.pipeline)
+        )
+        return {key: np.zeros(len(self.tests)) for key in wanted}
+
+    def fill(self, rows: Rows) -> None:
+        """Write each methodology's scores into its rows, unless it fails."""
+        self._by_nodes(_without(rows, self._by_table(rows)))
+
+    def _by_table(self, rows: Rows) -> list[FittedPipeline]:
+        """Fill in the rows that a table can serve, and return whose they are."""
+        runners = [fitted for fitted in _runners(rows) if _follows_the_estimate(fitted)]
+        table = Table.of(self.tests, self.splitter, self.alpha) if runners else None
+        if table is None:
+            return []
+        # The table's tests are made up, so a failure on them only sends it to the real ones.
+        aside, timeout = self.evaluation.aside(), self.evaluation.timeout
+        scales = {scorer: scorer.scale(table.tests, timeout) for scorer in self.scales}
+        made_up = Integral(table.tests, table.splitter, self.alpha, aside, scales)
+        found = made_up.blank(runners)
+        made_up._by_nodes(found)
+        unsuited = [
+            fitted
+            for (fitted, scorer), scores in found.items()
+            if aside.is_out(fitted.pipeline, scorer) or not table.resolves(scores)
+        ]
+        if found := _without(found, unsuited):
+            table.look_up([(scores, rows[key]) for key, scores in found.items()])
+        if found and len(table.beyond):
+            scales = {scorer: scale[table.beyond] for scorer, scale in self.scales.items()}
+            rest = attrs.evolve(self, tests=self.tests.take(table.beyond), scales=scales)
+            rest._by_nodes(exact := rest.blank(_runners(found)))
+            for key, scores in exact.items():
+                rows[key][table.beyond] = scores
+        return _runners(found)
+
+    def _by_nodes(self, rows: Rows) -> None:
+        smooth = [fitted for fitted in _runners(rows) if _follows_the_estimate(fitted)]
+        coarse = self.splitter.coarse_pair(self.alpha)
+        smooth = smooth if coarse else []
+        for block, where in self._blocks(coarse[-1]) if smooth else ():
+            one, other = (self._block(block, where, each, smooth) for each in coarse)
+            for key in one.keys() & other.keys():
+                rows[key][where] = (one[key] + other[key]) / 2
+                gap = np.abs(one[key] - other[key]) - _AGREEMENT * self.scales[key[1]][where]
+                smooth = [fitted for fitted in smooth if fitted is not key[0] or gap.max() <= 0]
+        rough = _runners(_without(rows, smooth))
+        for block, where in self._blocks(self.splitter) if rough else ():
+            for key, scores in self._block(block, where, self.splitter, rough).items():
+                rows[key][where] = scores
+
+    def _blocks(self, splitter: Splitter) -> Iterator[tuple[Tests, slice | Array]]:
+        return ((self.tests.take(where), where) for where in splitter.blocks(self.tests))
+
+    def _block(
+        self,
+        block: Tests,
+        where: slice | Array,
+        splitter: Splitter,
+        runners: Sequence[FittedPipeline],
+    ) -> Rows:
+        found = self.evaluation.score_block(block, splitter, self.alpha, runners) if runners else {}
+        rounding = {scorer: ROUNDING * scale[where] for scorer, scale in self.scales.items()}
+        for (_, scorer), scores in found.items():
+            scores[np.abs(scores) <= rounding[scorer]] = 0.0
+        return found
+
+
+def _follows_the_estimate(fitted: FittedPipeline) -> bool:
+    """Whether its answers hold no error of their own, which only many tests would average out."""
+    return not fitted.pipeline.output.sequential
+
+
+def _runners(rows: Rows) -> list[FittedPipeline]:
+    return list(dict.fromkeys(fitted for fitted, _ in rows))
+
+
+def _without(rows: Rows, runners: Sequence[FittedPipeline]) -> Rows:
+    left_out = set(runners)
+    return {key: row for key, row in rows.items() if key[0] not in left_out}
