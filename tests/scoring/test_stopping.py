@@ -110,9 +110,9 @@ def test_a_record_notices_a_change_to_a_rule_and_to_nothing_else(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     world.corpus(np.random.default_rng(0), 300, 1.5).to_csv("tests.csv", index=False)
     sb.record("tests.csv", "a.record", methodologies=[futility], looks=5)
-    assert sb.check(against="a.record", methodologies=[futility]).passed
+    assert sb.check(against="a.record", methodologies=[futility]).ok
     hasty = sb.stopping_rule(lambda look: sb.STOP, name="futility")
-    assert not sb.check(against="a.record", methodologies=[hasty]).passed
+    assert not sb.check(against="a.record", methodologies=[hasty]).ok
 
 
 def test_the_report_says_what_is_kept_on_how_much_traffic():
