@@ -31,6 +31,11 @@ class Layout:
         Columns without a role that depend on the outcome.
     ignored
         Roles that a column of this export would fill wrongly.
+    change
+        A column with each arm's relative change from the baseline, which is the first arm that
+        has none, whatever its name.
+    dates_are_cohorts
+        Whether a row's date is its units' day of first exposure, so that rows add up.
     resampled
         Whether its intervals are percentiles of a bootstrap, and so only roughly symmetric.
     """
@@ -45,6 +50,8 @@ class Layout:
     results: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     resampled: bool = False
+    change: str | None = None
+    dates_are_cohorts: bool = False
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -15,7 +15,9 @@ from splitbench.corpus.corpus import Corpus, GroupName, LeftOut, SummaryCorpus
 from splitbench.corpus.correlation import correlate
 from splitbench.corpus.forms import SIDES
 from splitbench.corpus.options import ReadOptions
+from splitbench.corpus.repairs.repeats import leave_out_copied_experiments
 from splitbench.corpus.tests import Tests
+from splitbench.corpus.units_of_measure import require_one_currency
 from splitbench.policy import has_heavy_tails
 from splitbench.storage import keys
 from splitbench.tables.names import counted
@@ -40,6 +42,9 @@ def assemble(
     options = source.options
     with np.errstate(all="ignore"):
         _leave_out_unusable(found)
+        leave_out_copied_experiments(found, source)
+        if "currency" in found:
+            require_one_currency(found, options.scale != "absolute", source.roles.get("currency"))
         _scale_and_weigh(found, source)
     if "splittable" in found:
         found.take(found["splittable"])
@@ -55,12 +60,13 @@ def assemble(
         if name not in groups
     ]
     ordered = [groups[k] for k in sorted(groups, key=lambda name: [*map(natural_order, name)])]
+    said = [*notes.about_table(source), *found.notes, *notes.about_tests(found)]
     corpus = SummaryCorpus(
         name=source.name,
         table=source.table,
         roles=source.roles,
         options=options,
-        notes=(*notes.about_table(source), *found.notes, *notes.about_tests(found), *absent),
+        notes=tuple(dict.fromkeys([*said, *absent])),
         groups=correlate(ordered, metrics, options) if options.correlation else tuple(ordered),
         left_out=tuple(found.left_out),
         rows=rows,
@@ -110,8 +116,13 @@ def _make_relative(found: Candidates) -> None:
         )
     found.leave_out(~np.isfinite(found["mean_control"]), "the control's mean is missing")
     found.arrays["level"] = np.abs(found.pooled(*(found[f"mean_{side}"] for side in SIDES)))
+    noise = np.sqrt(found.pooled(found["variance"], found["variance"]))
+    if "is_relative" in found:
+        found.arrays["level"], noise = np.where(
+            found["is_relative"], [[1], [0]], [found["level"], noise]
+        )
     found.leave_out(
-        found["level"] < 2 * np.sqrt(found.pooled(found["variance"], found["variance"])),
+        found["level"] < 2 * noise,
         "the metric's mean is too near zero, for its noise, to divide by",
     )
     found.rescale(1 / found["level"])
@@ -155,6 +166,7 @@ def _groups(found: Candidates, options: ReadOptions) -> Iterator[Tests]:
                 position=every.position[: stop - start],
                 metric=name[0],
                 segment=name[1],
+                concerns=(found.concerns[name],) if name in found.concerns else (),
                 heavy_tails=bool(tails) and has_heavy_tails(*tails),
                 notes=(*found.group_notes.get(name, ()), *turned * (options.sign(name[0]) < 0)),
             )

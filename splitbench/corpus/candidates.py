@@ -10,7 +10,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.corpus.choices import combine
 from splitbench.corpus.corpus import GroupName, LeftOut
 from splitbench.corpus.forms import SIDES
-from splitbench.corpus.tests import Snapshots
+from splitbench.corpus.tests import Concern, Snapshots
 
 TOO_FEW_UNITS = "an arm has fewer than 2 units"
 ONE_ARM = "the experiment has only one arm"
@@ -43,8 +43,8 @@ class Candidates:
         What the codes in ``experiment``, ``arm`` and ``control`` stand for.
     by_origin
         Those fields of ``Tests`` that map names to arrays, with an element for each origin.
-    group_notes
-        Sentences about one metric and segment.
+    group_notes, concerns
+        Sentences about one metric and segment, and what reading found against it.
     """
 
     place: Callable[[int], str]
@@ -56,6 +56,7 @@ class Candidates:
     left_out: list[LeftOut] = attrs.field(factory=list)
     notes: list[str] = attrs.field(factory=list)
     group_notes: dict[GroupName, list[str]] = attrs.field(factory=dict)
+    concerns: dict[GroupName, Concern] = attrs.field(factory=dict)
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]

@@ -1,5 +1,6 @@
 """The user's choices, resolved against a table. They mean the same for summaries and for units."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -19,6 +20,7 @@ from splitbench.tables.names import alike, listing
 MAX_GROUPS = 2_000
 
 _PERIODS = {"year": "Y", "month": "M"}
+_PERIOD = re.compile(r"((?:19|20)\d\d)(?:[-/ ]?([WwQq]?)(\d\d?))?")
 
 
 @attrs.frozen(kw_only=True)
@@ -85,7 +87,7 @@ class BoardColumns:
             if period is None:
                 parts.append(rows.labels(column))
             else:
-                codes, starts = pd.factorize(rows.dates(column).astype(f"datetime64[{period}]"))
+                codes, starts = pd.factorize(_dates(rows, column).astype(f"datetime64[{period}]"))
                 names = np.asarray(starts).astype(f"datetime64[{period}]").astype(str)
                 parts.append(Labels(codes, names.astype(object)))
         if not parts:
@@ -93,6 +95,25 @@ class BoardColumns:
         codes = combine(*(part.codes for part in parts))
         texts = [part.take(first_of_each(codes)).text("(none)") for part in parts]
         return Labels(codes, np.array([", ".join(t) for t in zip(*texts, strict=True)], object))
+
+
+def _dates(rows: Rows, column: str) -> Array:
+    """Return a column's dates. A year, quarter, month or week, like 201446, gives one within it."""
+    labels = rows.labels(column)
+    parts = [_PERIOD.fullmatch(name) for name in labels.names]
+    if not (parts and all(parts)):
+        return rows.dates(column)
+    years, marks, numbers = zip(*(part.groups("") for part in parts if part), strict=True)
+    year, number = np.array(years, "datetime64[Y]"), np.array([int(n or 1) - 1 for n in numbers])
+    if "W" in map(str.upper, marks) or "week" in column.lower() or number.max() > 11:
+        dates = year.astype("datetime64[D]") + np.clip(7 * number + 3, 0, 364).astype(
+            "timedelta64[D]"
+        )
+    else:
+        months = number * np.where(np.char.upper(marks) == "Q", 3, 1)
+        dates = year.astype("datetime64[M]") + months.astype("timedelta64[M]")
+    found: Array = np.append(dates.astype("datetime64[D]"), np.datetime64("NaT", "D"))[labels.codes]
+    return found
 
 
 def limit_groups(count: int) -> None:

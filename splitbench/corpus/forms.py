@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 SIDES = ("control", "treatment")
+Form = tuple[str, tuple[str, ...]]
 
 
 def _both(*measures: str) -> tuple[str, ...]:
@@ -10,7 +11,7 @@ def _both(*measures: str) -> tuple[str, ...]:
 
 
 #: What a row is, and roles that are enough to read it as that. The first that fits is taken.
-FORMS: tuple[tuple[str, tuple[str, ...]], ...] = (
+FORMS: tuple[Form, ...] = (
     ("tests", ("estimate", "std_error")),
     ("tests", ("estimate", "variance")),
     ("pairs", _both("n", "successes")),
@@ -28,24 +29,18 @@ FORMS: tuple[tuple[str, tuple[str, ...]], ...] = (
     ("units", ("arm", "outcome")),
 )
 
-_ANY = ("experiment", "arm", "metric", "metric_type", "weight", "date", "snapshot")
+_ANY = ("experiment", "arm", "metric", "metric_type", "weight", "date", "snapshot", "currency")
+#: What a table of summaries may say of its own tests.
+_REPORTED = ("p_value", "z_score", "higher_is_better")
 #: What makes an arm's ``sum`` the numerator of a ratio.
 RATIO_SUMS = ("denominator_sum", "denominator_sum_squares", "numerator_denominator_sum_product")
 _OF_UNITS = ("outcome", "unit", "denominator", "covariate", "stratum")
 
 #: The roles that each kind of row may have besides.
 OPTIONAL: Mapping[str, tuple[str, ...]] = {
-    "tests": (
-        *_ANY,
-        "control",
-        *_both("n"),
-        "mean_control",
-        "ci_level",
-        "p_value",
-        "higher_is_better",
-    ),
-    "pairs": (*_ANY, "control", "higher_is_better"),
-    "arms": (*_ANY, "is_control", "higher_is_better", *RATIO_SUMS),
+    "tests": (*_ANY, *_REPORTED, "control", "pair", *_both("n", "mean"), "ci_level"),
+    "pairs": (*_ANY, *_REPORTED, "control"),
+    "arms": (*_ANY, *_REPORTED, "is_control", *RATIO_SUMS),
     "buckets": (*_ANY, *_OF_UNITS, "ceiling"),
     "units": (*_ANY, *_OF_UNITS, "bucket"),
 }
@@ -62,7 +57,7 @@ REPEATABLE = ("outcome", "covariate")
 
 #: Roles that hold a test's result, and so can never be its context, weight or segment.
 RESULTS = ("estimate", "low", "high", "mean", "successes", "outcome", *_both("mean", "successes"))
-RESULTS += ("sum", "sum_squares", "p_value")
+RESULTS += ("sum", "sum_squares", "p_value", "z_score")
 #: Columns without a role whose names say as much.
 RESULT_NAMES = ("decision", "launched", "shipped", "winner", "significant", "p_value", "z_score")
 
@@ -77,6 +72,18 @@ SYNONYMS: dict[str, tuple[str, ...]] = {
     "sum_squares": ("sum_of_squares", "sum_sq"),
     "low": ("ci_lower", "ci_low", "conf_low", "lower", "lower_bound"),
     "high": ("ci_upper", "ci_high", "conf_high", "upper", "upper_bound"),
+    "p_value": ("p_val", "p"),
+    "z_score": (
+        "z_value",
+        "z_val",
+        "z_stat",
+        "z_statistic",
+        "t_value",
+        "t_stat",
+        "t_statistic",
+        "z",
+    ),
+    "currency": ("currency_code",),
     "unit": ("unit_id", "user_id"),
 }
 
@@ -93,7 +100,7 @@ HINTS: dict[str, tuple[str, ...]] = {
     "n": ("n", "users", "visitors", "units", "impressions", "count", "size", "trials", "sessions"),
     "successes": ("successes", "conversions", "clicks", "converted", "events", "orders"),
     "mean": ("mean", "average", "avg"),
-    "sd": ("sd", "std", "stddev", "stdev", "deviation"),
+    "sd": ("sd", "std", "stddev", "stdev", "deviation", "spread"),
     "outcome": ("outcome", "y", "revenue", "spend", "profit", "value", "score", "conversion"),
 }
 

@@ -21,6 +21,13 @@ LAYOUTS = (
     Layout(
         "GrowthBook",
         {"arm": "variation", "n": "users", "mean": "perUserValue", "sd": "perUserValueStdDev"},
+        {
+            "p_value": "percentChangePValue",
+            "low": "percentChangeCILower",
+            "high": "percentChangeCIUpper",
+        },
+        change="percentChange",
+        dates_are_cohorts=True,
         file_is_experiment=True,
         empty_is_zero=("sd",),
         results=("totalValue", "percentChange", "percentChangePValue", "chanceToBeatControl"),
@@ -79,6 +86,8 @@ LAYOUTS = (
             "mean": "mean",
             "sd": "stddev",
         },
+        {"low": "ciLow", "high": "ciHigh"},
+        change="percentChange",
         results=("numerator", "percentChange", "ciLow", "ciHigh", "chanceToBeatControl", "risk"),
     ),
     Layout(
@@ -119,6 +128,7 @@ LAYOUTS = (
             "arm": "treatment_variant_name",
             "control": "control_variant_name",
             "mean_control": "control_variant_mean",
+            "mean_treatment": "treatment_variant_mean",
         },
         only={"dimension_name": "__total_dimension"},
         file_is_experiment=True,
@@ -129,7 +139,8 @@ LAYOUTS = (
     Layout(
         "tea-tasting",
         {"estimate": "effect_size", "low": "effect_size_ci_lower", "high": "effect_size_ci_upper"},
-        {"mean_control": "control"},
+        {"mean_control": "control", "pair": "variants"},
+        ignored=("control",),
         file_is_experiment=True,
         results=("pvalue", "statistic", "rel_effect_size", "treatment"),
     ),

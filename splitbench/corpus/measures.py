@@ -7,6 +7,7 @@ from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.forms import RATIO_SUMS, SIDES
 from splitbench.corpus.roles import Roles
+from splitbench.corpus.rounding import last_digit
 from splitbench.tables import Rows, Table, plain_name
 
 Measures = dict[str, Floats]
@@ -27,13 +28,7 @@ def arm_measures(rows: Rows, roles: Roles, suffix: str = "") -> Measures:
         rows.refuse(successes % 1 > 0, column, f"is not a count. {advice}")
         rows.refuse(n % 1 > 0, roles[f"n{suffix}"], f"is not a count. {advice}")
         rows.refuse(successes > n, column, f"is more than the number of units. {advice}")
-        mean = successes / n
-        return {
-            "n": n,
-            "mean": mean,
-            "variance": mean * (1 - mean) / (n - 1),
-            "successes": successes,
-        }
+        return of_counts(n, successes)
     if "sum" in roles:
         return _from_sums(rows, roles, n)
     variance: Floats
@@ -44,6 +39,11 @@ def arm_measures(rows: Rows, roles: Roles, suffix: str = "") -> Measures:
     else:
         variance = _at_least_zero(rows, roles, f"std_error{suffix}") ** 2
     return {"n": n, "mean": rows.numbers(roles[f"mean{suffix}"]), "variance": variance}
+
+
+def of_counts(n: Floats, successes: Floats) -> Measures:
+    mean = successes / n
+    return {"n": n, "mean": mean, "variance": mean * (1 - mean) / (n - 1), "successes": successes}
 
 
 def _from_sums(rows: Rows, roles: Roles, n: Floats) -> Measures:
@@ -105,12 +105,21 @@ def _at_least_zero(rows: Rows, roles: Roles, role: str, whole: bool = False) -> 
     return np.where(np.isnan(values), 0.0, values) if role in roles.layout.empty_is_zero else values
 
 
+def special_intervals(table: Table, roles: Roles) -> list[str]:
+    """Return the columns whose names show that intervals are not estimate ± z standard errors."""
+    bounds = roles.all("low", "high", "half_width")
+    signs = [name for name in bounds if any(word in plain_name(name) for word in _NOT_FIXED)]
+    return signs + [name for name in table.columns if plain_name(name).startswith(_BAYESIAN)]
+
+
 def _level(table: Table, rows: Rows, roles: Roles, stated: float | None) -> Floats | float:
     """Return the level of the table's intervals, if they are of a kind that can be used."""
     bounds = roles.all("low", "high", "half_width")
-    signs = [name for name in bounds if any(word in plain_name(name) for word in _NOT_FIXED)]
-    signs += [name for name in table.columns if plain_name(name).startswith(_BAYESIAN)]
-    if signs:
+    # An export that has the columns of both engines fills in p-values under the frequentist one.
+    frequentist = (
+        roles.layout.change and "p_value" in roles and (rows.numbers(roles["p_value"]) > 0).any()
+    )
+    if (signs := special_intervals(table, roles)) and not frequentist:
         raise InputError(
             f"The column {signs[0]!r} shows that the intervals of {table.name} are Bayesian, "
             "sequential or adjusted, and those say nothing exact about a standard error. Export "
@@ -162,7 +171,7 @@ def _from_bounds(
     below, above = estimate - low, high - estimate
     uneven = np.abs(above - below) > 0.02 * (above + below)
     if uneven.any():
-        slack = 2.001 * _last_digit(np.stack([low, estimate, high])[:, uneven])
+        slack = 2.001 * last_digit(np.stack([low, estimate, high])[:, uneven]).min(axis=0)
         uneven[uneven] = np.abs(above - below)[uneven] > slack
     rows.refuse(
         uneven,
@@ -175,13 +184,3 @@ def _from_bounds(
     two_sided = (high - low) / 2 / ndtri(0.5 + level / 2)
     std_error: Floats = np.where(one_sided, np.minimum(below, above) / ndtri(level), two_sided)
     return std_error
-
-
-def _last_digit(values: Floats) -> Floats:
-    """Return the largest power of ten that divides all the values of each column."""
-    step = np.zeros(values.shape[1])
-    for power in range(-12, 13):
-        steps = values / 10.0**power
-        rounded = (np.abs(steps - np.rint(steps)) <= 1e-9 * np.abs(steps)).all(axis=0)
-        step[rounded] = 10.0**power
-    return step

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 
-import pandas as pd
-
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.corpus import Corpus
-from splitbench.corpus.roles import likely_column
+from splitbench.corpus.suggestions import likely_column
 from splitbench.tables import FILENAME
 
 #: Nobody types more names than this.
@@ -18,33 +16,30 @@ _AN_ID = re.compile(r"(?i)(^|[_ ])id$|(user|visitor|customer|account|device|clus
 def about_table(corpus: Corpus) -> Iterator[str]:
     """Point out columns that look as if they had a role, and choices that mislead or do nothing."""
     table, roles, options, spare = corpus.table, corpus.roles, corpus.options, corpus.unused_columns
-    yield from table.notes
-    of_units = roles.shape in ("units", "buckets")
-    guesses = {role: likely_column(role, spare) for role in ("experiment", "metric")}
-    readings = {
-        "experiment": "Each row is taken for an independent experiment",
-        "metric": "All rows are taken for one metric",
-        "unit": "Each row is taken for a unit that was randomised on its own",
-    }
-    if of_units:
-        readings["experiment"] = "All rows are taken for one experiment"
-        guesses["experiment"] = guesses["experiment"] or (FILENAME if table.sources[1:] else "NAME")
-    if roles.shape == "units":
-        guesses["unit"] = next(filter(_AN_ID.search, spare), None)
-    for role, name in guesses.items():
-        if name and role not in roles and role not in options.columns:
-            yield f"{readings[role]}. If a column names {role}s, add --column {role}={name}."
+    yield from dict.fromkeys((*table.notes, *corpus.notes))
+    unfilled = {"experiment", "unit"} - roles.columns.keys() - options.columns.keys()
+    if roles.shape in ("units", "buckets") and "experiment" in unfilled:
+        guess = likely_column("experiment", spare) or (FILENAME if table.sources[1:] else "NAME")
+        yield (
+            "All rows are taken for one experiment. If they are from several, add "
+            f"--column experiment={guess}."
+        )
+    if roles.shape == "units" and "unit" in unfilled and (ids := [*filter(_AN_ID.search, spare)]):
+        yield (
+            "Each row is taken for a unit that was randomised on its own. If rows share one, "
+            f"add --column unit={ids[0]}."
+        )
     for name in sorted(roles.results(table) & set(table.condition_columns.values())):
         yield (
             f"--where reads {name!r}, which depends on the tests' results. Scores are biased on "
             "tests that were chosen by their results."
         )
-    if options.control and roles.shape in ("tests", "pairs"):
+    if options.control and roles.shape in ("tests", "pairs") and "pair" not in roles:
         yield "--control pairs no arms here, since each row is already a test."
 
 
 def about_tests(found: Candidates) -> Iterator[str]:
-    """Point out names that differ only in case, and a table in which every test has a copy."""
+    """Point out names that differ only in case."""
     metrics = [metric for metric, _ in found.group_names if metric]
     for role, names in (("metric", metrics), ("experiment", found.names.get("experiment", ()))):
         seen: dict[str, str] = {}
@@ -52,11 +47,3 @@ def about_tests(found: Candidates) -> Iterator[str]:
             if (twin := seen.setdefault(name.casefold(), name)) != name:
                 yield f"{twin!r} and {name!r} are read as two {role}s. If they are one, respell it."
                 break
-    estimate = found["estimate"]
-    if "experiment" in found.names or (estimate == estimate[0]).sum() < 2:
-        return
-    if pd.DataFrame({"a": estimate, "b": found["variance"]}).duplicated(keep=False).all():
-        yield (
-            "Every test has an exact copy. If rows or files were given twice, the intervals are "
-            "too narrow."
-        )

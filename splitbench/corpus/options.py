@@ -142,6 +142,17 @@ class ReadOptions:
         "reading",
         metavar="[A,B=]R",
     )
+    repeats: str | None = option(
+        one_of("sum", "drop", "keep"),
+        "sum repeated rows that each hold their own units, drop exact copies, or keep them",
+        "reading",
+    )
+    percent: tuple[str, ...] = option(
+        TEXTS,
+        "a column of summaries that is in percent but has no % sign",
+        "reading",
+        metavar="COLUMN",
+    )
     sheet: str | None = option(TEXT, "the sheet of a workbook", "file", metavar="NAME")
     table: str | None = option(TEXT, "the table or view of a database", "file", metavar="NAME")
     query: str | None = option(

@@ -8,6 +8,7 @@ import attrs
 from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.options import DEMO, ReadOptions
+from splitbench.corpus.repairs.ids import with_ids
 from splitbench.corpus.roles import known_row_keys, match_roles
 from splitbench.corpus.summaries import read_summaries
 from splitbench.loading.discovery import PluginFiles
@@ -52,7 +53,7 @@ def read(source: Any, chosen: ReadOptions, plugin_files: PluginFiles = ()) -> Co
         return _already_read(source, chosen)
     table = _open(source, chosen, plugin_files).where(chosen.where)
     roles = match_roles(table, chosen, plugin_files)
-    opened = Corpus(name=table.name, table=table, roles=roles, options=chosen)
+    opened = with_ids(Corpus(name=table.name, table=table, roles=roles, options=chosen))
     if roles.shape in ("units", "buckets"):
         from splitbench.corpus.units import open_units
 

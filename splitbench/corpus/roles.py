@@ -1,8 +1,6 @@
 """Work out what a row of a table is, and which column plays which role."""
 
 import functools
-import re
-import shlex
 from collections.abc import Mapping, Sequence
 
 import attrs
@@ -12,12 +10,12 @@ from splitbench.contract.layouts import Layout, TableLayout
 from splitbench.corpus import forms, layouts
 from splitbench.corpus.forms import FORMS, OPTIONAL
 from splitbench.corpus.options import ReadOptions
+from splitbench.corpus.suggestions import CHOICES, unknown_layout
 from splitbench.execution import guard
 from splitbench.loading import discovery
 from splitbench.tables import Table
 from splitbench.tables.names import alike, listing
 
-Form = tuple[str, tuple[str, ...]]
 PLAIN = Layout("plain", {})
 
 
@@ -31,11 +29,14 @@ class Roles:
         What a row is: ``tests``, ``pairs``, ``arms``, ``units`` or ``buckets``.
     columns
         The columns of each role. Only ``outcome`` and ``covariate`` can have several.
+    required
+        The roles that make it that shape.
     """
 
     shape: str
     columns: Mapping[str, tuple[str, ...]]
     layout: Layout = PLAIN
+    required: tuple[str, ...] = ()
 
     def __contains__(self, role: str) -> bool:
         return role in self.columns
@@ -69,7 +70,7 @@ def match_roles(
             found[role] = (column,)
     taken = {name for names in found.values() for name in names}
     for role in forms.ROLES:
-        if role in chosen or role in found or role in layout.ignored:
+        if role in chosen or role in found or role in (*layout.ignored, "pair"):
             continue
         column = table.find(role, *forms.SYNONYMS.get(role, ()))
         if column and column not in taken:
@@ -79,14 +80,18 @@ def match_roles(
     possible = [form for form in FORMS if asked <= {*form[1], *OPTIONAL[form[0]]}]
     if not possible:
         raise InputError(
-            f"No kind of table has all of the roles {listing(sorted(asked))}. {_CHOICES}"
+            f"No kind of table has all of the roles {listing(sorted(asked))}. {CHOICES}"
         )
     complete = [form for form in possible if found.keys() >= set(form[1])]
     if not complete:
-        raise _unknown_layout(table, found, possible)
+        raise unknown_layout(table, found, possible)
     shape, required = complete[0]
-    used = {role: found[role] for role in (*OPTIONAL[shape], *required) if role in found}
-    return Roles(shape, used, layout)
+    reports = () if shape in ("units", "buckets") else ("low", "high")
+    used = {role: found[role] for role in (*OPTIONAL[shape], *reports, *required) if role in found}
+    for role in {"p_value", "z_score"} & used.keys() - chosen.keys():
+        if shape != "tests" and len(used[role][0]) == 1:  # an arm's p is its rate
+            del used[role]
+    return Roles(shape, used, layout, required)
 
 
 def _chosen(table: Table, options: ReadOptions) -> dict[str, tuple[str, ...]]:
@@ -113,61 +118,3 @@ def _layout_of(columns: Sequence[str], plugin_files: discovery.PluginFiles) -> L
             if all(alike(name, columns) for name in (*layout.required.values(), *layout.marks)):
                 return layout
     return PLAIN
-
-
-_CHOICES = """A row can be:
-  a test   estimate, with std_error, variance, or low and high
-  an arm   experiment, arm, n, and successes or mean with sd, variance or std_error
-  both     n_control, n_treatment, successes_control, successes_treatment, and so on
-  a unit   arm, outcome"""
-
-
-def _unknown_layout(
-    table: Table, found: Mapping[str, tuple[str, ...]], possible: Sequence[Form]
-) -> InputError:
-    def guesses(roles: Sequence[str], used: Sequence[str] = ()) -> dict[str, str]:
-        taken = {*used, *(name for role in found for name in found[role])}
-        result: dict[str, str] = {}
-        # "lift_se" is an error and not a lift, so the vaguest roles choose last.
-        for role in sorted(roles, key=lambda role: role in ("estimate", "n", "arm", "outcome")):
-            free = [name for name in table.columns if name not in {*taken, *result.values()}]
-            if role not in found and (name := likely_column(role, free)):
-                result[role] = name
-        return result
-
-    def nearness(form: Form) -> tuple[float, int]:
-        present, guessed = len(found.keys() & set(form[1])), len(guesses(form[1]))
-        return (present + guessed) / len(form[1]), 2 * present + guessed
-
-    usual = [form for form in possible if form[0] != "buckets" or "bucket" in found]
-    shape, required = max(usual or possible, key=nearness)
-    flags = guesses(required)
-    missing = [role for role in required if role not in found]
-    flags = {role: flags.get(role, "NAME") for role in missing} | guesses(
-        [role for role in ("experiment", "arm", "metric") if role not in required],
-        list(flags.values()),
-    )
-    advice = " ".join(f"--column {shlex.quote(f'{role}={name}')}" for role, name in flags.items())
-    return InputError(
-        f"Cannot tell what a row of {table.name} is. Its columns are: "
-        f"{listing(table.columns, 40)}.\n"
-        f"If each row is {forms.ROW_IS[shape]}, add: {advice}\n{_CHOICES}"
-    )
-
-
-def likely_column(role: str, columns: Sequence[str]) -> str | None:
-    """Return the column whose name best suggests ``role``. It is for advice alone."""
-    measure, _, side = role.rpartition("_")
-    sides = {
-        "control": {"control", "ctrl", "c", "a", "baseline"},
-        "treatment": {"treatment", "test", "t", "b", "variant"},
-    }.get(side)
-    words = {
-        name: set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-        for name in columns
-    }
-    for hint in forms.HINTS.get(measure if sides else role, ()):
-        fitting = [name for name in columns if hint in words[name]]
-        if fitting := [name for name in fitting if sides is None or sides & words[name]]:
-            return min(fitting, key=len)
-    return None

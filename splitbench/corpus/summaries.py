@@ -2,53 +2,57 @@
 
 import attrs
 import numpy as np
-import pandas as pd
 
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError
-from splitbench.corpus import measures, pairing
+from splitbench.corpus import exports, measures, pairing
 from splitbench.corpus.assembly import assemble
 from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, Candidates
-from splitbench.corpus.choices import BoardColumns, chosen_metrics, combine, first_of_each
+from splitbench.corpus.checks.reported import compare_with_reported
+from splitbench.corpus.choices import chosen_metrics, combine, first_of_each
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.identity import Identity, least, metric_labels
-from splitbench.corpus.options import ReadOptions
-from splitbench.corpus.roles import Roles, likely_column
+from splitbench.corpus.measures import Measures
+from splitbench.corpus.repairs import increments, repeats, totals
+from splitbench.corpus.roles import Roles
+from splitbench.corpus.sheet import Converted, Sheet, spare_columns
 from splitbench.corpus.snapshots import choose_snapshots
-from splitbench.tables import FILENAME, Labels, Rows, Table
-from splitbench.tables.names import counted
+from splitbench.corpus.suggestions import likely_column
+from splitbench.corpus.units_of_measure import currencies, require_percent_on_all, written_signs
+from splitbench.tables import FILENAME, Rows, Table
+
+_NO_AMOUNTS = ("n", "successes")
 
 
+# Unusable numbers make NaN here, and the last stage counts them.
+@np.errstate(all="ignore")
 def read_summaries(source: Corpus) -> SummaryCorpus:
-    table, roles, options = source.table, source.roles, source.options
-    by_file = roles.layout.file_is_experiment and len(table.sources) > 1
-    if "experiment" not in roles and (by_file or roles.shape == "arms"):
-        roles = _one_experiment_a_file(table, roles)
-    if options.horizon is not None and "snapshot" not in roles:
-        raise InputError("--horizon needs snapshots. Name their column: --column snapshot=NAME.")
-    extra = BoardColumns.find(table, roles, options)
-    rows, notes = _rows_of(table, roles, extra)
-    read = len(rows)
-    metric = metric_labels(rows, roles)
+    sheet = _sheet_of(source)
+    exports.keep_whole_rows(sheet)
+    roles, read = sheet.roles, len(sheet.rows)
+    totals.drop_labelled_totals(sheet)
+    metric = metric_labels(sheet.rows, roles)
     metrics = [] if metric is None else metric.names.tolist()
-    wanted = chosen_metrics(metrics, options)
-    if metric is not None and options.metric:
+    wanted = chosen_metrics(metrics, sheet.options)
+    if metric is not None and sheet.options.metric:
         kept = np.isin(metric.names, wanted)[metric.codes]
-        rows, metric = rows.filter(kept), metric.take(kept)
-    options = _with_directions(options, rows, roles, metric)
-    who = Identity.read(rows, roles, metric, extra.segments(rows))
+        sheet.rows, metric = sheet.rows.filter(kept), metric.take(kept)
+    options = exports.with_directions(sheet.options, sheet.rows, roles, metric)
+    totals.drop_non_arms(sheet)
+    totals.drop_sums(sheet)
+    found = (_from_arms if roles.shape == "arms" else _from_tests)(sheet, *_one_row_each(sheet))
+    _note_units(sheet, found)
+    compare_with_reported(sheet, found)
+    if roles.shape == "tests" and "mean_control" in roles and "mean_treatment" in roles:
+        exports.mark_relative(found, sheet.numbers("mean_treatment")[found["origin"]])
 
-    # Unusable numbers make NaN here, and the last stage counts them.
-    with np.errstate(all="ignore"):
-        start = _from_arms if roles.shape == "arms" else _from_tests
-        found = start(table, rows, roles, who, options)
-    origin = found["origin"]
+    rows, origin, context = sheet.rows, found["origin"], sheet.extra.context
     usable = origin[np.isfinite(found["estimate"])]
-    if (weight := extra.weights(rows, usable)) is not None:
+    if (weight := sheet.extra.weights(rows, usable)) is not None:
         found.arrays["weight"] = found["weight"] * weight[origin]
     found.arrays["row"] = rows.row[origin]
-    found.by_origin["context"] = {k: _context(rows, c, usable) for k, c in extra.context.items()}
-    found.notes[:0] = notes
+    found.by_origin["context"] = {name: _context(rows, context[name], usable) for name in context}
+    found.notes[:0] = sheet.notes
     source = attrs.evolve(source, roles=roles, options=options)
     return assemble(source, found, metrics, read, rows.filtered)
 
@@ -74,58 +78,84 @@ def _one_experiment_a_file(table: Table, roles: Roles) -> Roles:
     return attrs.evolve(roles, columns={"experiment": (FILENAME,), **roles.columns})
 
 
-def _rows_of(table: Table, roles: Roles, extra: BoardColumns) -> tuple[Rows, list[str]]:
-    """Read the rows, without those that a known export has for slices of the units."""
-    only = {table.find(name) or "": value for name, value in roles.layout.only.items()}
-    only.pop("", None)
-    rows = table.read([*roles.all(), *extra.names, *only])
-    notes = []
-    for column, value in only.items():
-        whole = rows.labels(column).without_na().text("") == value
-        if whole.any() and not whole.all() and column not in extra.names:
-            slices = counted(int((~whole).sum()), "row")
-            notes.append(f"Skipped {slices} in which {column} is not {value or 'empty'}.")
-            rows = rows.filter(whole)
-    if "control" in roles.layout.required and "control" in roles:
-        rows.refuse(rows.labels(roles["control"]).codes < 0, roles["control"], "names no control")
-    if roles.layout.resampled:
-        notes.append(
-            "The intervals are percentiles of a resampling. A lopsided one gives no standard error."
-        )
-    return rows, notes
+def _sheet_of(source: Corpus) -> Sheet:
+    table, roles, options = source.table, source.roles, source.options
+    by_file = (roles.layout.file_is_experiment and len(table.sources) > 1) or "pair" in roles
+    if "experiment" not in roles and (by_file or roles.shape == "arms"):
+        roles = _one_experiment_a_file(table, roles)
+    if options.horizon is not None and "snapshot" not in roles:
+        raise InputError("--horizon needs snapshots. Name their column: --column snapshot=NAME.")
+    extra, spare = source.board_columns, spare_columns(table, source.unused_columns)
+    own = filter(None, map(table.find, [*roles.layout.only, *filter(None, [roles.layout.change])]))
+    rows = table.read([*roles.all(), *extra.names, *own, *spare])
+    variances = roles.all("variance", "variance_control", "variance_treatment")
+    in_percent = (table.column(name, "It was given to --percent.") for name in options.percent)
+    divisors = {name: 100.0 ** (1 + (name in variances)) for name in in_percent}
+    rows = Converted(rows.chunks, rows.date_order, rows.filtered, divisors)
+    return Sheet(table=table, roles=roles, options=options, extra=extra, rows=rows, spare=spare)
 
 
-def _with_directions(
-    options: ReadOptions, rows: Rows, roles: Roles, metric: Labels | None
-) -> ReadOptions:
-    """Add the metrics for which the table itself says that lower is better."""
-    if "higher_is_better" not in roles or options.lower_is_better is True:
-        return options
-    column = roles["higher_is_better"]
-    words = pd.Series(rows.labels(column).text("")).str.lower()
-    lower = words.isin(("false", "f", "0", "no", "decrease")).to_numpy()
-    higher = words.isin(("true", "t", "1", "yes", "increase")).to_numpy()
-    rows.refuse(~(lower | higher) & (words != "").to_numpy(), column, "is neither true nor false")
-    codes = np.zeros(len(rows), dtype=int) if metric is None else metric.codes
-    problem = "differs from other rows of its metric. Add --column higher_is_better= to ignore it"
-    rows.refuse(higher & np.isin(codes, codes[lower]), column, problem)
-    if metric is None:
-        return attrs.evolve(options, lower_is_better=bool(lower.any()))
-    names = (*(options.lower_is_better or ()), *metric.names[np.unique(codes[lower])])
-    return attrs.evolve(options, lower_is_better=tuple(dict.fromkeys(names)) or False)
+def _read(sheet: Sheet) -> tuple[Identity, Measures]:
+    rows, roles = sheet.rows, sheet.roles
+    who = Identity.read(rows, roles, metric_labels(rows, roles), sheet.extra.segments(rows))
+    if roles.shape != "arms":
+        numbers = measures.row_measures(sheet.table, rows, roles, sheet.options.interval_level)
+    elif who.experiment is None:
+        name = sheet.table.name
+        raise InputError(f"The column {roles['experiment']!r} of {name} names no experiment.")
+    else:
+        numbers = measures.arm_measures(rows, roles)
+    if "pair" in roles:
+        who, sign, without = exports.with_pairs(sheet, who)
+        numbers["estimate"] = sign * numbers["estimate"]
+        if without.any() and not without.all():
+            sheet.drop(without, "neither arm of its pair is the control")
+            return _read(sheet)
+    return who, numbers
 
 
-def _from_tests(
-    table: Table, rows: Rows, roles: Roles, who: Identity, options: ReadOptions
-) -> Candidates:
-    arrays = measures.row_measures(table, rows, roles, options.interval_level)
+def _one_row_each(sheet: Sheet) -> tuple[Identity, Measures]:
+    """Read the rows, with one for each test or arm at each age: sum days, and drop copies."""
+    who, numbers = _read(sheet)
+    time = sheet.roles.get("date") or sheet.roles.get("snapshot")
+    if sheet.options.repeats == "sum" or (
+        sheet.roles.layout.dates_are_cohorts
+        and time
+        and increments.contradiction_by(sheet, time, who.cells(who.arm), numbers)
+    ):
+        numbers = increments.add_up(sheet, who, numbers)
+        return _read(sheet)[0], numbers
+    if (copies := repeats.copied_rows(sheet, who, numbers)) is not None and copies.any():
+        sheet.drop(copies, "it is an exact copy of another")
+        who, numbers = _read(sheet)
+    if who.age is not None and sheet.options.repeats != "keep":
+        increments.require_running_totals(sheet, who, numbers)
+    return who, numbers
+
+
+def _note_units(sheet: Sheet, found: Candidates) -> None:
+    """Check that a test's columns are in one unit, and hand on each test's currency."""
+    roles, rows = sheet.roles, sheet.rows
+    amounts = roles.all(*(role for role in roles.required if not role.startswith(_NO_AMOUNTS)))
+    signs = written_signs(rows, amounts)
+    marked = [name for name, own in signs.items() if (own == "%").any()]
+    marked += map(sheet.table.column, sheet.options.percent)
+    require_percent_on_all(found, marked, [name for name in amounts if name not in marked])
+    if amounts and (own := currencies(rows, signs, sheet.labels("currency"))) is not None:
+        found.arrays["currency"] = own[found["origin"]]
+        if "pair" in found:
+            found.arrays["currency_control"] = own[found["pair"]]
+
+
+def _from_tests(sheet: Sheet, who: Identity, arrays: Measures) -> Candidates:
+    rows, options = sheet.rows, sheet.options
     index = np.arange(len(rows))
     found = Candidates(rows.short_place, who.group_names, dict(arrays))
     found.arrays |= {"origin": index, "experiment": index, "group": who.group}
     found.arrays["weight"] = np.ones(len(rows))
     arm = who.arm
     if who.experiment is not None:
-        arm, arm_key = pairing.arms_of_tests(table, rows, roles, who, arrays)
+        arm, arm_key = pairing.arms_of_tests(who, arrays)
         control_key = None if who.control is None else who.control.keys()
         found.arrays["experiment_key"] = who.experiment.keys()
         found.arrays["key"] = pairing.keys_of_tests(found["experiment_key"], arm_key, control_key)
@@ -143,13 +173,10 @@ def _from_tests(
     return found
 
 
-def _from_arms(
-    table: Table, rows: Rows, roles: Roles, who: Identity, options: ReadOptions
-) -> Candidates:
-    if who.experiment is None:
-        raise InputError(f"The column {roles['experiment']!r} of {table.name} names no experiment.")
-    arms = measures.arm_measures(rows, roles)
-    pairs = pairing.pair_arms(table, rows, roles, who, arms, options)
+def _from_arms(sheet: Sheet, who: Identity, arms: Measures) -> Candidates:
+    assert who.experiment is not None
+    rows, options = sheet.rows, sheet.options
+    pairs = pairing.pair_arms(sheet, who, arms, exports.baseline_ranks(sheet, who))
     index, control = pairs.treatment, np.maximum(pairs.control, 0)
     experiment_key = who.experiment.keys()[index]
     arrays: dict[str, Array] = {

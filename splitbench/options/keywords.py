@@ -13,12 +13,16 @@ class ReadKeywords(TypedDict, total=False):
     context: str | Sequence[str] | None
     metric: str | Sequence[str] | None
     weight: str | None
-    scale: Literal["absolute", "relative"] | None
+    scale: Literal["absolute", "relative", "standardized"] | None
+    pool_metrics: bool | None
+    stopped_early: bool | None
     lower_is_better: bool | str | Sequence[str] | None
     horizon: float | None
     by: str | Sequence[str] | None
     interval_level: float | None
     correlation: float | Mapping[str, float] | None
+    repeats: Literal["sum", "drop", "keep"] | None
+    percent: str | Sequence[str] | None
     sheet: str | None
     table: str | None
     query: str | None
@@ -45,6 +49,8 @@ class RunKeywords(ReadKeywords, total=False):
 class LeaderboardKeywords(RunKeywords, total=False):
     full_sample: bool | None
     hindsight: bool | None
+    typical: bool | None
+    details: bool | None
     sensitivity: bool | None
     curve: bool | None
 

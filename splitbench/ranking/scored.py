@@ -4,15 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from splitbench.corpus.tests import Tests
 from splitbench.inference.standings import Inference
-from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT, IntervalPolicy
+from splitbench.policy import FEWEST_FOR_A_VERDICT, IntervalPolicy
 from splitbench.ranking.boards import Absence
 from splitbench.ranking.groups import Prepared
 from splitbench.runs.lineup import DEFAULT_BASELINE
 from splitbench.scoring.engine import BoardScores, Condition, score
 from splitbench.scoring.scorer import Scorer
+from splitbench.tables.names import counted, listing
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -38,6 +40,12 @@ class ScoredBoard:
         enough = len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
         heavy = _too_heavy(self.tests, self.scorer)
         return IntervalPolicy(self.confidence_level, heavy, enough, self.scorer.is_nonnegative)
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """The checks' concerns, fatal ones first, and what mismatched experiments decide."""
+        found = sorted(self.tests.concerns, key=lambda concern: not concern.fatal)
+        return (*(concern.text for concern in found), *_without_mismatches(self))
 
     def inference(self, condition: Condition) -> Inference:
         return Inference(
@@ -67,7 +75,7 @@ def score_boards(
         found = score(
             tests,
             splitter,
-            prepared.pipelines,
+            () if tests.contradiction else prepared.pipelines,
             scorers,
             conditions,
             job.settings.timeout,
@@ -108,21 +116,34 @@ def score_boards(
             )
 
 
+def _without_mismatches(scored: ScoredBoard) -> Iterator[str]:
+    """Say which verdicts survive when sample-ratio mismatches are given no weight."""
+    tests, condition = scored.tests, next(iter(scored.judged.scores))
+    if tests.mismatched is None or not tests.mismatched.any() or len(scored.names) < 2:
+        return
+    scores, sound = scored.judged.scores[condition], ~tests.mismatched[tests.starts]
+    before = scored.inference(condition).comparisons()
+    claims = {name: c.verdict for name, c in before.items() if c.verdict in ("better", "worse")}
+    lost = list(claims)
+    if claims and sound.sum() >= FEWEST_FOR_A_VERDICT:
+        weight = scores.weight * sound.repeat(np.diff(scores.starts, append=len(scores.weight)))
+        rest = {condition: attrs.evolve(scores, weight=weight)}
+        without = attrs.evolve(scored, judged=attrs.evolve(scored.judged, scores=rest))
+        after = without.inference(condition).comparisons()
+        lost = [name for name, verdict in claims.items() if after[name].verdict != verdict]
+    if claims:
+        outcome = (
+            f"the verdict on {listing(lost, 6)} does not hold" if lost else "every verdict holds"
+        )
+        count = counted(int((~sound).sum()), "experiment")
+        yield f"Without the {count} with a sample-ratio mismatch, {outcome}."
+
+
 def _too_heavy(tests: Tests, scorer: Scorer) -> bool:
     return tests.heavy_tails and not scorer.output.decides and scorer.function.better != "zero"
 
 
 def _caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
-    experiments = len(tests.starts)
-    if experiments == 1:
-        yield "One experiment gives no interval and no verdict: these figures describe it alone."
-    elif experiments < FEWEST_FOR_A_VERDICT:
-        yield (
-            f"With only {experiments} experiments, intervals are rough. "
-            f"A verdict needs at least {FEWEST_FOR_A_VERDICT}."
-        )
-    elif experiments < FEW_EXPERIMENTS:
-        yield f"With only {experiments} experiments, intervals are wide and approximate."
     if _too_heavy(tests, scorer):
         yield (
             "Outcomes are so heavy-tailed that absolute errors have no honest interval. "
@@ -150,6 +171,8 @@ def heading(scored: ScoredBoard) -> dict[str, Any]:
         "tests": len(scored.tests),
         "experiments": len(scored.tests.starts),
         "notes": scored.notes,
+        "concerns": scored.concerns,
+        "contradiction": scored.tests.contradiction,
         "skipped": tuple(Absence(*item) for item in sorted(scored.judged.skipped.items())),
         "failed": tuple(Absence(*item) for item in sorted(scored.judged.failed.items())),
     }

@@ -112,7 +112,7 @@ def test_growthbook_api(tmp_path):
         }
         return {"result": result}
 
-    assert_true(read(saved(tmp_path, answer), control="first"))
+    assert_true(read(saved(tmp_path, answer)))
 
 
 def test_launchdarkly_is_read_without_its_priors(tmp_path):

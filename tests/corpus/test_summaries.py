@@ -112,8 +112,10 @@ def test_what_is_left_out_is_counted():
         ({"arm": [0, 1], "n": [5, 5], "successes": [0.2, 0.4]}, "is not a count"),
         ({"test": [1, 1], "n": [5, 5], "successes": [1, 2]}, "--column experiment=test"),
         (ARMS.assign(experiment=["a", None, "a", "a", "b"]), "row 2.*names no experiment"),
-        (pd.concat([ARMS, ARMS[:1]]), "row 6 repeats the table, row 1.*Columns not in use: team"),
-        (pd.concat([ARMS] * 2).drop(columns="arm"), "row 6 repeats"),
+        (
+            pd.concat([ARMS, ARMS[:1].assign(n=7)]),
+            "row 6 repeats the table, row 1.*Columns not in use: team",
+        ),
         ({"experiment": [1, 1], "estimate": [2, 2], "variance": [3, 3]}, "row 2 repeats"),
         (
             {"experiment": 1, "Date": ["2024-01-01", "2024-01-02"], "estimate": [1, 2], "se": 1},
@@ -153,10 +155,10 @@ def test_limits(monkeypatch):
     refused(ARMS, "2 metrics × segments", by="team")
 
 
-def test_doubts_become_notes():
-    table = pd.DataFrame({"test name": ["a", "b"], "estimate": [1, 2], "se": 1})
+def test_likely_mistakes_become_notes():
+    table = pd.DataFrame({"campaign": ["a", "b"], "estimate": [1, 2], "se": 1})
     notes = " ".join(sb.read_corpus(pd.concat([table] * 2), where="estimate > 0").notes)
-    for doubt in ("experiment=test name", "chosen by their results", "exact copy"):
+    for doubt in ("experiment=campaign", "chosen by their results"):
         assert doubt in notes
     assert "two metrics" in sb.read_corpus(table.assign(metric=["Sales", "sales"])).notes[-1]
     assert not sb.read_corpus(ARMS).notes

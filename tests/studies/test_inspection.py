@@ -63,7 +63,7 @@ def test_signal_to_noise_matches_the_true_effects():
         (lambda t: t.assign(std_error=t["std_error"] * 3), "may be too large"),
         (lambda t: t.assign(std_error=t["std_error"] / 100), "one unit"),
         (lambda t: t.assign(std_error=t["std_error"].mask(t.index < 50)), "over a tenth"),
-        (lambda t: t.mul(np.where(t.index == 6, 100, 1), axis=0), "half of the squared error"),
+        (lambda t: t.mul(np.where(t.index == 6, 100, 1), axis=0), "half of the noise"),
     ],
 )
 def test_concerns(change, concern):
@@ -98,7 +98,7 @@ def test_command_passes_every_reading_flag(tmp_path, capsys):
     }
 
     assert main(["inspect", str(tmp_path / "t.csv")]) == 2
-    assert "--column sd=NAME" in capsys.readouterr().err
+    assert "--column sd=spread" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("format", ["table", "markdown", "html", "csv"])

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable
 
 import attrs
 
-from splitbench.corpus.checks import sample_ratios, size, z_scores
+from splitbench.corpus.checks import copies, sample_ratios, size, z_scores
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 
 CHECKS: tuple[Callable[[Tests, SummaryCorpus], Iterable[Concern]], ...] = (
     sample_ratios.check,
+    copies.check,
     size.check,
     z_scores.check,
 )

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import chdtr
 
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
+from splitbench.policy import FEWEST_FOR_A_VERDICT
 
 
 def mean_square(tests: Tests) -> tuple[float, float]:
@@ -18,11 +20,17 @@ def mean_square(tests: Tests) -> tuple[float, float]:
 
 def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
     mean, std_error = mean_square(tests)
-    if mean < 0.9**2 and mean < 1 - 3 * std_error:
+    experiments = len(tests.starts)
+    # With errors twice too large, no estimator's error is measured to within its own size.
+    absurd = mean < 0.5**2 and chdtr(experiments, experiments * mean) < 1e-6
+    absurd &= experiments >= FEWEST_FOR_A_VERDICT
+    if absurd or (mean < 0.9**2 and mean < 1 - 3 * std_error):
         yield Concern(
             "z-scores",
-            "z-scores are smaller than noise alone would make them. The standard errors may be too "
-            "large or in another unit, or the estimates may already be shrunk.",
+            f"The z-scores have a spread of {mean**0.5:.2g}, where noise alone gives 1. Standard "
+            "errors may be too large or in another unit (--percent COLUMN divides one by 100), or "
+            "the estimates may already be shrunk.",
+            fatal=bool(absurd),
         )
     if 2 * np.count_nonzero(np.abs(tests.z) > 5.75) > len(tests):
         yield Concern(

@@ -1,0 +1,173 @@
+"""Rows that repeat a test: copies are dropped, ties are kept, and anything else is refused."""
+
+import re
+
+import numpy as np
+
+from splitbench.contract.arrays import Array, Integers
+from splitbench.contract.errors import InputError
+from splitbench.corpus.candidates import Candidates
+from splitbench.corpus.choices import combine, first_of_each
+from splitbench.corpus.corpus import Corpus
+from splitbench.corpus.identity import Identity, least, rank_within
+from splitbench.corpus.measures import Measures
+from splitbench.corpus.repairs import increments
+from splitbench.corpus.repairs.ties import Ties, later_copies, same_values
+from splitbench.corpus.sheet import BY_HAND, Sheet
+from splitbench.storage import keys
+from splitbench.tables import FILENAME
+from splitbench.tables.names import listing, plain_name
+
+#: So many different rows, each there an even number of times, were given twice.
+FEWEST_DOUBLED = 10
+_TIMES = re.compile(
+    r"(report|snapshot|asof|load|analysis)?(day|date|week|ds|dt|asof|look)(no|num)?"
+)
+_COPY_NAME = re.compile(r"(?i)\(\d+\)$|(^|[\W_])(copy|kopie|copie|copia|dup|duplicate)([\W_\d]|$)")
+
+
+def copied_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
+    """Return the rows that are copies, if any are.
+
+    Raises
+    ------
+    InputError
+        If rows repeat a test in a way that nothing explains.
+    """
+    cell = who.cells(who.arm, who.control, by_age=True)
+    if who.experiment is not None and cell.max() + 1 == len(cell):
+        return None
+    if who.experiment is not None and who.arm is not None:
+        given = (sheet.rows.labels(name).codes for name in sheet.extra.names)
+        copies = later_copies(same_values(cell, *numbers.values(), *given))
+        if (differing := later_copies(cell) & ~copies).any():
+            raise _repeat(sheet, numbers, cell, differing)
+        return copies
+    if sheet.options.repeats == "keep" or sheet.options.columns.get("experiment") == ():
+        return None
+    time = None if who.experiment is None or who.age is not None else time_column(sheet)
+    if time and not sheet.roles.layout.required:
+        dates = sheet.rows.labels(time).codes
+        # Unnamed rows of one experiment on several dates are probably one test seen again.
+        if (later := dates != dates[first_of_each(cell)][cell]).any():
+            raise _repeat(sheet, numbers, cell, later)
+    if sheet.roles.shape == "arms":
+        return _copied_arms(cell, numbers)
+    return _copied_tests(sheet, who, cell, numbers)
+
+
+def time_column(sheet: Sheet) -> str | None:
+    """Return the column that could tell one day's row of a test from another's."""
+    spare = (name for name in sheet.spare if _TIMES.fullmatch(plain_name(name)))
+    return next(spare, sheet.roles.get("date"))
+
+
+def surplus(same: Integers, times: Array | int) -> Array:
+    """Return the rows to drop if each was given ``times`` times. True ties stay."""
+    rank = rank_within(same, np.argsort(same, kind="stable"))
+    extra: Array = rank % times > 0
+    return extra
+
+
+def _copied_arms(cell: Integers, numbers: Measures) -> Array | None:
+    """Two unnamed arms can be alike by chance, but not every arm of an experiment has a twin."""
+    if not (np.bincount(cell) > 3).any():
+        return None
+    same = same_values(cell, numbers["n"], numbers["mean"])
+    times = np.zeros(cell.max() + 1, dtype=np.int64)
+    np.gcd.at(times, cell, np.bincount(same)[same])
+    several = np.bincount(cell) > times
+    uneven = least(cell, numbers["n"]) < -least(cell, -numbers["n"])
+    doubled = (several & (times > 1))[cell] & (uneven | (times.min() > 1))
+    return surplus(same, np.where(doubled, times[cell], 1)) if doubled.any() else None
+
+
+def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures) -> Array | None:
+    estimate, variance = numbers["estimate"], numbers["variance"]
+    step = 1 / np.nanmin(numbers["n_treatment"]) if "successes_treatment" in numbers else 0.0
+    if len(cell) > BY_HAND:  # copies share a variance, so those with the least stand for all
+        some = variance <= np.nanquantile(variance[:: len(cell) // 1000], BY_HAND / 4 / len(cell))
+        if not Ties.of(combine(cell[some]), estimate[some], variance[some], step).beyond_chance:
+            return None
+    others = [values for name, values in numbers.items() if name.startswith("n_")]
+    alike = Ties.of(same_values(cell, *others), estimate, variance, step)
+    if not alike.pairs:
+        return None
+    told = [*sheet.spare_labels().values(), *map(sheet.rows.labels, sheet.extra.names)]
+    told += filter(None, [sheet.labels("date")])
+    ties = Ties.of(combine(cell, *(labels.codes for labels in told)), estimate, variance, step)
+    same = combine(ties.same, alike.same)
+    copies, counts = later_copies(same), np.bincount(same)
+    if sheet.options.repeats == "drop":
+        return later_copies(alike.same)
+    if len(counts) >= FEWEST_DOUBLED and (times := int(np.gcd.reduce(counts))) > 1:
+        return surplus(same, times)
+    named = who.experiment is not None or any(2 * len(x.names) > len(counts) for x in told)
+    if ties.are_copies and (named or copies.sum() >= FEWEST_DOUBLED) and len(counts) > 2:
+        return copies
+    many = alike.beyond_chance and len(counts) >= FEWEST_DOUBLED
+    if copies.any() and (who.experiment is not None and ties.expected < 1):
+        raise _tie(sheet, same)
+    if many and (copies.sum() >= FEWEST_DOUBLED or later_copies(alike.same).mean() > 1 / 3):
+        raise _tie(sheet, alike.same)
+    return None
+
+
+def _tie(sheet: Sheet, same: Integers) -> InputError:
+    second = int(later_copies(same).argmax())
+    first = int(np.argmax(same == same[second]))
+    return InputError(
+        f"{sheet.rows.place(second)} repeats {sheet.rows.place(first)}: the numbers are the same. "
+        "Add --repeats drop if such rows are copies, or --repeats keep if they are different tests."
+    )
+
+
+def _repeat(sheet: Sheet, numbers: Measures, cell: Integers, repeated: Array) -> InputError:
+    table, rows, roles = sheet.table, sheet.rows, sheet.roles
+    second = int(repeated.argmax())
+    first = int(np.argmax(cell == cell[second]))
+    named = [
+        f"{role} {rows.labels(roles[role]).text()[second]!r}"
+        for role in ("experiment", "arm", "metric", "snapshot")
+        if role in roles
+    ]
+    time = time_column(sheet)
+    falls = time and "arm" in roles and increments.contradiction_by(sheet, time, cell, numbers)
+    fixes = [
+        f"--column snapshot={time or 'NAME'} if they are running totals"
+        * ("snapshot" not in roles and not falls),
+        f"--repeats sum if {increments.DISJOINT}" + (f" ({falls})" if falls else ""),
+        *(
+            f"--column {role}=NAME if they are different {role}s"
+            for role in ("experiment", "arm", "metric")
+            if roles.get(role) not in table.columns
+        ),
+        "--by NAME if they are segments",
+        "--repeats keep if they are unnamed arms" * ("arm" not in roles),
+    ]
+    spare = [name for name in table.columns if name not in roles.all()]
+    return InputError(
+        f"{rows.place(second)} repeats {rows.place(first)} ({', '.join(named)}). Remove one, or "
+        f"add {'; '.join(filter(None, fixes))}."
+        + (f" Columns not in use: {listing(spare)}." if spare else "")
+    )
+
+
+def leave_out_copied_experiments(found: Candidates, source: Corpus) -> None:
+    """Leave out a file that has all the numbers of another, or an experiment named as a copy."""
+    by_file, mode = source.roles.get("experiment") == FILENAME, source.options.repeats
+    if mode == "keep" or "experiment" not in found.names or not 0 < len(found) <= BY_HAND:
+        return
+    bits = (found[name].astype(np.float32).view(np.uint32) for name in ("estimate", "variance"))
+    hashes = keys.mix(keys.mix(next(bits).astype(np.uint64), next(bits)), found["group"])
+    names = found.names["experiment"]
+    content = np.zeros(len(names), dtype=np.uint64)
+    np.add.at(content, found["experiment"], hashes)
+    _, same, counts = np.unique(content, return_inverse=True, return_counts=True)
+    twins = np.flatnonzero((counts[same] > 1) & (content != 0))
+    copied, seen = np.zeros(len(names), dtype=bool), set()
+    for k in sorted(twins, key=lambda k: (len(names[k]), names[k])):
+        certain = mode == "drop" or (by_file and len(counts) > 2) or _COPY_NAME.search(names[k])
+        copied[k] = same[k] in seen and bool(certain)
+        seen.add(same[k])
+    found.leave_out(copied[found["experiment"]], "its experiment is an exact copy of another")

@@ -1,0 +1,254 @@
+"""Totals and subtotals: by their labels, or else because they equal the sum of their group."""
+
+import functools
+from collections.abc import Callable, Iterator
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.corpus import choices
+from splitbench.corpus.repairs.names import (
+    A_TOTAL,
+    PERHAPS_TOTAL,
+    TOTAL,
+    matching,
+    non_arms,
+    suspect_arms,
+)
+from splitbench.corpus.rounding import resolution
+from splitbench.corpus.sheet import BY_HAND, Sheet
+from splitbench.tables import Labels
+
+#: Sums that miss by up to this many times the rounding show how often chance alone would match.
+_NEAR = 10
+#: A sum that rounding blurs by more than this share proves nothing.
+_BLUR = 0.02
+_MOST_PAIRINGS = 200_000
+
+#: Rows that may be totals, and a function that sums any column over what each would total.
+Proposal = tuple[Integers, Callable[[Floats], Floats]]
+
+
+@attrs.frozen(eq=False)
+class _Additive:
+    """A quantity that adds up over rows, and the variance that rounding leaves in it."""
+
+    values: Floats
+    blur: Floats
+
+    @classmethod
+    def of(cls, formula: Callable[..., Floats], *columns: tuple[Floats, float]) -> "_Additive":
+        inputs = [values for values, _ in columns]
+        values = formula(*inputs)
+        blur = (1e-7 * values) ** 2
+        for k, (own, step) in enumerate(columns):
+            if step:
+                blur += (formula(*inputs[:k], own + step / 2, *inputs[k + 1 :]) - values) ** 2
+        known = np.isfinite(values + blur)
+        return cls(values, blur) if known.all() else cls(*np.where(known, [values, blur], 0))
+
+    def miss(self, proposal: Proposal) -> tuple[Floats, Floats]:
+        """Return how far each row is from its sum, in tolerances; and the tolerance."""
+        rows, total = proposal
+        tolerance = np.sqrt(self.blur[rows]) + 2 * np.sqrt(np.abs(total(self.blur)))
+        return np.abs(self.values[rows] - total(self.values)) / (tolerance + 1e-300), tolerance
+
+
+def drop_labelled_totals(sheet: Sheet) -> None:
+    """Leave out the rows that are called totals, or half called so and unlike any other row."""
+    experiment = sheet.labels("experiment")
+    spare = sheet.spare_labels()
+    total = _rows_named(experiment, TOTAL, len(sheet.rows))
+    nameless = np.ones(len(total), bool) if experiment is None else experiment.codes < 0
+    for labels in spare.values() if nameless.any() else ():
+        # A word that many tests share, such as "mean", describes them.
+        if (named := _rows_named(labels, TOTAL) & nameless).any():
+            total |= named & (experiment is not None or named.sum() <= sheet.cells().max() + 1)
+    if len(total) <= BY_HAND and (hinted := _hinted(sheet) | total).any() and not hinted.all():
+        odd = np.zeros(len(total), dtype=bool)
+        described = map(sheet.labels, ("experiment", "arm", "date"))
+        for labels in filter(None, (*described, *spare.values())):
+            if (labels.codes[~hinted] >= 0).all():
+                odd |= labels.codes < 0
+        if size := sheet.first_of("n", "n_treatment"):
+            odd |= (sheet.numbers(size) % 1 > 0) & ~(sheet.numbers(size)[~hinted] % 1 > 0).any()
+        if total.any():  # a spreadsheet's subtotals come with a grand total
+            odd |= _rows_named(experiment, r"(?-i:\b(Total|Subtotal))$", len(total))
+        total |= odd & (nameless & (experiment is not None) & hinted | _hinted(sheet, own=True))
+    sheet.drop(total, A_TOTAL)
+
+
+def drop_non_arms(sheet: Sheet) -> None:
+    """Leave out groups, such as the units that saw several arms, which stand among the arms."""
+    arm = sheet.labels("arm")
+    if arm is None or len(arm.names) > BY_HAND or not (suspects := suspect_arms(arm.names)):
+        return
+    size = sheet.first_of("n", "n_treatment")
+    by_row = {kind: np.append(flags, False)[arm.codes] for kind, flags in suspects.items()}
+    kept = ~_rows_of(arm, np.isfinite(choices.control_ranks(arm.names.tolist(), sheet.options)))
+    left = np.ones(len(arm), dtype=bool)
+    sizes = sheet.numbers(size) if size else None
+    for why, unwanted in list(non_arms(by_row, sheet.cells("experiment"), sizes)):
+        sheet.drop((unwanted & kept)[left], why)
+        left &= ~(unwanted & kept) if len(sheet.rows) < left.sum() else True
+
+
+def drop_sums(sheet: Sheet) -> None:
+    """Leave out the rows whose size and result both equal those of a group of other rows."""
+    # A grand total matches only once the subtotals are gone.
+    while len(sheet.rows) > 2 and (sums := _sums(sheet)).any() and not sums.all():
+        sheet.drop(sums, "it equals the sum of other rows")
+
+
+def _rows_of(labels: Labels, flags: Array) -> Array:
+    found: Array = np.append(flags, False)[labels.codes]
+    return found
+
+
+def _rows_named(labels: Labels | None, pattern: str, count: int = 0) -> Array:
+    if labels is None:
+        return np.zeros(count, dtype=bool)
+    return _rows_of(labels, matching(labels.names, pattern))
+
+
+def _hinted(sheet: Sheet, own: bool = False) -> Array:
+    """Return the rows that have a label which a total might. ``own`` labels name few rows."""
+    hinted = _rows_named(sheet.labels("experiment"), PERHAPS_TOTAL, len(sheet.rows))
+    hinted |= _rows_named(sheet.labels("arm"), PERHAPS_TOTAL, len(hinted))
+    for labels in sheet.spare_labels().values():
+        named = _rows_named(labels, PERHAPS_TOTAL)
+        names_rows = "experiment" not in sheet.roles and 2 * len(labels.names) > len(labels)
+        hinted |= named & (names_rows if own else 2 * named.sum() <= len(named))
+    return hinted
+
+
+def _sums(sheet: Sheet) -> Array:
+    count = len(sheet.rows)
+    hinted = _hinted(sheet) if count <= BY_HAND else np.zeros(count, dtype=bool)
+    for labels in filter(None, map(sheet.labels, ("experiment", "arm"))):
+        hinted |= (labels.codes < 0) & (len(labels.names) > 0)
+    found = np.zeros(count, dtype=bool)
+    groupings = list(_groupings(sheet, hinted))
+    for size, results in _quantities(sheet):
+        runs = _runs(sheet, size) if sheet.roles.shape != "arms" and count <= BY_HAND else []
+        for least, proposal in [*((1, each) for each in groupings), *((2, run) for run in runs)]:
+            rows, (miss, tolerance) = proposal[0], size.miss(proposal)
+            sharp = (tolerance < _BLUR * size.values[rows]) | hinted[rows] & (size.values[rows] > 0)
+            if not (sharp & (miss <= 1)).any():
+                continue
+            for result in results():
+                misses = np.maximum.reduce([miss, *(each.miss(proposal)[0] for each in result)])
+                exact, near = rows[sharp & (misses <= 1)], rows[sharp & (misses <= _NEAR)]
+                # Arms of planned sizes, such as 2,000 beside 1,000 twice, match on size by design.
+                planned = len(exact) == 1 and size.values[exact[0]] % 50 == 0
+                chance = len(exact) < max(0.8 * len(near), least + planned)
+                found[exact[hinted[exact]] if chance else exact] = True
+    return found
+
+
+def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Callable[[], list[list[_Additive]]]]]:
+    """Yield each measure of a row's size, with the ways in which results add up beside it."""
+
+    @functools.cache
+    def column(role: str) -> tuple[Floats, float]:
+        values = sheet.numbers(role)
+        return values, 0.0 if role.startswith(("n", "successes")) else resolution(values)
+
+    def additive(formula: Callable[..., Floats], *roles: str) -> _Additive:
+        return _Additive.of(formula, *map(column, roles))
+
+    def of_arms() -> list[list[_Additive]]:
+        sides = [""] if "n" in sheet.roles else ["_control", "_treatment"]
+        if f"successes{sides[0]}" in sheet.roles:
+            return [[additive(np.positive, f"successes{side}") for side in sides]]
+        if "sum" in sheet.roles:
+            return [[additive(np.positive, "sum")]]
+        return [
+            [additive(np.multiply, f"n{side}", f"mean{side}") for side in sides],
+            [additive(np.positive, f"mean{side}") for side in sides],
+        ]
+
+    if sheet.roles.shape != "tests":
+        size = sheet.first_of("n", "n_treatment") or ""
+        yield additive(np.positive, size), functools.cache(of_arms)
+        return
+    errors = sheet.roles.required[:0:-1]
+    power = 1 if errors == ("variance",) else 2
+
+    def spread(high: Floats, low: Floats | float = 0.0) -> Floats:
+        return high - low
+
+    def summed() -> list[list[_Additive]]:
+        return [[additive(np.positive, "estimate")]]
+
+    def pooled() -> list[list[_Additive]]:
+        return [[additive(lambda x, *e: x / spread(*e) ** power, "estimate", *errors)]]
+
+    yield additive(spread, *errors), summed
+    if len(sheet.rows) <= BY_HAND:
+        yield additive(lambda *e: spread(*e) ** (2 if power == 2 else 0.5), *errors), summed
+        yield additive(lambda *e: spread(*e) ** -power, *errors), pooled
+
+
+def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Proposal]:
+    """Propose each row as the total of the rest of its group, and odd rows as other groups'."""
+    board, everyone = sheet.cells(segments=False), np.ones(len(hinted), dtype=bool)
+    yield _inside(board, everyone)
+    if sheet.extra.by:
+        yield _inside(sheet.cells(), everyone)
+    arm = sheet.labels("arm")
+    if "experiment" in sheet.roles or arm is not None:
+        cell, treated = sheet.cells("experiment"), everyone
+        if arm is not None and sheet.roles.shape == "arms" and len(arm.names) <= BY_HAND:
+            ranks = choices.control_ranks(arm.names.tolist(), sheet.options)
+            treated = ~_rows_of(arm, np.isfinite(ranks))
+        yield _inside(cell, treated)
+        if len(hinted) <= BY_HAND:
+            yield _outside(cell, board, hinted)
+            if not treated.all():
+                yield _inside(choices.combine(cell, treated.view(np.int8)), hinted)
+            if arm is not None:
+                yield _inside(sheet.cells("arm"), everyone)
+    described = [*sheet.spare_labels().values(), *(sheet.rows.labels(c) for c in sheet.extra.names)]
+    for labels in described if len(hinted) <= BY_HAND else ():
+        if 1 < len(labels.names) <= 0.6 * len(labels):
+            by_arm = arm.codes if arm is not None and sheet.roles.shape == "arms" else None
+            within = choices.combine(board, by_arm)
+            cell = choices.combine(within, labels.codes)
+            yield _inside(cell, everyone)
+            yield _outside(cell, within, (labels.codes < 0) | (np.bincount(cell)[cell] == 1))
+
+
+def _inside(cell: Integers, eligible: Array) -> Proposal:
+    rows = np.flatnonzero(eligible & (np.bincount(cell) > 2)[cell])
+    own = cell[rows]
+    return rows, lambda values: np.bincount(cell, values)[own] - values[rows]
+
+
+def _outside(cell: Integers, board: Integers, odd: Array) -> Proposal:
+    rows, first = np.flatnonzero(odd), choices.first_of_each(cell)
+    groups = np.flatnonzero(np.bincount(cell, ~odd) > 1)
+    rows = rows if len(rows) * len(groups) <= _MOST_PAIRINGS else rows[:0]
+    row, group = np.nonzero(board[rows, None] == board[first[groups]])
+    return rows[row], lambda values: np.bincount(cell, values * ~odd)[groups[group]]
+
+
+def _runs(sheet: Sheet, size: _Additive) -> Iterator[Proposal]:
+    """Propose each row as the total of the run of rows just above it, and just below it."""
+    order = np.argsort(sheet.cells(segments=False), kind="stable")
+
+    def upwards(order: Integers) -> Proposal:
+        before = np.append(0, np.cumsum(size.values[order]))
+        middles = (before[1:] + before[:-1]) / 2
+        start = middles.searchsorted(before[:-1] - size.values[order])
+        stop = np.flatnonzero(np.arange(len(order)) - start > 2)
+
+        def total(values: Floats) -> Floats:
+            running = np.append(0, np.cumsum(values[order]))
+            sums: Floats = running[stop] - running[start[stop]]
+            return sums
+
+        return order[stop], total
+
+    yield from map(upwards, (order, order[::-1]))
