@@ -65,6 +65,7 @@ def write_record(record: Record, path: Path) -> None:
                 about["scores"] = add("scores", _score_columns(board))
                 about["imagined"] = {
                     "designs": {k: row.design for k, row in board.imagined.items()},
+                    "slopes": plain({k: row.error_slope for k, row in board.imagined.items()}),
                     **{part: add(part, _columns(board, part)) for part in _IMAGINED},
                 }
 
@@ -77,6 +78,8 @@ def write_record(record: Record, path: Path) -> None:
 
 def _score_columns(board: StoredBoard) -> dict[str, Array]:
     columns: dict[str, Array] = {"test": board.test, "weight": board.weight}
+    if board.scale is not None:
+        columns["scale"] = board.scale
     for field, prefix in _PREFIXES.items():
         columns |= {prefix + label: values for label, values in getattr(board, field).items()}
     return columns
@@ -144,11 +147,15 @@ def _record(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
                 finite = all(np.isfinite(values).all() for values in columns.values())
                 if not finite or columns["test"].max() >= len(group["tests"]["key"]):
                     raise ValueError(f"{name} holds values that no run gives")
-                board |= {"test": columns["test"], "weight": columns["weight"]}
-                imagined = board.get("imagined", {"designs": {}})
+                board |= {name: columns.get(name) for name in ("test", "weight", "scale")}
+                imagined = board.get("imagined", {"designs": {}, "slopes": {}})
+                slopes = imagined["slopes"]
                 parts = {part: table(imagined[part]) for part in _IMAGINED if imagined["designs"]}
                 board["imagined"] = {
-                    label: {"design": design}
+                    label: {
+                        "design": design,
+                        "error_slope": np.nan if slopes[label] is None else slopes[label],
+                    }
                     | {k: v[label] for k, v in parts.items() if label in v}
                     for label, design in imagined["designs"].items()
                 }

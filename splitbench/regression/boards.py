@@ -44,6 +44,11 @@ def store(scored: ScoredBoard, tests: Fingerprint, timeout: float) -> StoredBoar
         scores=dict(zip(scores.names, scores.values, strict=True)),
         refit=scores.refit,
         launches=scored.judged.launches,
+        scale=scores.scale,
+        naive=scored.judged.naive,
+        heavy_tails=bool(scored.tests.heavy_tails),
+        allowance=scores.allowance,
+        error_variance=scores.error_variance,
         imagined={k: row for k, row in (scores.imagined or {}).items() if k in scores.names},
     )
 

@@ -27,7 +27,8 @@ from splitbench.regression.stored import (
     StoredGroup,
 )
 from splitbench.runs.jobs import Job
-from splitbench.runs.specification import as_list
+from splitbench.runs.registry import Registry
+from splitbench.runs.specification import Choices, as_list
 from splitbench.storage.urls import is_path, public
 
 
@@ -36,8 +37,9 @@ class Scored:
     """A record that is not yet written, with what the user is to be told of it."""
 
     record: Record
-    boards: tuple[RecordedBoard, ...]
-    notes: tuple[str, ...]
+    boards: tuple[RecordedBoard, ...] = ()
+    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
 
 
 def whole(job: Job) -> Prepared:
@@ -45,6 +47,20 @@ def whole(job: Job) -> Prepared:
     prepared = prepare(job)
     ordered = {name: in_stored_order(tests) for name, tests in prepared.groups.items()}
     return attrs.evolve(prepared, groups=ordered)
+
+
+def blank(folder: Path, registry: Registry, choices: Choices, entries_from: Chooser) -> Record:
+    """Return a record that says how it is made, and holds nothing yet."""
+    return Record(
+        versions={name: metadata.version(name) for name in ("splitbench", "numpy", "scipy")},
+        folder=relative(folder.resolve(), Path.cwd()),
+        registry=relative(registry.path, folder) if registry.path else None,
+        plugins=tuple(relative(file, folder) for file in choices.plugin_files),
+        entries_from=entries_from,
+        entries=(),
+        functions=(),
+        corpora=(),
+    )
 
 
 def score_record(corpora: Sequence[Prepared], folder: Path, entries_from: Chooser) -> Scored:
@@ -67,20 +83,19 @@ def score_record(corpora: Sequence[Prepared], folder: Path, entries_from: Choose
             baseline=baseline,
             step=Step.of(scorer.function),
             summary=scorer.function.summary,
+            reads=scorer.function.reads,
+            nonnegative=scorer.is_nonnegative,
         )
         for scorer, baseline in job.lineup.boards
     }
-    made = Record(
-        versions={name: metadata.version(name) for name in ("splitbench", "numpy", "scipy")},
-        folder=relative(folder.resolve(), Path.cwd()),
-        registry=relative(job.registry.path, folder) if job.registry.path else None,
-        plugins=tuple(relative(file, folder) for file in job.choices.plugin_files),
-        entries_from=entries_from,
+    made = attrs.evolve(
+        blank(folder, job.registry, job.choices, entries_from),
         entries=tuple(stored_entry(candidates[label]) for label in sorted(scored)),
         functions=tuple(functions.values()),
         corpora=stored,
     )
-    return Scored(made, tuple(run.boards), tuple(notes))
+    absent = (f"{label} {each.reason}" for label, each in job.lineup.unavailable.items())
+    return Scored(made, tuple(run.boards), tuple(notes), tuple(absent))
 
 
 def failure(reasons: Sequence[str]) -> PluginError:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import metadata
 from typing import Any, Unpack
 
 import attrs
@@ -16,6 +17,7 @@ from splitbench.regression.comparison import Criteria
 from splitbench.regression.lineup import edits, steps_of
 from splitbench.regression.margins import Margins, share_of
 from splitbench.regression.outcomes import STATUSES, Change, Check, CheckedBoard
+from splitbench.regression.protocols import ERROR, check_protocols
 from splitbench.regression.rerun import Rerun, plan_rerun
 from splitbench.regression.selection import Selection, select
 from splitbench.regression.stored import StoredBoard, StoredGroup
@@ -89,15 +91,18 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) ->
         stated.absolute_margin if absolute_margin is None else absolute_margin,
     )
     groups = [group for stored in rerun.record.corpora for group in stored.groups]
-    if not any(board.scores for group in groups for board in group.boards):
+    if not (rerun.record.replays or any(group.boards for group in groups)):
         raise InputError(f"{rerun.path} holds no scores, so there is nothing to compare.")
-    margins.refuse_unknown((g.metric, f.label) for g in groups for f in rerun.record.functions)
+    named = [(group.metric, each.label) for group in groups for each in rerun.record.functions]
+    margins.refuse_unknown(named + [(None, ERROR)] * bool(rerun.record.replays))
 
     found: list[CheckedBoard] = []
     runs = []
     notes, new, skipped = list(rerun.notes), 0, dict[str, str]()
     left_out: list[str] = []
-    for job, stored in rerun.jobs:
+    for job, stored in (
+        rerun.jobs if rerun.current.lineup.candidates or rerun.record.entries else ()
+    ):
         selection = select(stored, prepare(job), share)
         corpus, scored = selection.prepared.corpus, {}
         for board in score_boards(selection.prepared, hindsight=True):
@@ -111,14 +116,18 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) ->
         notes += selection.notes
         new += selection.new_experiments
         left_out += selection.restated
-    absent = job.lineup.unavailable
+    replayed, unchecked = check_protocols(
+        rerun.league, rerun.catalog, rerun.record.replays, margins, rerun.only
+    )
+    found += replayed
+    absent, unchecked = rerun.current.lineup.unavailable, {**rerun.current.unchecked, **unchecked}
     seen = {row.methodology for board in found for row in board.rows}
     notes += [
         f"{label} is not in the record and is not checked: {reason}."
         for label, reason in sorted(skipped.items())
         if label not in seen and rerun.current.lineup.candidates[label].chosen
     ]
-    made_by, version = rerun.record.versions["splitbench"], runs[0]["versions"]["splitbench"]
+    made_by, version = rerun.record.versions["splitbench"], metadata.version("splitbench")
     if made_by != version and any(row.movers for board in found for row in board.rows):
         notes.append(f"The record was made by splitbench {made_by}, and this is {version}.")
     return Check(
@@ -128,10 +137,10 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) ->
         boards=tuple(found),
         new_experiments=new,
         restated=tuple(left_out),
-        unchecked=tuple(Absence(*item) for item in rerun.current.unchecked.items()),
-        plugin_files=tuple(plugin_files(job.choices, job.registry)),
+        unchecked=tuple(Absence(*item) for item in sorted(unchecked.items())),
+        plugin_files=tuple(plugin_files(rerun.choices, rerun.league)),
         notes=tuple(notes),
-        problems=(*job.catalog.problems, *(f"{k} {each.reason}" for k, each in absent.items())),
+        problems=(*rerun.catalog.problems, *(f"{k} {each.reason}" for k, each in absent.items())),
         runs=tuple(runs),
         recorded_versions=rerun.record.versions,
     )

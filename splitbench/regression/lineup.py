@@ -10,7 +10,7 @@ from splitbench.contract.errors import InputError, NotApplicable, PluginError, u
 from splitbench.contract.plugin import Origin
 from splitbench.loading.discovery import Catalog
 from splitbench.regression.renames import renames
-from splitbench.regression.stored import Record, Step, StoredEntry, StoredFunction
+from splitbench.regression.stored import Chooser, Record, Step, StoredEntry, StoredFunction
 from splitbench.runs.lineup import (
     Candidate,
     Lineup,
@@ -108,10 +108,13 @@ def current_lineup(
     if only:
         owners = {entry.label: entry.owner for entry in record.entries}
         owners |= {k: each.entry.owner for k, each in (candidates | unrecorded).items()}
+        owners |= {entry.label: entry.owner for entry in league.protocols}
         for name in set(only) - {*owners, *owners.values()}:
             raise unknown_name("entry or owner", name, {*owners, *filter(None, owners.values())})
         others = {label for label, owner in owners.items() if not {label, owner} & set(only)}
-        unchecked |= dict.fromkeys(others, "--only leaves it out")
+        unchecked |= dict.fromkeys(
+            others & {*labels, *candidates, *unrecorded}, "--only leaves it out"
+        )
         record = record.keeping(labels - others)
         candidates = {k: each for k, each in candidates.items() if k not in others}
         unrecorded = {k: each for k, each in unrecorded.items() if k not in others}
@@ -233,17 +236,9 @@ def steps_of(candidate: Candidate) -> tuple[Step, ...]:
 
 
 def stored_entry(candidate: Candidate) -> StoredEntry:
-    entry = candidate.entry
-    text = entry.methodology
-    return StoredEntry(
-        label=candidate.label,
-        methodology=text.strip() if isinstance(text, str) else candidate.label,
-        chosen_by="registry" if entry.listed else "argument" if candidate.chosen else "default",
-        steps=steps_of(candidate),
-        owner=entry.owner,
-        reference=entry.reference,
-        formerly=entry.formerly,
-    )
+    given: Chooser = "argument" if candidate.chosen else "default"
+    chosen_by = "registry" if candidate.entry.listed else given
+    return StoredEntry.of(candidate.label, candidate.entry, steps_of(candidate), chosen_by)
 
 
 def edits(then: Sequence[Step], now: Sequence[Step]) -> Iterator[str]:

@@ -5,6 +5,7 @@ sooner or later meet one on the edge between two roundings.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import attrs
 import numpy as np
@@ -33,13 +34,14 @@ _NUMBERS = (
 _BY_METRIC = ("covariance", "control_covariance")
 _NAMES = {"experiment": "experiment_id", "arm": "arm", "control": "control"}
 _IDENTITY = ("experiment_key", "key", *_NAMES)
+_COLUMNS = (*_IDENTITY, *_NUMBERS, "turns")
 
 Fingerprint = Mapping[str, Array]
 
 
 def fingerprint(tests: Tests) -> dict[str, Array]:
     """Return all that the tests' scores depend on, as columns."""
-    columns = {name: getattr(tests, _NAMES.get(name, name)) for name in (*_IDENTITY, *_NUMBERS)}
+    columns = {name: getattr(tests, _NAMES.get(name, name)) for name in _COLUMNS}
     for field in (*_BY_METRIC, "checksums"):
         columns |= {f"{field}:{k}": values for k, values in sorted(getattr(tests, field).items())}
     for name, values in sorted(tests.context.items()):
@@ -100,7 +102,9 @@ class Match:
     ----------
     tests
         The recorded tests with their recorded numbers, ready to score. Another test lends what a
-        record does not hold to one that is not ``present``, so a fit sees what it saw then.
+        record does not hold to one that is missing, so a fit sees what it saw then.
+    index, intact
+        Each one's row today, or −1; and whether its experiment is neither changed nor missing.
     changed
         What is different, by experiment.
     missing
@@ -110,7 +114,8 @@ class Match:
     """
 
     tests: Tests
-    present: Array
+    index: Integers
+    intact: Array
     changed: Mapping[str, str]
     missing: tuple[str, ...]
     new: Keys
@@ -146,7 +151,10 @@ def match(recorded: Fingerprint, tests: Tests) -> Match:
         # Alike tests share a key, and each is an experiment.
         new = keys.mix(today["key"][spare], spare.astype(np.uint64))
     found = _as_recorded(tests.take(index), recorded, (index < 0) | (differs >= 0))
-    return Match(tests=found, present=index >= 0, changed=changed, missing=missing, new=new)
+    intact = index >= 0
+    if changed:
+        intact &= ~pd.Index(recorded["experiment"]).isin(list(changed))
+    return Match(tests=found, index=index, intact=intact, changed=changed, missing=missing, new=new)
 
 
 def _among(values: Keys, pool: Keys) -> Array:
@@ -211,25 +219,31 @@ def _clusters(columns: Fingerprint, name: str) -> Integers:
     return codes
 
 
+def tests_of(recorded: Fingerprint) -> Tests:
+    """Return the tests as far as a record holds them."""
+    return Tests(**_fields(recorded), context=_prefixed(recorded, "context"))
+
+
+def _prefixed(recorded: Fingerprint, field: str) -> dict[str, Array]:
+    return {k.partition(":")[2]: v for k, v in recorded.items() if k.startswith(f"{field}:")}
+
+
+def _fields(recorded: Fingerprint) -> dict[str, Any]:
+    fields: dict[str, Any] = {name: recorded.get(name) for name in (*_IDENTITY[:2], *_NUMBERS)}
+    fields |= {field: recorded[name] for name, field in _NAMES.items() if name in recorded}
+    fields |= {field: _prefixed(recorded, field) for field in _BY_METRIC}
+    count, named = len(recorded["key"]), "experiment" in recorded
+    starts = run_starts(recorded["experiment_key"]) if named else np.arange(count)
+    fields["experiment"] = np.repeat(np.arange(len(starts)), np.diff(starts, append=count))
+    return fields | ({"turns": recorded["turns"]} if "turns" in recorded else {})
+
+
 def _as_recorded(tests: Tests, recorded: Fingerprint, restated: Array) -> Tests:
     """Put back the recorded numbers and keys, so that only the code can have moved a score."""
-    by_metric = {
-        field: {
-            name.partition(":")[2]: values
-            for name, values in recorded.items()
-            if name.startswith(f"{field}:")
-        }
-        for field in _BY_METRIC
-    }
-    fields = {name: recorded.get(name) for name in ("experiment_key", "key", *_NUMBERS)}
-    fields |= {field: recorded.get(name, getattr(tests, field)) for name, field in _NAMES.items()}
-    named = "experiment" in recorded
-    starts = run_starts(recorded["experiment_key"]) if named else np.arange(len(tests))
-    fields["experiment"] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(tests)))
     context = dict(tests.context)
     for name in (
         name for name in tests.context if f"context:{name}" in recorded and restated.any()
     ):
         then = recorded[f"context:{name}"]
         context[name] = np.where(restated, then, context[name].astype(then.dtype))
-    return attrs.evolve(tests, **fields, **by_metric, context=context)  # type: ignore[arg-type]
+    return attrs.evolve(tests, **_fields(recorded), context=context)

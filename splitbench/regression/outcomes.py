@@ -114,7 +114,7 @@ class CheckedBoard(BoardName):
     """Each methodology's change on one board, the most urgent first."""
 
     better: Direction
-    alpha: float
+    alpha: float | None
     confidence_level: float
     rows: tuple[Change, ...]
 

@@ -7,23 +7,26 @@ from typing import Any, Unpack
 
 import attrs
 
-from splitbench.contract.errors import InputError
+from splitbench.contract.errors import InputError, unknown_name
+from splitbench.loading.discovery import Catalog
 from splitbench.options.keywords import JobKeywords
 from splitbench.ranking.groups import prepare
 from splitbench.regression.archive import is_record, read_record, write_record
-from splitbench.regression.building import Scored, combined, failure, score_record, whole
+from splitbench.regression.building import Scored, blank, combined, failure, score_record, whole
 from splitbench.regression.checking import restated_share, run_check
 from splitbench.regression.lineup import stored_entry
 from splitbench.regression.outcomes import Recorded
 from splitbench.regression.paths import default_record
+from splitbench.regression.protocols import record_protocols, recorded_boards
 from splitbench.regression.renames import renames
 from splitbench.regression.rerun import plan_rerun
 from splitbench.regression.selection import select
 from splitbench.regression.stored import Chooser, Record
 from splitbench.regression.summary import write_summary
-from splitbench.runs.jobs import Job, resolve
+from splitbench.runs.jobs import Job, catalog_for, resolve
 from splitbench.runs.lineup import Lineup, told_the_cost
-from splitbench.runs.specification import Choices, specify
+from splitbench.runs.registry import Registry
+from splitbench.runs.specification import Choices, Specification, specify
 from splitbench.tables.names import listing
 
 
@@ -73,35 +76,65 @@ def record(
         if not checked.ok:
             return Recorded(record=str(rerun.path), written=False, check=checked)
         jobs, path, earlier = [job for job, _ in rerun.jobs], rerun.path, rerun.record
-        scored = _score_all(jobs, path, earlier.entries_from)
-        return attrs.evolve(_write(scored, path, earlier, jobs[0]), check=checked)
+        scored = _score_all(jobs, path, earlier.entries_from) if jobs else Scored(earlier)
+        named = [each.entry.label for each in earlier.replays.protocols] if earlier.replays else []
+        whole_league = earlier.entries_from != "argument"
+        written = _write(
+            scored, path, earlier, rerun.league, rerun.catalog, None if whole_league else named
+        )
+        return attrs.evolve(written, check=checked)
     if margin is not None or absolute_margin is not None:
         raise InputError("A record holds no margin. Give it to check, or in [check] of a registry.")
-    jobs = resolve(specify(corpus, choices))
-    path, job = _target(jobs, output), jobs[0]
-    former = _earlier(path, job)
+    run = specify(corpus, choices, protocols=True)
+    path, registry = _target(run, output), run.registry
+    former = _earlier(path, choices)
+    listed = {entry.label for entry in registry.protocols}
+    protocols = [m for m in choices.methodologies if isinstance(m, str) and m in listed]
+    others = [m for m in choices.methodologies if m not in protocols]
+    if others and not run.corpora:
+        raise unknown_name(f"protocol of {registry.path}:", str(others[0]), listed)
+    if run.corpora and (others or not protocols):
+        jobs = resolve(attrs.evolve(run, choices=attrs.evolve(choices, methodologies=others)))
+        catalog = jobs[0].catalog
+        if former:
+            today = [*map(stored_entry, jobs[0].lineup.candidates.values())]
+            former = former.relabelled(renames(former.entries, today))
+        scored = _score(corpus, jobs, path, former, restated)
+    else:
+        catalog, empty = (
+            catalog_for(choices, registry),
+            blank(path.parent, registry, choices, "argument"),
+        )
+        scored = Scored(former if former and protocols else empty)
+    return _write(
+        scored, path, former, registry, catalog, protocols if choices.methodologies else None
+    )
+
+
+def _score(
+    corpus: Any, jobs: Sequence[Job], path: Path, former: Record | None, restated: Any
+) -> Scored:
+    job = jobs[0]
     if former and (kept := _kept(former, job)):
         try:
-            scored = _score_some(corpus, path, job, former.keeping(kept), restated)
+            return _score_some(corpus, path, job, former.keeping(kept), restated)
         except InputError as error:
             raise InputError(
                 f"{path} also holds {listing(sorted(kept), 5)}, which must stay comparable. "
                 f"{error} To start anew, remove the record or name another."
             ) from error
-    else:
-        source: Chooser = "registry" if job.registry.entries else "default"
-        if choices.methodologies and not (former and former.entries_from == source == "registry"):
-            source = "argument"
-        scored = _score_all(jobs, path, source)
-    return _write(scored, path, former, job)
+    source: Chooser = "registry" if job.registry.entries else "default"
+    if job.choices.methodologies and not (former and former.entries_from == source == "registry"):
+        source = "argument"
+    return _score_all(jobs, path, source)
 
 
-def _target(jobs: Sequence[Job], output: str | os.PathLike[str] | None) -> Path:
-    league = jobs[0].registry
+def _target(run: Specification, output: str | os.PathLike[str] | None) -> Path:
+    league = run.registry
     path = default_record(league) if output is None else Path(output)
     if path is None:
         raise InputError("Say where to write the record, with -o FILE.")
-    if output is None and [job.name for job in jobs] != [c.name for c in league.corpora]:
+    if output is None and [each.name for each in run.corpora] != [c.name for c in league.corpora]:
         raise InputError(f"{path} is for all corpora of {league.path}. Name none, or add -o FILE.")
     if path.is_file() and path.stat().st_size and not is_record(path):
         raise InputError(
@@ -110,18 +143,14 @@ def _target(jobs: Sequence[Job], output: str | os.PathLike[str] | None) -> Path:
     return path
 
 
-def _earlier(path: Path, job: Job) -> Record | None:
-    """The record that is to be replaced, with its entries under the names that they have today."""
-    if not (path.is_file() and is_record(path)):
-        return None
+def _earlier(path: Path, choices: Choices) -> Record | None:
+    """The record that is to be replaced. A damaged one matters only if some of it must be kept."""
     try:
-        earlier = read_record(path)
+        return read_record(path) if path.is_file() and is_record(path) else None
     except InputError as error:
-        if job.choices.methodologies:
+        if choices.methodologies:
             raise InputError(f"{error} With -m, remove it first.") from error
         return None
-    listed = [*map(stored_entry, job.lineup.candidates.values())]
-    return earlier.relabelled(renames(earlier.entries, listed))
 
 
 def _named(job: Job) -> set[str]:
@@ -174,22 +203,35 @@ def _score_some(corpus: Any, path: Path, job: Job, kept: Record, restated: Any) 
         corpora.append(found.prepared)
     scored = score_record(corpora, path.parent, "argument")
     record = combined(kept, scored.record)
-    return Scored(record, scored.boards, (*scored.notes, *dict.fromkeys(notes)))
+    absent = tuple(f"{label} {each.reason}" for label, each in job.lineup.unavailable.items())
+    return Scored(record, scored.boards, (*scored.notes, *dict.fromkeys(notes)), absent)
 
 
-def _write(scored: Scored, path: Path, earlier: Record | None, job: Job) -> Recorded:
+def _write(
+    scored: Scored,
+    path: Path,
+    earlier: Record | None,
+    registry: Registry,
+    catalog: Catalog,
+    protocols: Sequence[str] | None,
+) -> Recorded:
+    """Add the named ``protocols``, or else all, and write the record with its summary."""
+    replays, problems = record_protocols(
+        registry, catalog, earlier.replays if earlier else None, protocols
+    )
+    if not (replays or scored.record.entries):
+        raise InputError(" ".join(["There is nothing to record.", *problems]))
     former = {entry.label: entry.formerly for entry in (earlier.entries if earlier else ())}
     entries = (
         attrs.evolve(e, formerly=tuple(dict.fromkeys((*former.get(e.label, ()), *e.formerly))))
         for e in scored.record.entries
     )
-    made = attrs.evolve(scored.record, entries=tuple(entries))
+    made = attrs.evolve(scored.record, entries=tuple(entries), replays=replays)
     write_record(made, path)
-    absent = (f"{label} {each.reason}" for label, each in job.lineup.unavailable.items())
     return Recorded(
         record=str(path),
         written=True,
-        boards=scored.boards,
+        boards=(*scored.boards, *(recorded_boards(replays) if protocols != [] else ())),
         notes=(*scored.notes, *write_summary(made, path)),
-        problems=(*job.catalog.problems, *absent),
+        problems=(*catalog.problems, *scored.problems, *problems),
     )

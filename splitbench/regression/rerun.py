@@ -9,6 +9,7 @@ import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus.options import DEMO, ReadOptions
+from splitbench.loading.discovery import Catalog
 from splitbench.options.fields import READING, checked
 from splitbench.regression.archive import read_record
 from splitbench.regression.lineup import CurrentLineup, current_lineup
@@ -31,6 +32,9 @@ class Rerun:
     path: Path
     record: Record
     league: Registry
+    choices: Choices
+    catalog: Catalog
+    only: Sequence[str]
     current: CurrentLineup
     jobs: tuple[tuple[Job, StoredCorpus], ...]
     notes: tuple[str, ...]
@@ -76,6 +80,9 @@ def plan_rerun(
         path=path,
         record=record,
         league=league,
+        choices=choices,
+        catalog=catalog,
+        only=only,
         current=current,
         jobs=tuple(zip(jobs, corpora, strict=True)),
         notes=tuple(dict.fromkeys(notes)),

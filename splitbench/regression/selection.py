@@ -58,7 +58,7 @@ def select(stored: StoredCorpus, prepared: Prepared, restated_share: float) -> S
         }
     else:
         total, new = sum(len(t["key"]) for t in recorded.values()), max(new - len(missing), 0)
-        intact = {name: found.present for name, found in matches.items()}
+        intact = {name: found.intact for name, found in matches.items()}
     restated = [f"{name} ({what})" for name, what in sorted(changed.items())]
     restated += [f"{name} (missing)" for name in sorted(missing)]
     if len(restated) > restated_share * total + 1e-9 or not all(map(np.any, intact.values())):

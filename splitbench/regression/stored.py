@@ -60,6 +60,19 @@ class StoredEntry:
     reference: str | None = None
     formerly: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, label: str, entry: Entry, steps: tuple[Step, ...], chosen_by: Chooser) -> Self:
+        text = entry.methodology
+        return cls(
+            label=label,
+            methodology=text.strip() if isinstance(text, str) else label,
+            chosen_by=chosen_by,
+            steps=steps,
+            owner=entry.owner,
+            reference=entry.reference,
+            formerly=entry.formerly,
+        )
+
     @property
     def version(self) -> str:
         """Where its steps came from, such as ``acme-rules 1.2 + splitbench 0.1.0``."""
@@ -83,6 +96,8 @@ class StoredFunction:
     baseline: str
     step: Step
     summary: str = ""
+    reads: str | None = None
+    nonnegative: bool = False
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -107,6 +122,11 @@ class StoredBoard:
     refit: Mapping[str, Floats] = attrs.field(repr=False)
     launches: Mapping[str, Floats] = attrs.field(repr=False)
     imagined: Mapping[str, Imagined] = attrs.field(repr=False)
+    scale: Floats | None = attrs.field(default=None, repr=False)
+    naive: Mapping[str, float] = attrs.field(factory=dict)
+    heavy_tails: bool = False
+    allowance: float | None = None
+    error_variance: float = 0.0
 
     @property
     def by_label(self) -> dict[str, Any]:
@@ -153,6 +173,26 @@ class StoredCorpus:
         return self.name or ", ".join(PurePosixPath(s).name for s in self.sources) or "the table"
 
 
+@attrs.frozen(kw_only=True)
+class StoredProtocol:
+    """A head-to-head protocol, with the size of its error in each replay, by scenario."""
+
+    entry: StoredEntry
+    errors: Mapping[str, tuple[float, ...]]
+
+
+@attrs.frozen(kw_only=True)
+class StoredReplays:
+    """How a registry's protocols were replayed. ``stretches`` holds each one's first replay."""
+
+    history: str
+    last_day: str
+    checksum: tuple[float, ...]
+    options: Mapping[str, Any]
+    stretches: tuple[int, ...]
+    protocols: tuple[StoredProtocol, ...]
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class Record:
     """A whole record. Its paths are relative to the folder that holds it.
@@ -173,6 +213,7 @@ class Record:
     entries: tuple[StoredEntry, ...]
     functions: tuple[StoredFunction, ...]
     corpora: tuple[StoredCorpus, ...]
+    replays: StoredReplays | None = None
 
     @property
     def labels(self) -> set[str]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from splitbench.contract.plugin import spell
 from splitbench.regression.boards import experiments_in
+from splitbench.regression.protocols import recorded_boards
 from splitbench.regression.selection import spelled
-from splitbench.regression.stored import Record, StoredCorpus, StoredEntry
+from splitbench.regression.stored import Record, StoredCorpus, StoredEntry, StoredReplays
 from splitbench.storage.files import write_text
 
 _HEAD = "# What splitbench record stored in the file beside this one. Commit the two together."
@@ -25,6 +26,7 @@ def write_summary(record: Record, path: Path) -> Iterator[str]:
     elif path.is_file():
         lines = [_HEAD, "", "Entries", *map(_entry, record.entries)]
         lines += [line for corpus in record.corpora for line in _corpus(corpus)]
+        lines += _replays(record.replays) if record.replays else ()
         write_text(target, "".join(" ".join(line.splitlines()) + "\n" for line in lines))
 
 
@@ -41,6 +43,17 @@ def _entry(entry: StoredEntry) -> str:
 def _options(options: Mapping[str, Any]) -> str:
     chosen = ((k, v) for k, v in options.items() if v is not None and v is not False)
     return ", ".join(f"{key}={spell(value)}" for key, value in chosen)
+
+
+def _replays(replays: StoredReplays) -> Iterator[str]:
+    yield from ("", "Protocols", *(_entry(each.entry) for each in replays.protocols))
+    yield from (
+        "",
+        f"Replays of {replays.history} to {replays.last_day}: {_options(replays.options)}",
+    )
+    for board in recorded_boards(replays):
+        yield from ("", f"  {board.performance} at {board.segment}")
+        yield from (f"    {label}: {error:.6g}" for label, error in board.performances.items())
 
 
 def _corpus(corpus: StoredCorpus) -> Iterator[str]:

@@ -26,7 +26,7 @@ FILE_NAME = "registry.toml"
 MOST_ENTRIES = 1000
 
 _OPTIONS = options_about(*RANKING)
-_TOP = ("format", "plugins", "check", "corpora", "boards", "entries", "protocols")
+_TOP = ("format", "plugins", "check", "replays", "corpora", "boards", "entries", "protocols")
 
 
 @attrs.frozen(kw_only=True)
@@ -73,6 +73,19 @@ class CheckTable:
     margin: str | float | None = None
     restated: str | float = 0
     absolute_margin: dict[str, Any] | float | None = None
+
+
+@attrs.frozen(kw_only=True)
+class ReplaysTable:
+    """``[replays]``: the history on which protocols are recorded, as ``h2h.compare`` takes it."""
+
+    history: str = DEMO
+    columns: dict[str, str] | None = None
+    where: str | None = None
+    days: int = 56
+    lag: int = 0
+    replays: int = 200
+    seed: int = 0
 
 
 @attrs.frozen
@@ -124,6 +137,7 @@ class Registry:
     boards: tuple[BoardChoice, ...] = ()
     entries: tuple[Entry, ...] = ()
     protocols: tuple[Entry, ...] = ()
+    replays: ReplaysTable = attrs.field(factory=ReplaysTable)
     check: CheckTable = attrs.field(factory=CheckTable)
 
 
@@ -165,6 +179,7 @@ def _parse(document: dict[str, Any], path: Path) -> Registry:
         protocols=tuple(
             entry for found in _tables(own, "protocols") for entry in _rows(_ProtocolTable, *found)
         ),
+        replays=_table(ReplaysTable, own.get("replays", {}), "in [replays]"),
         check=_table(CheckTable, own.get("check", {}), "in [check]"),
     )
 

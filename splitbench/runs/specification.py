@@ -95,10 +95,17 @@ class Specification:
 
 
 def specify(
-    corpus: Any, choices: Choices, defaults: Mapping[str, Any] | None = None
+    corpus: Any,
+    choices: Choices,
+    defaults: Mapping[str, Any] | None = None,
+    *,
+    protocols: bool = False,
 ) -> Specification:
-    """Describe a run. The caller's options override the registry's, and those ``defaults``."""
-    registry, listed = _corpora(one_or_many(corpus), choices.registry)
+    """Describe a run. The caller's options override the registry's, and those ``defaults``.
+
+    Where the run takes ``protocols``, a registry of those alone needs no corpus.
+    """
+    registry, listed = _corpora(one_or_many(corpus), choices.registry, protocols)
     corpora = (
         CorpusSpecification.layered(
             each.name, each.source, defaults or {}, registry.options, each.options, choices.options
@@ -115,7 +122,7 @@ def one_or_many(corpus: Any) -> Any:
 
 
 def _corpora(
-    corpus: Any, path: str | os.PathLike[str] | None
+    corpus: Any, path: str | os.PathLike[str] | None, protocols: bool
 ) -> tuple[Registry, tuple[CorpusChoice, ...]]:
     """The registry in the current folder applies when no corpus is given, or one of its names."""
     is_word = isinstance(corpus, str) and corpus != DEMO and is_path(corpus)
@@ -129,7 +136,7 @@ def _corpora(
         return Registry(), (CorpusChoice(None, corpus),)
     registry = read_registry(path or FILE_NAME)
     if corpus is None:
-        if not registry.corpora:
+        if not (registry.corpora or (protocols and registry.protocols)):
             raise InputError(
                 f"{registry.path} names no corpus. Add [[corpora]] with a path, or name one."
             )

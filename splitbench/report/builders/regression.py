@@ -195,6 +195,8 @@ def _subtitle(board: CheckedBoard) -> str:
     size = (
         f"{numbers.count(board.tests, 'test')} in {numbers.count(board.experiments, 'experiment')}"
     )
+    if board.alpha is None:
+        return f"{numbers.count(board.tests, 'replay')} of the history. Lower is better."
     return f"{size}, at α = {board.alpha:g}. {_BETTER[board.better]} is better."
 
 
