@@ -67,7 +67,7 @@ def positive(split: sb.Split) -> Any:
     return split.estimate > 0
 
 
-@sb.decision_rule
+@sb.decision_rule(on_request=True)
 def above_cost(split: sb.Split, *, cost: float = 0.0) -> Any:
     """Launch if the estimate is above the board's `cost`. After a prior, this is the Bayes rule."""
     return split.estimate > cost

@@ -1,13 +1,15 @@
 """Which methodologies are scored on which board, and against which baseline."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
 from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Kind, Methodology
 from splitbench.contract.performance import PerformanceFunction
-from splitbench.contract.plugin import Plugin
+from splitbench.contract.plugin import Plugin, spell
 from splitbench.execution import guard
 from splitbench.loading.discovery import Catalog
 from splitbench.runs.registry import MOST_ENTRIES, BoardChoice, Entry
@@ -23,6 +25,9 @@ from splitbench.scoring.scorer import Scorer
 
 DEFAULT_PERFORMANCE: dict[Kind, str] = {"estimator": "squared-error", "rule": "launch-only-value"}
 DEFAULT_BASELINE: dict[Kind, str] = {"estimator": "unbiased", "rule": "significant"}
+#: After a prior this is the Bayes rule. Alone, it joins the default only where launches cost.
+ABOVE_COST = "above-cost"
+DEFAULT_CHAINS = (f"scaled-t+{ABOVE_COST}", f"close+{ABOVE_COST}")
 
 
 @attrs.frozen(eq=False)
@@ -160,7 +165,15 @@ def line_up(
             f"No board judges {kind}s such as {unjudged[0].label}. "
             f"Add the performance function {DEFAULT_PERFORMANCE[kind]}, or another for {kind}s."
         )
-    implied = frozenset(candidates.keys() - named)
+    implied, costs = frozenset(candidates.keys() - named), _costs(resolved.values())
+    if any(costs) and not entries:
+        candidates = _of_ours(catalog, ABOVE_COST) | candidates
+    if len(costs) > 1:  # one row cannot play for several costs, so each gets its own
+        for each, cost in itertools.product(list(candidates.values()), sorted(filter(None, costs))):
+            if (told := _at_cost(each, cost)) is not each and not each.entry.listed:
+                entry = Entry(methodology=f"{each.label}:cost={spell(cost)}")
+                pipeline = attrs.evolve(told.pipeline, label=entry.methodology)
+                candidates.setdefault(pipeline.label, Candidate(pipeline, entry, each.chosen))
     return told_the_cost(Lineup(candidates, tuple(resolved.values()), unavailable, implied))
 
 
@@ -172,16 +185,33 @@ def add_once(candidates: dict[str, Candidate], candidate: Candidate) -> Candidat
 
 
 def installed(catalog: Catalog) -> dict[str, Candidate]:
-    return {
+    return _of_ours(catalog, *DEFAULT_CHAINS) | {
         name: Candidate(Pipeline(name, (found,)), Entry(methodology=name), chosen=False)
         for name, found in catalog.methodologies.items()
         if not found.on_request
     }
 
 
+def _of_ours(catalog: Catalog, *names: str) -> dict[str, Candidate]:
+    """Those of the names that no plugin of the caller's has displaced."""
+    found = {}
+    for name in names:
+        with contextlib.suppress(InputError):
+            candidate = candidate_for(catalog, Entry(methodology=name), FIRST_PARTY)
+            if all(step.origin.distribution == FIRST_PARTY for step in candidate.pipeline.steps):
+                found[name] = attrs.evolve(candidate, chosen=False)
+    return found
+
+
+def _costs(boards: Iterable[tuple[Scorer, str]]) -> set[float]:
+    """What the boards charge for a launch."""
+    functions = (scorer.function for scorer, _ in boards if scorer.output.decides)
+    return {f.parameters.get("cost", 0) for f in functions if "cost" in f.defaults}
+
+
 def told_the_cost(lineup: Lineup) -> Lineup:
     """Give each rule that takes a ``cost``, and was given none, the one that it is charged."""
-    costs = {s.function.parameters.get("cost") for s, _ in lineup.boards if s.output.decides}
+    costs = _costs(lineup.boards)
     if len(costs) != 1 or not (cost := costs.pop()):
         return lineup
     told = {label: _at_cost(each, cost) for label, each in lineup.candidates.items()}

@@ -83,7 +83,8 @@ def test_with_no_registry_all_that_can_run_do_and_the_rest_are_listed(folder):
     estimators, rules = sb.leaderboard("tests.csv", nodes=32).boards
     installed = {p.name for p in sb.plugins().plugins if p.kind in ("estimator", "rule")}
     listed = [x.methodology for board in (estimators, rules) for x in (*board.rows, *board.skipped)]
-    assert sorted(listed) == sorted(installed)
+    bayes_rules = {"scaled-t+above-cost", "close+above-cost"}
+    assert sorted(listed) == sorted(installed - {"above-cost", "cupac"} | bayes_rules)
     assert "bayes:prior_variance=" in {a.methodology: a.reason for a in estimators.skipped}["bayes"]
 
 
