@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.errors import InputError, PluginError
+from splitbench.corpus.corpus import once_each
 from splitbench.corpus.options import DEMO
 from splitbench.ranking.groups import GroupName, Prepared, prepare
 from splitbench.ranking.scored import ScoredBoard, score_boards
@@ -68,11 +69,14 @@ def score_record(corpora: Sequence[Prepared], folder: Path, entries_from: Choose
     job = corpora[0].job
     candidates, run = job.lineup.candidates, _Run(folder)
     stored = tuple(map(run.score, corpora))
+    groups = [tests for prepared in corpora for tests in prepared.groups.values()]
     scored = {label for board in run.boards for label in board.performances}
     left = {
         k: why for k, why in sorted(run.skipped.items()) if k not in scored and candidates[k].chosen
     }
     notes = [f"{label} is not recorded: {reason}." for label, reason in left.items()]
+    refused = [[t.contradiction] if t.contradiction else [] for t in groups]
+    notes += [f"Not recorded. {cause}" for cause in once_each(groups, refused)]
     if not scored or (left and scored <= {baseline for _, baseline in job.lineup.boards}):
         raise InputError(" ".join(["There is nothing to record.", *notes]))
     functions = {
@@ -154,6 +158,7 @@ def _summary(scored: ScoredBoard, board: StoredBoard, tests: Fingerprint) -> Rec
         metric=scored.tests.metric,
         segment=scored.tests.segment,
         notes=scored.notes,
+        concerns=scored.concerns,
         performance=board.performance,
         tests=len(board.test),
         experiments=boards.experiments_in(board, tests),

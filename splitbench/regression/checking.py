@@ -163,6 +163,8 @@ def _board(
         then, function, now, group.tests, job.settings.timeout
     ):
         reason = f"the performance function {label} has itself changed"
+    if now is not None and now.tests.contradiction:
+        reason = f"the data contradict the method. {now.tests.contradiction}"
     if now is None or reason:
         reason = f"cannot be compared, as {reason or 'no test is left to score'}"
         rows = {k: Change(methodology=k, status="failed", reason=reason) for k in then.scores}
@@ -196,6 +198,7 @@ def _board(
         alpha=job.settings.alpha,
         confidence_level=job.settings.confidence_level,
         rows=tuple(sorted(rows.values(), key=lambda r: (STATUSES.index(r.status), r.methodology))),
+        concerns=() if now is None else tuple(each.text for each in now.tests.concerns),
         notes=() if now is None else (*now.notes, *_resplit(group, now)),
     )
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from splitbench.contract.errors import unknown_name
 from splitbench.contract.performance import Direction
+from splitbench.corpus.corpus import once_each
 from splitbench.inference.means import Interval
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Comparison
@@ -107,6 +108,7 @@ class BoardName:
     tests: int
     experiments: int
     notes: tuple[str, ...] = ()
+    concerns: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -163,6 +165,11 @@ class Check(Result):
     command: tuple[str, ...] = ()
 
     @property
+    def concerns(self) -> tuple[str, ...]:
+        """The boards' concerns, each stated once."""
+        return tuple(once_each(self.boards, [board.concerns for board in self.boards]))
+
+    @property
     def rows(self) -> list[Change]:
         return [row for board in self.boards for row in board.rows]
 
@@ -193,7 +200,11 @@ class Check(Result):
 
 
 def _about(board: BoardName) -> dict[str, Any]:
-    return {name: getattr(board, name) for name in attrs.fields_dict(BoardName) if name != "notes"}
+    return {
+        name: getattr(board, name)
+        for name in attrs.fields_dict(BoardName)
+        if name not in ("notes", "concerns")
+    }
 
 
 def _line(board: CheckedBoard, row: Change) -> dict[str, Any]:
@@ -235,6 +246,11 @@ class Recorded(Result):
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     check: Check | None = None
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """The boards' concerns, each stated once."""
+        return tuple(once_each(self.boards, [board.concerns for board in self.boards]))
 
     def __bool__(self) -> bool:
         return self.written

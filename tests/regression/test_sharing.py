@@ -158,3 +158,14 @@ def test_the_summary_never_replaces_a_file_of_the_users(project):
     Path("base.record.txt").write_text("mine")
     project.record()
     assert Path("base.record.txt").read_text() == "mine"
+
+
+def test_data_that_contradict_the_method_are_not_recorded_and_concerns_are_shown(project):
+    project.save(project.tests.assign(std_error=100 * project.tests["std_error"]))
+    (cause,) = sb.inspect("tests.csv").concerns[:1]
+    status, _, error = project.run("record", "tests.csv", "-m", "positive", "-o", "a.record")
+    assert (status, cause in error, Path("a.record").exists()) == (2, True, False)
+    project.save(project.tests[:20])
+    project.record()
+    status, out, _ = project.run("check", "--against", "base.record")
+    assert status == 0 and "only 20 experiments" in out

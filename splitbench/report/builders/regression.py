@@ -86,7 +86,12 @@ def recorded(result: Recorded) -> Document:
         ]
         if restated := result.check.restated:
             finding.append(f"Took in as restated: {numbers.listing(restated, _MOST_DETAILS)}.")
-    blocks = [table, _notes(result.notes, result.boards), _problems(result.problems)]
+    blocks = [
+        table,
+        Notes(result.concerns, "Concerns", "warning"),
+        _notes(result.notes, result.boards),
+        _problems(result.problems),
+    ]
     return Document("Record", blocks, finding=finding, tone="good")
 
 
@@ -157,6 +162,7 @@ def _check_blocks(result: Check) -> list[Block]:
         Notes(dict.fromkeys(edits), "Edited since the record"),
         Notes((f"{a.methodology}: {a.reason}" for a in result.unchecked), "Not checked", "warning"),
         Notes(_some(result.restated), "Restated experiments, left out", "warning"),
+        Notes(result.concerns, "Concerns", "warning"),
         Notes(result.plugin_files, "Plugin files that were run"),
         _notes(result.notes, result.boards),
         _problems(result.problems),
