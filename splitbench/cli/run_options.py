@@ -98,8 +98,8 @@ def add_run_arguments(parser: argparse.ArgumentParser, *, without: Container[str
         dest="methodologies",
         action="append",
         metavar="NAME",
-        help="a methodology, as name, name:key=value or first+second (repeats; default: the "
-        "registry's entries, or all that are installed)",
+        help="a methodology, as name, name:key=value or first+second; name:key=[a,b] sweeps "
+        "(repeats; default: the registry's entries, or all that are installed)",
     )
     who.add_argument(
         "--performance",
@@ -113,6 +113,22 @@ def add_run_arguments(parser: argparse.ArgumentParser, *, without: Container[str
         metavar="NAME",
         help="the estimator or the rule to compare with (default: unbiased and significant)",
     )
+    _add_the_rest(parser, who, without)
+
+
+def add_one_methodology_arguments(
+    parser: argparse.ArgumentParser, *flags: str, without: Container[str] = (), **how: Any
+) -> "argparse._ArgumentGroup":
+    """The same for a command that takes one ``methodology``. Return its group."""
+    who = parser.add_argument_group("the methodology")
+    who.add_argument("-m", "--methodology", *flags, metavar="NAME", **how)
+    _add_the_rest(parser, who, without)
+    return who
+
+
+def _add_the_rest(
+    parser: argparse.ArgumentParser, who: "argparse._ArgumentGroup", without: Container[str]
+) -> None:
     add_plugin_argument(who)
     add_corpus_arguments(parser)
     add_options(parser, *(topic for topic in RUNNING if topic not in READING), without=without)

@@ -19,6 +19,7 @@ from splitbench.runs.jobs import Job, catalog_for, jobs_of
 from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
 from splitbench.runs.settings import Settings, options_about
 from splitbench.runs.specification import Choices, CorpusSpecification, Specification, one_or_many
+from splitbench.runs.sweeps import swept
 from splitbench.storage.urls import is_path
 
 #: These say how a file is laid out, so they follow the registry. Fingerprints vouch for the result.
@@ -58,7 +59,7 @@ def plan_rerun(
         present = [file for file in found if file not in absent]
         choices = attrs.evolve(choices, plugins=[*choices.plugins, *present])
     catalog = catalog_for(choices, league)
-    current = current_lineup(record, catalog, league, choices, only)
+    current = current_lineup(record, catalog, league, swept(choices, catalog), only)
     record = current.record
 
     notes = [*current.notes, *(f"The recorded plugin file {file} is not there." for file in absent)]

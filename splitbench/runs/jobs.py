@@ -21,6 +21,7 @@ from splitbench.runs.specification import (
     as_list,
     specify,
 )
+from splitbench.runs.sweeps import swept
 from splitbench.storage.urls import public
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ def resolve(specification: Specification) -> list[Job]:
     """Load the plugins, and find each methodology and performance function that is named."""
     choices, registry = specification.choices, specification.registry
     catalog = catalog_for(choices, registry)
+    choices = swept(choices, catalog)
     by_name: dict[object, Entry] = {entry.label: entry for entry in registry.entries}
     entries = [
         (isinstance(m, str) and by_name.get(m)) or Entry(methodology=m)

@@ -203,26 +203,26 @@ def _of_ours(catalog: Catalog, *names: str) -> dict[str, Candidate]:
     return found
 
 
-def _costs(boards: Iterable[tuple[Scorer, str]]) -> set[float]:
-    """What the boards charge for a launch."""
+def _costs(boards: Iterable[tuple[Scorer, str]], name: str = "cost") -> set[float]:
+    """What the boards charge: for a launch, or as ``sample_cost`` for the sample."""
     functions = (scorer.function for scorer, _ in boards if scorer.output.decides)
-    return {f.parameters.get("cost", 0) for f in functions if "cost" in f.defaults}
+    return {f.parameters.get(name, 0) for f in functions if name in f.defaults}
 
 
 def told_the_cost(lineup: Lineup) -> Lineup:
     """Give each rule that takes a ``cost``, and was given none, the one that it is charged."""
-    costs = _costs(lineup.boards)
-    if len(costs) != 1 or not (cost := costs.pop()):
-        return lineup
-    told = {label: _at_cost(each, cost) for label, each in lineup.candidates.items()}
+    told = lineup.candidates
+    for name in ("cost", "sample_cost"):
+        if len(costs := _costs(lineup.boards, name)) == 1 and (cost := costs.pop()):
+            told = {label: _at_cost(each, cost, name) for label, each in told.items()}
     return attrs.evolve(lineup, candidates=told)
 
 
-def _at_cost(candidate: Candidate, cost: float) -> Candidate:
+def _at_cost(candidate: Candidate, cost: float, name: str = "cost") -> Candidate:
     *earlier, last = candidate.pipeline.steps
-    if not last.output.decides or "cost" not in last.defaults or "cost" in last.parameters:
+    if not last.output.decides or name not in last.defaults or name in last.parameters:
         return candidate
-    steps = (*earlier, last.with_parameters({"cost": cost}))
+    steps = (*earlier, last.with_parameters({name: cost}))
     return attrs.evolve(candidate, pipeline=attrs.evolve(candidate.pipeline, steps=steps))
 
 
