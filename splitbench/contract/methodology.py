@@ -24,6 +24,8 @@ class Methodology(Plugin):
     output: Output
     level: Level = attrs.field(default="summary", validator=attrs.validators.in_(get_args(Level)))
     needs: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    vectorized: bool = True
+    random: bool = False
     pure: bool = False
     caps_only: bool = False
     on_request: bool = False
@@ -31,6 +33,10 @@ class Methodology(Plugin):
     @property
     def kind(self) -> Kind:
         return self.output.kind
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {k: v for k, v in super().defaults.items() if not (self.random and k == "rng")}
 
     @property
     def fits(self) -> bool:
@@ -48,6 +54,11 @@ class Methodology(Plugin):
                 f"{self.name} is a stopping rule, which reads summaries and takes no level. To "
                 f"read units, chain an estimator before it, as cuped+{self.name}."
             )
+        if (self.random or not self.vectorized) and self.level in ("moments", "experiment"):
+            raise TypeError(
+                f"{self.name} has level={self.level!r}, which is always handed arrays and no "
+                'generator. Use level="units" or a plug-in, or have a rule return probabilities.'
+            )
         if self.fits and self.reduces:
             raise TypeError(
                 f"{self.name} has level={self.level!r} and a fit method. Only later steps are "
@@ -61,6 +72,8 @@ class Options(TypedDict, total=False):
     name: str | None
     level: Level
     needs: str | Iterable[str]
+    vectorized: bool
+    random: bool
     pure: bool
     caps_only: bool
     on_request: bool
@@ -79,6 +92,11 @@ level
     The view that it is handed: ``"summary"``, ``"moments"``, ``"units"`` or ``"experiment"``.
 needs
     Context columns or roles without which it is skipped.
+vectorized
+    False to be called on one test at a time, with numbers in place of arrays. It is slower.
+random
+    True to be called with ``rng=``, a NumPy generator that is keyed by the test, so that scores
+    repeat. Each call then gets one test.
 pure
     A promise that its answer follows from its view, its parameters and its code alone: it
     reads no file, clock or service as it runs, and keeps no state. Only then are its results

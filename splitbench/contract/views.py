@@ -10,6 +10,9 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, read_only, read_only_floats
 from splitbench.contract.errors import NotApplicable
 
+#: The column of context in which a test's key reaches a random methodology. It is never listed.
+TEST_KEY = "\0key"
+
 
 @attrs.frozen(eq=False)
 class Estimate:
@@ -38,10 +41,10 @@ class Columns(Mapping[str, Array]):
         return name in self._source
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._source)
+        return (name for name in self._source if name != TEST_KEY)
 
     def __len__(self) -> int:
-        return len(self._source)
+        return len(self._source) - (TEST_KEY in self._source)
 
 
 class Noisy:

@@ -185,16 +185,17 @@ def _offered_by(load: Callable[[], object], name: str) -> list[Plugin]:
     module = load()
     if is_marked(module):
         return [contract_of(module)]
+    hooks = _marked_part(module, "impl")
     # A manager of its own keeps one plugin's failure from reaching another's hooks.
     manager = pluggy.PluginManager(hookspecs.GROUP)
-    manager.add_hookspecs(hookspecs)
+    manager.add_hookspecs(_marked_part(hookspecs, "spec"))
     try:
-        manager.register(module, name)
+        manager.register(hooks, name)
         manager.check_pending()
     except pluggy.PluginValidationError as error:
         hooks = ", ".join(hook for _, hook in KINDS.values())
         raise PluginError(f"{error}. The hooks are {hooks}, and take no arguments.") from error
-    if not manager.get_hookcallers(module):
+    if not manager.get_hookcallers(hooks):
         return _defined_in(module)
     offered: list[Plugin] = []
     for kind, (noun, hook) in KINDS.items():
@@ -207,6 +208,16 @@ def _offered_by(load: Callable[[], object], name: str) -> list[Plugin]:
                     raise PluginError(f"{hook} returned {plugin.name}, which is not a {noun}.")
                 offered.append(plugin)
     return offered
+
+
+def _marked_part(module: Any, mark: str) -> Any:
+    """A module's hooks alone: pluggy would take a millisecond to look through the rest."""
+    if not isinstance(module, types.ModuleType):
+        return module
+    part, mark = types.ModuleType(module.__name__), f"{hookspecs.GROUP}_{mark}"
+    found = {k: v for k, v in vars(module).items() if mark in getattr(v, "__dict__", ())}
+    vars(part).update(found, __dir__=found.keys)
+    return part
 
 
 def _defined_in(module: Any) -> list[Plugin]:

@@ -15,7 +15,7 @@ from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.methodology import Methodology, decision_rule, estimator
 from splitbench.contract.plugin import contract_of
-from splitbench.contract.views import Split
+from splitbench.contract.views import TEST_KEY, Columns, Split
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
@@ -25,8 +25,10 @@ from splitbench.options.keywords import JobKeywords
 from splitbench.ranking import groups
 from splitbench.runs.jobs import Job, jobs_for
 from splitbench.scoring.fitting import PastTests, in_key_order, prepare
+from splitbench.scoring.one_by_one import with_keys
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.splitting.splitter import Piece, Splitter
+from splitbench.storage.keys import result_keys
 
 #: The reading options in a model file, which say what its inputs mean. Others may be secret.
 _STORED = ("columns", "control", "metric", "scale", "lower_is_better", "interval_level")
@@ -79,10 +81,11 @@ class Model:
         def flat(columns: Mapping[str, ArrayLike]) -> dict[str, Any]:
             return {k: np.broadcast_to(v, error.shape).ravel() for k, v in columns.items()}
 
+        value, variance = self._sign * estimate.ravel(), error.ravel() ** 2
         view = Split(
-            self._sign * estimate.ravel(),
-            error.ravel() ** 2,
-            context=flat(context or {}),
+            value,
+            variance,
+            context=Columns(flat(context or {}) | {TEST_KEY: result_keys(value, variance)}),
             sizes=flat(sizes),
         )
         return self._output(Piece(view, [])).reshape(error.shape)[()]
@@ -98,7 +101,9 @@ class Model:
         for left_out in getattr(read, "left_out", ()):
             raise InputError(f"{left_out} Mend it, or pass where= to apply the model to the rest.")
         frames = []
-        for block, piece in PastTests(tests, splitter).blocks:
+        for block, piece in PastTests(
+            with_keys(tests, self._fitted.pipeline.steps), splitter
+        ).blocks:
             names = {"experiment": block.experiment_id, "arm": block.arm, "control": block.control}
             columns = {name: values for name, values in names.items() if values is not None}
             columns["estimate"] = self._sign * block.estimate
@@ -269,7 +274,8 @@ def model_of(prepared: groups.Prepared) -> Model:
     tests, splitter = _one_group(prepared)
     if tests.contradiction:
         raise InputError(tests.contradiction)
-    fitted = _attempt(pipeline, lambda: prepare(pipeline, PastTests(in_key_order(tests), splitter)))
+    past = PastTests(with_keys(in_key_order(tests), pipeline.steps), splitter)
+    fitted = _attempt(pipeline, lambda: prepare(pipeline, past))
     run = job.describe(prepared.corpus)
     fitted_on = files.Provenance(
         corpus=run["corpus"],

@@ -94,8 +94,10 @@ class Ranked:
         value, outer, merged = _distinct(value, cell[rows], cells)
         group = cell.copy()
         group[rows] = cells + merged
-        sums = np.array([np.bincount(group, x, cells + len(value)) for x in self.columns]).T
-        return np.append(np.full(cells, np.nan), value), np.append(np.arange(cells), outer), sums
+        sums = np.zeros((self.sample.sums.table.shape[-1], cells + len(value)))
+        for column, values in zip(sums, self.columns, strict=True):
+            np.add.at(column, group, values)
+        return np.append(np.full(cells, np.nan), value), np.append(np.arange(cells), outer), sums.T
 
     def _set_to(self, limit: Floats, totals: Floats) -> Floats:
         """Return the sums that these units would have if each one's value were ``limit``."""

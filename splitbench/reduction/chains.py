@@ -1,5 +1,6 @@
 """The steps of a methodology that read units, as one function of a training view."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,12 +46,13 @@ class Reducer:
         return on_moments and (first.level == "moments" or first.caps_only)
 
     def __call__(
-        self, view: Units | Moments, sign: float = 1.0, built: Sequence[Any] = ()
+        self, view: Units | Moments, sign: float = 1.0, key: int = 0, built: Sequence[Any] = ()
     ) -> Floats:
         """Return the value, its variance or NaN, and the fields of the last ``Cap`` if any.
 
         An estimator sees outcomes as they were recorded, so that it can tell the tails apart. A
-        rule sees them times ``sign``. Each step is built afresh, unless ``built`` holds them.
+        rule sees them times ``sign``. ``key`` seeds any generator. Each step is built afresh,
+        unless ``built`` holds them.
         """
         shape, cap = np.shape(view.control.n), None
         answer: Any = view
@@ -63,6 +65,8 @@ class Reducer:
             elif place and step.level == "units" and isinstance(view, Moments):
                 raise InputError(self._ended_at(place - 1))
             function = built[place] if built else step.build()
+            if step.random:
+                function = functools.partial(function, rng=np.random.default_rng([key, place]))
             answer = function(turned(view) if step.output.decides and sign < 0 else view)
             if isinstance(answer, Units | Moments):
                 answer, cap = _handed_on(answer, view, step), answer.cap or cap

@@ -54,9 +54,7 @@ class Code:
         walk = _Walk(own={step.target.__module__.partition(".")[0] for step in reducer.steps})
         try:
             for step in reducer.steps:
-                walk.add(
-                    (step.kind, step.level, step.caps_only, dict(step.parameters), step.target)
-                )
+                walk.add((step.kind, step.level, step.random, dict(step.parameters), step.target))
         except RecursionError:
             walk.known = False
         own = (m for m in walk.modules if sys.modules.get(m.__name__) is m)

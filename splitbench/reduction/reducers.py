@@ -1,6 +1,7 @@
 """Call a unit-level methodology on each partition of a test, and hold it to its contract."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -117,7 +118,8 @@ class Caller:
         return _stacked([answer[:, None] for answer in answers], 1)[..., 0].T
 
     def _ask(self, reducer: Reducer, view: Units | Moments, test: Test) -> Floats:
-        return guard.call_named(_name(reducer), lambda: reducer(view, test.sign), self.timeout)
+        job = functools.partial(reducer, view, test.sign, test.key)
+        return guard.call_named(_name(reducer), job, self.timeout)
 
 
 def _stacked(outputs: Sequence[Any], width: int) -> Floats:
@@ -161,5 +163,6 @@ def _require_repeatable(first: Floats, again: Floats, reducer: Reducer, test: Te
     if not _agree(first, again, reducer, test):
         raise PluginError(
             "gives another answer each time for the same units. A methodology must be "
-            "deterministic: seed any generator inside it, and remember nothing between calls"
+            "deterministic: remember nothing between calls, and draw from the rng that random=True "
+            "hands it"
         )

@@ -13,6 +13,7 @@ from splitbench.contract.looks import Look
 from splitbench.contract.methodology import Level, Methodology
 from splitbench.contract.outputs import Answer, Kind, Output
 from splitbench.contract.views import Split
+from splitbench.scoring.one_by_one import answer_of
 from splitbench.scoring.stopping import follow, schedule_of
 from splitbench.splitting.splitter import Piece
 
@@ -131,7 +132,7 @@ class FittedPipeline:
             variance = None if np.isnan(stored.variance).all() else stored.variance
             return Answer(stored.estimate, variance)
         if step.level == "summary":
-            return step.output.checked(function(view), view.estimate.shape)
+            return answer_of(step, function, view)
         whole = piece.experiments
         assert whole is not None
         return step.output.checked_for_arms(function(whole), whole.estimate.shape)

@@ -17,7 +17,8 @@ _CANDIDATES, _DECISIONS, _SPLITS = 4096, 12, 6
 _TELLING_Z = np.array([-3, -2, 1.5, 2, 2.5, 3, 4])
 _POOLS = (
     "is not element-wise: a test's output changes with the other values in the call, which leaks "
-    "the held-out split. To learn from other experiments, write a class with fit(history)"
+    "the held-out split. To learn from other experiments, write a class with fit(history). To draw "
+    "random numbers, mark it with random=True and take them from its argument rng"
 )
 
 
@@ -69,7 +70,8 @@ class Probe:
         if not self._agree(together, self.outputs(fitted), fitted):
             raise PluginError(
                 "gives another answer each time for the same input. A methodology must be "
-                "deterministic; a rule may return a probability of launching"
+                "deterministic: mark it with random=True and draw from its argument rng, or have a "
+                "rule return a probability of launching"
             )
         # The splits of a test average to its full estimate, which holds the held-out part.
         for split in np.unique(np.linspace(0, len(together) - 1, _SPLITS).astype(int)).tolist():

@@ -22,7 +22,8 @@ from splitbench.scoring.pipeline import Pipeline
 UNBIASING = (
     "The proxy is the effect plus noise, so take out what the noise adds: for a square, subtract "
     "proxy.variance. An ideal with a kink or a step in the effect, such as an absolute error, has "
-    "no unbiased score"
+    "no unbiased score. In its place use squared-error, with --scale standardized if a few noisy "
+    "tests outweigh the rest; and for a share of right decisions, launch-only-value"
 )
 #: What a broken function raises. Its failure is reported where it scores, so not a second time.
 _BROKEN = (PluginError, NotApplicable, ValueError, TypeError)

@@ -109,8 +109,8 @@ class Subject(abc.ABC, Generic[Inputs]):
     extreme_fix: ClassVar[str]
     pickle_fix = "Hold no open file, lock, connection or generator: create it inside the call"
     random_fix: ClassVar[str] = (
-        "Keep nothing from one call to the next, and seed any generator inside the call: "
-        "np.random.default_rng(0)"
+        "Keep nothing from one call to the next. A methodology that draws random numbers is marked "
+        "random=True, and takes them from its argument rng, which is seeded for each test"
     )
 
     def __init__(self, label: str, kind: str, configurations: Sequence[Configuration]) -> None:

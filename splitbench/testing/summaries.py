@@ -15,6 +15,7 @@ from splitbench.corpus.multi_arm import multi_arm_tests
 from splitbench.corpus.tests import Tests
 from splitbench.results import plain
 from splitbench.scoring.fitting import PastTests, prepare
+from splitbench.scoring.one_by_one import with_keys
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.probes import Probe
 from splitbench.splitting.joint import Joint
@@ -119,7 +120,7 @@ class SummarySubject(Subject[Sample]):
                 yield f"tests {words}", self._sample(world, past)
 
     def build(self, inputs: Sample) -> FittedPipeline:
-        return prepare(self.pipeline, inputs.past)
+        return prepare(self.pipeline, attrs.evolve(inputs.past))  # which shares no earlier fit
 
     def answer(self, built: FittedPipeline, inputs: Sample) -> Floats:
         return np.concatenate([built(piece).value for piece in inputs.pieces])
@@ -217,7 +218,7 @@ class SummarySubject(Subject[Sample]):
                 covariance=dict.fromkeys(metrics, _NOISE_CORRELATION * error**2),
                 metric=metric,
             )
-            each.append(tests)
+            each.append(with_keys(tests, self.configuration.steps))
         return multi_arm_tests(each[0], each[1:]) if self._joint else each[0]
 
 

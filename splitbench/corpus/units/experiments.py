@@ -44,6 +44,7 @@ class Test:
     covariate_names: tuple[str, ...]
     has_strata: bool
     sign: float
+    key: int
 
 
 @attrs.frozen(eq=False)
@@ -126,7 +127,8 @@ class _Reader:
                     assert control is not None and treatment is not None
                     summary.records.append(record)
                     shown = covariates[metric], bool(self.schema.stratum), self.options.sign(metric)
-                    tests.append(Test(record, control.sample, treatment.sample, *shown))
+                    key = _salt(name, segment, record.arm, record.control)
+                    tests.append(Test(record, control.sample, treatment.sample, *shown, key))
         return Experiment(summary, tests)
 
     def _named(
