@@ -168,4 +168,5 @@ def test_data_that_contradict_the_method_are_not_recorded_and_concerns_are_shown
     project.save(project.tests[:20])
     project.record()
     status, out, _ = project.run("check", "--against", "base.record")
-    assert status == 0 and "only 20 experiments" in out
+    assert status == 0 and "Concerns" in out
+    assert sb.check(against="base.record").concerns == sb.inspect("tests.csv").concerns
