@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from splitbench.cli.main import main
 
+pytest_plugins = ["tests.sources"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

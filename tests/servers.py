@@ -62,16 +62,21 @@ def postgres(*settings):
 
 
 def copy_to_postgres(url, name, frame):
-    import ibis
     import psycopg
     from psycopg import sql
 
-    backend = ibis.connect(url)
-    backend.create_table(name, schema=ibis.memtable(frame[:1000]).schema(), overwrite=True)
-    backend.disconnect()
-    statement = sql.SQL("COPY {} FROM STDIN (FORMAT csv)").format(sql.Identifier(name))
-    with psycopg.connect(url) as connection, connection.cursor().copy(statement) as copy:
-        copy.write(frame.to_csv(index=False, header=False))
+    kinds = {"f": "float8", "i": "int8", "b": "bool"}
+    columns = sql.SQL(", ").join(
+        sql.SQL("{} " + kinds.get(kind.kind, "text")).format(sql.Identifier(column))
+        for column, kind in frame.dtypes.items()
+    )
+    table = sql.Identifier(name)
+    with psycopg.connect(url) as connection:
+        connection.execute(sql.SQL("DROP TABLE IF EXISTS {}").format(table))
+        connection.execute(sql.SQL("CREATE TABLE {} ({})").format(table, columns))
+        statement = sql.SQL("COPY {} FROM STDIN (FORMAT csv)").format(table)
+        with connection.cursor().copy(statement) as copy:
+            copy.write(frame.to_csv(index=False, header=False))
 
 
 @contextlib.contextmanager

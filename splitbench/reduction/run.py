@@ -69,6 +69,7 @@ def reduce_corpus(
     plan = PartitionScheme.of(alphas, draws, seed)
     unmet = {k: why for k, steps in chains.items() for why in map(corpus.unmet, steps) if why}
     reducers = {k: Reducer(tuple(chains[k])) for k in sorted(chains) if k not in unmet}
+    corpus = corpus.for_steps([step for label in reducers for step in chains[label]])
     schema = corpus.schema if reducers else corpus.schema.plain()
     codes = {label: Code.of(reducer) for label, reducer in reducers.items()}
     files, cores = Files(corpus.table), jobs or available_cores()

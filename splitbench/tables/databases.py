@@ -1,7 +1,6 @@
 """Tables and queries in databases, through Ibis. Nothing is ever written to one."""
 
 import contextlib
-import importlib.util
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,13 +8,19 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 import attrs
+import ibis
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import sqlglot
+from ibis.common.exceptions import IbisError, TableNotFound
+from sqlglot import exp
 
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.storage.urls import Url, answering
+from splitbench.tables.labels import as_text
 from splitbench.tables.names import alike, listing
+from splitbench.tables.rows import Chunk, Rows
 from splitbench.tables.sources import Batch, Source, contiguous, from_series
 
 _FETCH_ROWS = 100_000
@@ -38,10 +43,6 @@ class Relation(Source):
 
     @classmethod
     def open(cls, name: str, database: Any, table: str | None, query: str | None) -> Self:
-        if importlib.util.find_spec("ibis") is None:
-            raise InputError(
-                f"{name} is a database, which needs the extra sql: install splitbench[sql]."
-            )
         if table and query:
             raise InputError("Give --table or --query, not both.")
         if hasattr(database, "get_backend") and (table or query):
@@ -66,14 +67,12 @@ class Relation(Source):
                 yield _query(backend, self.query) if self.query else self._table(backend)
 
     def _table(self, backend: Any) -> Any:
-        from ibis.common.exceptions import TableNotFound
-
         if self.table:
             *schema, name = self.table.split(".")
             with contextlib.suppress(TableNotFound):
                 place = tuple(schema) if schema[1:] else next(iter(schema), None)
                 return backend.table(name, database=place)
-        known = backend.list_tables()
+        known = _tables_of(backend)
         if len(found := alike(self.table, known) if self.table else known) == 1:
             return backend.table(found[0])
         if self.table:
@@ -89,9 +88,23 @@ class Relation(Source):
                 f"c{k}": portable(table[self.header[c]]) for k, c in enumerate(columns or [0])
             }
             first = 1
-            for cells in _fetch(table.select(**chosen), min(size, _FETCH_ROWS)):
+            for cells in _fetch(table.select(**chosen), min(size, _FETCH_ROWS), streamed=True):
                 yield cells[: len(columns)], np.arange(first, first + len(cells[0]))
                 first += len(cells[0])
+
+    def fetch(self, answer: Any) -> Rows:
+        """Return all that a query answers, while connected."""
+        parts = list(_fetch(answer, _FETCH_ROWS, streamed=False))
+        columns = [_joined(cells) for cells in zip(*parts, strict=True)]
+        row = np.arange(1, len(columns[0]) + 1) if columns else np.empty(0, np.int64)
+        return Rows((Chunk(self, dict(zip(answer.columns, columns, strict=False)), row),))
+
+
+def _joined(parts: Sequence[pa.Array]) -> pa.Array:
+    filled = [part for part in parts if part.null_count < len(part)] or parts
+    if len({part.type for part in filled}) > 1:
+        return pa.concat_arrays(list(map(as_text, parts)))
+    return pa.concat_arrays([part.cast(filled[0].type) for part in parts])
 
 
 def portable(column: Any) -> Any:
@@ -106,31 +119,47 @@ def portable(column: Any) -> Any:
 
 def dialect(expression: Any) -> str:
     """Name the backend of an expression, if it has one."""
-    from ibis.common.exceptions import IbisError
-
     try:
-        return str(expression.get_backend().name)
+        return str(ibis.get_backend(expression).name)
     except IbisError:
         return ""
 
 
-def _fetch(table: Any, size: int) -> Iterator[list[pa.Array]]:
-    if dialect(table) != "sqlite":
-        with table.to_pyarrow_batches(chunk_size=size, limit=None) as reader:
-            yield from ([contiguous(c) for c in batch.columns] for batch in reader if len(batch))
-        return
-    # A cell of SQLite need not have its column's type, to which Ibis would force it.
-    backend = table.get_backend()
-    with contextlib.closing(backend.raw_sql(backend.compile(table))) as cursor:
-        while rows := cursor.fetchmany(size):
-            frame = pd.DataFrame(rows, dtype=object)
-            yield [contiguous(from_series(frame[position])) for position in frame]
+def _fetch(table: Any, size: int, streamed: bool) -> Iterator[list[pa.Array]]:
+    """Yield a query's columns, ``size`` rows at a time."""
+    backend = ibis.get_backend(table) if dialect(table) else ibis.get_backend()
+    with contextlib.ExitStack() as stack:
+        # Ibis would force SQLite's cells to their column's type, which they need not have. And it
+        # streams from PostgreSQL through a cursor, for which no parallel query is planned.
+        if backend.name == "sqlite" or (backend.name == "postgres" and not streamed):
+            table.limit(0).to_pyarrow()  # which registers the functions that the query calls
+            if backend.name == "postgres":
+                stack.enter_context(backend.con.transaction())
+            cursor = stack.enter_context(
+                contextlib.closing(backend.raw_sql(backend.compile(table)))
+            )
+            while rows := cursor.fetchmany(size):
+                frame = pd.DataFrame(rows, dtype=object)
+                yield [contiguous(from_series(frame[position])) for position in frame]
+            return
+        if backend.name == "duckdb":  # Ibis 12 streams by a method that DuckDB 2 lacks
+            table.limit(0).to_pyarrow()
+            reader = pa.RecordBatchReader.from_stream(backend.con.sql(backend.compile(table)))
+        else:
+            reader = table.to_pyarrow_batches(chunk_size=size, limit=None)
+        for batch in stack.enter_context(reader):
+            for start in range(0, len(batch), size):
+                yield [contiguous(column[start : start + size]) for column in batch.columns]
+
+
+def _tables_of(backend: Any) -> list[str]:
+    if backend.name == "duckdb":  # as for streaming
+        return [name for [name] in backend.con.sql("SHOW TABLES").fetchall()]
+    return list(backend.list_tables())
 
 
 def _connect(database: Url | tuple[str, str]) -> Any:
     """Connect, so that nothing can be written wherever the database can enforce that."""
-    import ibis
-
     kind, path = (
         (database.scheme, unquote(database.place)) if isinstance(database, Url) else database
     )
@@ -153,20 +182,20 @@ def _connect(database: Url | tuple[str, str]) -> Any:
 
 def _query(backend: Any, sql: str) -> Any:
     """Return the table of one statement that only reads."""
-    import sqlglot
-    from sqlglot import exp
-
     parsed = [s for s in sqlglot.parse(sql, backend.dialect) if s and s.key != "semicolon"]
     writes = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command)
     if len(parsed) != 1 or not isinstance(parsed[0], exp.Query) or parsed[0].find(*writes):
         raise InputError("--query must be one SELECT statement, since splitbench only reads.")
     sql = parsed[0].sql(backend.dialect, comments=False)
-    if backend.name != "postgres":
+    if backend.name == "duckdb":  # as for streaming
+        described = backend.con.sql(sql)
+        names, types = described.columns, list(map(str, described.types))
+    elif backend.name == "postgres":  # Ibis would create a view, which a read-only session refuses
+        with backend.con.transaction():
+            columns = backend.con.execute(f"SELECT * FROM ({sql}) AS q LIMIT 0").description
+            names, spell = [column.name for column in columns], "SELECT format_type(%s, NULL)"
+            types = [backend.con.execute(spell, [c.type_code]).fetchone()[0] for c in columns]
+    else:
         return backend.sql(sql)
-    # Ibis would learn the columns by creating a view, which a read-only session refuses.
-    with backend.con.transaction():
-        columns = backend.con.execute(f"SELECT * FROM ({sql}) AS q LIMIT 0").description
-        names = "SELECT format_type(%s, NULL)"
-        types = [backend.con.execute(names, [c.type_code]).fetchone()[0] for c in columns]
     kinds = map(backend.compiler.type_mapper.from_string, types)
-    return backend.sql(sql, schema=list(zip((c.name for c in columns), kinds, strict=True)))
+    return backend.sql(sql, schema=list(zip(names, kinds, strict=True)))

@@ -15,6 +15,7 @@ from splitbench.contract.errors import InputError
 from splitbench.tables.conditions import Condition
 from splitbench.tables.databases import dialect, portable
 from splitbench.tables.numbers import MISSING
+from splitbench.tables.table import Table
 
 _NUMBER = r"^\s*[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?\s*$"
 
@@ -56,18 +57,21 @@ _CASTS = {exp.DataType.Type.DATE: "date", exp.DataType.Type.TIMESTAMPNTZ: "times
 
 
 def number(column: Any) -> Any:
-    """Return a column as floats, and null where it is missing or is text that is no number."""
+    """Return a column as floats, and null where it holds text that is no number."""
     kind = column.type()
     if not _may_hold_text(column):
-        value = (column.cast("int32") if kind.is_boolean() else column).cast("float64")
-        may_be_nan = kind.is_floating() or (kind.is_decimal() and dialect(column) == "postgres")
-        return value.isnan().ifelse(None, value) if may_be_nan else value
+        return (column.cast("int32") if kind.is_boolean() else column).cast("float64")
     text = _as_text(column)
     cases = [(text.re_search(_NUMBER), text.cast("float64"))]
     cases += [(text.lower() == word, value) for word, value in (("true", 1.0), ("false", 0.0))]
     if dialect(column) == "sqlite":
         cases.insert(0, (column.typeof().isin(["integer", "real", "null"]), _sqlite_real(column)))
     return ibis.cases(*cases)
+
+
+def without_nan(values: Any) -> Any:
+    """Return floats with null for NaN, which some databases rank above every number."""
+    return values if dialect(values) == "sqlite" else values.isnan().ifelse(None, values)
 
 
 def is_garbled(column: Any) -> Any | None:
@@ -99,7 +103,14 @@ def _sqlite_text(column: Any) -> Any:
     return _untyped(column, ibis.null()).cast("string")
 
 
-def predicate(condition: Condition, columns: Mapping[str, Any]) -> Any:
+def filtered(rows: Any, table: Table) -> Any:
+    """Return those of an Ibis table's rows that pass the conditions of ``table``."""
+    columns = {name: rows[column] for name, column in table.condition_columns.items()}
+    tests = [_predicate(condition, columns) for condition in table.conditions]
+    return rows.filter(*tests) if tests else rows
+
+
+def _predicate(condition: Condition, columns: Mapping[str, Any]) -> Any:
     """Translate a condition, given the Ibis column of each name that it uses."""
 
     def translate(node: Any) -> Any:
@@ -132,5 +143,5 @@ def _typed(column: Any, use: str) -> Any:
     if use == "numbers" and kind.is_integer() and not _may_hold_text(column):
         return column  # a long id would lose digits as a float
     if use == "numbers" or (kind.is_floating() and use != "dates"):
-        return number(column)
+        return without_nan(number(column))
     return column.cast("timestamp") if use == "dates" else portable(column)

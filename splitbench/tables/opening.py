@@ -1,5 +1,6 @@
 """From what the user names to a table."""
 
+import importlib.util
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -73,6 +74,8 @@ def open_table(
     hold = sum(file.size for file in files) <= 4 * delimited.SMALL
 
     def relation(name: str, database: Any) -> Source:
+        if importlib.util.find_spec("ibis") is None:
+            raise InputError(f"{name} is a database, which needs the extra: splitbench[sql].")
         from splitbench.tables.databases import Relation
 
         return Relation.open(name, database, table, query)

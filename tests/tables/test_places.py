@@ -13,7 +13,7 @@ import pytest
 
 import splitbench as sb
 from splitbench.tables import FILENAME, delimited, open_table
-from tests.tables.conftest import endpoint
+from tests.sources import endpoint
 from tests.tables.test_files import CLEAN, FRAME, assert_clean
 
 

@@ -12,11 +12,18 @@ from splitbench.tables import Rows, Table
 from splitbench.tables.labels import is_text
 
 #: How many of a table's first rows, and of its unused columns, are looked at.
-_ROWS, _COLUMNS = 30_000, 40
+ROWS, _COLUMNS = 30_000, 40
 #: A column of units has this many values in an arm. Fewer describe the arm, and cannot be split.
 _VALUES_IN_AN_ARM = 10
 #: Of the repeats that chance would put in another arm, at least this many, at most this share are.
 _EXPECTED, _SHARE = 30, 0.05
+
+
+def suspects(table: Table, schema: Schema) -> list[str]:
+    """Return the columns that might name units, where none is known to."""
+    if schema.sums or "unit" in schema.roles or "unit" in schema.options.columns:
+        return []
+    return [name for name in table.columns if name not in schema.columns][:_COLUMNS]
 
 
 def require_independent_rows(table: Table, schema: Schema) -> None:
@@ -24,14 +31,13 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
 
     Splitting such rows one by one puts a unit on both sides, which rewards fitting its noise.
     """
-    spare = [name for name in table.columns if name not in schema.columns][:_COLUMNS]
-    if not spare or schema.sums or "unit" in schema.roles or "unit" in schema.options.columns:
+    if not (spare := suspects(table, schema)):
         return
     boards = [*schema.roles.all("experiment", "metric"), *schema.extra.names]
     arm, piece = schema.roles["arm"], table.pieces()[0]
-    head = narrowed(piece, slice(0, min(_ROWS, piece.sources[0].count() or 0)))
+    head = narrowed(piece, slice(0, min(ROWS, piece.sources[0].count() or 0)))
     try:
-        rows = next(head.batches([*boards, arm, *spare], _ROWS), None)
+        rows = next(head.batches([*boards, arm, *spare], ROWS), None)
     except InputError:
         return  # a fault in a column that the run needs is reported by the run
     if rows is None:
@@ -42,12 +48,17 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
     for name in spare:
         if _could_be_ids(rows, name):
             cells = known.assign(value=columns.labels(rows, name).without_na().codes)
-            if _keeps_to_one_arm(cells[(cells.value >= 0) & (cells.arm >= 0)]):
-                raise InputError(
-                    f"Rows of {table.name} that share a {name!r} are in the same arm, so they "
-                    f"seem to have been randomised together. Add --column unit={name} to keep "
-                    "them together, or --column unit= if each row was randomised on its own."
-                )
+            refuse_if_clustered(table, name, cells)
+
+
+def refuse_if_clustered(table: Table, name: str, cells: pd.DataFrame) -> None:
+    """Judge a column by each row's ``board``, ``arm`` and ``value``, as codes."""
+    if _keeps_to_one_arm(cells[(cells.value >= 0) & (cells.arm >= 0)]):
+        raise InputError(
+            f"Rows of {table.name} that share a {name!r} are in the same arm, so they "
+            f"seem to have been randomised together. Add --column unit={name} to keep "
+            "them together, or --column unit= if each row was randomised on its own."
+        )
 
 
 def _could_be_ids(rows: Rows, name: str) -> bool:

@@ -19,7 +19,7 @@ Index: TypeAlias = slice | Integers
 
 #: The key of a row whose id is empty.
 NO_ID = np.uint64(0x8000_0000_0000_0000)
-_NO_IDS = ("", "NA", "NaN", "nan", "NULL", "null", "\\N")
+NO_IDS = ("", "NA", "NaN", "nan", "NULL", "null", "\\N")
 
 _FEW_NAMES = 1_000
 _BLOCK = 16_384
@@ -166,7 +166,7 @@ def _id_keys(cells: pa.Array) -> Keys:
     if whole.all():
         return numbers
     found = _hash_text(text)
-    found[np.isin(found, _hash_text(pa.array(_NO_IDS, text.type)))] = NO_ID
+    found[np.isin(found, _hash_text(pa.array(NO_IDS, text.type)))] = NO_ID
     found[whole] = numbers
     return found
 

@@ -50,6 +50,10 @@ class UnitCorpus(Corpus):
             return f"needs a {name}: name its column with --column {name}=NAME"
         return super()._lacks(name)
 
+    def for_steps(self, steps: Sequence[Methodology]) -> "UnitCorpus":
+        """Return the corpus whose table a run of these steps reads: for a database, its sums."""
+        return self
+
     def summarise(self) -> SummaryCorpus:
         self.require_unchanged()
         survey = Survey.of(self.table, self.schema)
@@ -87,6 +91,10 @@ class UnitCorpus(Corpus):
 
 def open_units(source: Corpus) -> UnitCorpus:
     """Understand the columns of a table of units or of bucket sums, from its first rows at most."""
+    if any(each.is_database for each in source.table.sources) and source.roles.shape == "units":
+        from splitbench.corpus.warehouse.corpus import open_warehouse
+
+        return open_warehouse(source)
     schema = Schema.find(source.table, source.roles, source.options)
     require_independent_rows(source.table, schema)
     corpus = UnitCorpus(

@@ -1,6 +1,11 @@
+"""Fixtures for databases and object storage."""
+
+import contextlib
 import importlib.util
 import os
+import sqlite3
 
+import duckdb
 import pytest
 
 from tests import servers
@@ -19,6 +24,27 @@ def postgres():
     require(importlib.util.find_spec("psycopg"), "the driver psycopg is not installed")
     with servers.postgres("log_statement=all") as started:
         yield started
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+def store(request, tmp_path):
+    """Put a frame in a table of each kind of database, and return the database's name."""
+    url = request.getfixturevalue("postgres")[0] if request.param == "postgres" else None
+    path = tmp_path / "data.db"
+
+    def store(name, frame):
+        if url:
+            servers.copy_to_postgres(url, name, frame)
+        elif request.param == "sqlite":
+            with contextlib.closing(sqlite3.connect(path)) as connection:
+                frame.to_sql(name, connection, index=False, if_exists="replace")
+        else:
+            with duckdb.connect(path, config={"autoinstall_known_extensions": False}) as connection:
+                connection.register("frame", frame)
+                connection.execute(f'CREATE OR REPLACE TABLE "{name}" AS FROM frame')
+        return url or str(path)
+
+    return store
 
 
 @pytest.fixture(scope="session")

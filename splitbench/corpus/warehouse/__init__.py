@@ -1,0 +1,1 @@
+"""Units that stay in a database, which sums them by bucket."""

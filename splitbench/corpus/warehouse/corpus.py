@@ -1,0 +1,172 @@
+"""A corpus whose units are summed by their database, anew for each run."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from splitbench.contract.errors import InputError
+from splitbench.contract.methodology import Methodology
+from splitbench.corpus import notes
+from splitbench.corpus.choices import combine
+from splitbench.corpus.corpus import Corpus, SummaryCorpus
+from splitbench.corpus.units import UnitCorpus, clusters
+from splitbench.corpus.units.batches import Survey
+from splitbench.corpus.units.records import Summary
+from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.warehouse.query import BUCKETS, BucketQuery
+from splitbench.corpus.warehouse.sums import Answer, bucket_table, tally_of, unnamed
+from splitbench.tables import Rows
+from splitbench.tables.databases import Relation
+from splitbench.tables.expressions import filtered
+
+#: Up to this many rows, each unit's are always added up first. Beyond, only if ids repeat.
+EXACT_ROWS = 2_000_000
+#: The most rows of sums that are fetched.
+MAX_SUMS = 5_000_000
+
+
+@attrs.frozen(eq=False, kw_only=True, repr=False)
+class WarehouseCorpus(UnitCorpus):
+    """Past experiments whose units never leave their database."""
+
+    relation: Relation
+
+    def unmet(self, methodology: Methodology) -> str | None:
+        if methodology.level == "units" and not methodology.caps_only:
+            return "needs unit data, and a database sends only sums. Export the table to run it"
+        return super().unmet(methodology)
+
+    def summarise(self) -> SummaryCorpus:
+        return self.for_steps(()).summarise()
+
+    def for_steps(self, steps: Sequence[Methodology]) -> UnitCorpus:
+        schema = self.schema if steps else self.schema.plain()
+        ceilings = any(step.caps_only for step in steps)
+        with self.relation.connected() as whole:
+            table = filtered(whole, self.table)
+            query = BucketQuery(schema=schema, outcomes=schema.outcomes, ceilings=ceilings)
+            by_unit = "unit" in schema.roles and (
+                table.limit(EXACT_ROWS + 1).count().execute() <= EXACT_ROWS
+                or len(self.relation.fetch(query.repeats(table))) > 0
+            )
+            answers = self._answers(attrs.evolve(query, by_unit=by_unit), table)
+            is_sampled = "unit" in schema.roles and not by_unit
+            if is_sampled and _has_swollen_bucket(*answers[0]):
+                answers, is_sampled = self._answers(attrs.evolve(query, by_unit=True), table), False
+        said = ["The database summed the units by bucket, so none was read."]
+        said += [
+            f"Each row is taken for a unit, since no id repeats among 1 in {BUCKETS} of them."
+        ] * is_sampled
+        sums, local = bucket_table(self.name, schema, answers)
+        return _Sums(
+            name=self.name,
+            table=sums,
+            roles=local.roles,
+            options=self.options,
+            schema=local,
+            notes=tuple(said),
+            units=self,
+            tally=tally_of(answers),
+        )
+
+    def _answers(self, query: BucketQuery, table: Any) -> list[Answer]:
+        """Ask once, or for each outcome where it has ceilings or a denominator's sum of its own."""
+        apart = query.ceilings or (query.by_unit and query.schema.denominator)
+        answers = []
+        for own in (
+            [attrs.evolve(query, outcomes=[y]) for y in query.outcomes] if apart else [query]
+        ):
+            expression, faults = own.sums(table)
+            rows = self.relation.fetch(expression.limit(MAX_SUMS + 1))
+            if not rows:
+                raise self.table.no_rows()
+            if len(rows) > MAX_SUMS:
+                raise InputError(
+                    f"{self.name} has more than the limit of {MAX_SUMS:,} sums, one for each "
+                    f"bucket of each {' × '.join(own.labels)}. Check those columns, or use --where."
+                )
+            named = ~np.any(list(unnamed(own, rows).values()), axis=0)
+            for index, fault in enumerate(faults):
+                if (rows.numbers(f"fault{index}")[named] > 0).any():
+                    raise InputError(f"In {self.name}, {fault}.")
+            answers.append((own, rows))
+        return answers
+
+
+@attrs.frozen(eq=False, kw_only=True, repr=False)
+class _Sums(UnitCorpus):
+    """What a database answered. Its tests are described as those of its units."""
+
+    units: WarehouseCorpus
+    tally: Counter[str]
+
+    def assemble(
+        self,
+        survey: Survey,
+        summaries: Sequence[Summary],
+        fewest_buckets: int = 0,
+        too_small: Callable[[Sequence[int]], str] = str,
+    ) -> SummaryCorpus:
+        counted = [*summaries, Summary(experiment="", tally=self.tally)]
+        found = self.units.assemble(survey, counted, fewest_buckets, too_small)
+        return attrs.evolve(found, rows=self.tally["rows"], notes=(*found.notes, *self.notes))
+
+
+def _has_swollen_bucket(query: BucketQuery, rows: Rows) -> bool:
+    """Whether a bucket has far more rows than chance gives, as when one id has very many."""
+    test = combine(*(rows.labels(f"label{i}").codes for i in range(len(query.tests))))
+    cell, n = combine(test, rows.labels("bucket").codes), rows.numbers("n")
+    expected = np.bincount(test, n)[test] / BUCKETS
+    # The root of a Poisson count has a standard deviation of a half.
+    return bool((np.sqrt(np.bincount(cell, n)[cell]) > np.sqrt(expected) + 3.5).any())
+
+
+def open_warehouse(source: Corpus) -> WarehouseCorpus:
+    """Understand the columns of a database's table of units, without reading any unit."""
+    [relation, *others] = source.table.sources
+    if others or not isinstance(relation, Relation):
+        raise InputError(
+            "Units in a database are summed there, so they cannot be joined to other sources. "
+            "Put them in one table or --query, or export them."
+        )
+    if source.options.control == ("first",):
+        raise InputError(
+            "A database's rows have no order, so --control first means nothing. Name the control."
+        )
+    schema = Schema.find(source.table, source.roles, source.options)
+    corpus = WarehouseCorpus(
+        **attrs.asdict(attrs.evolve(source, roles=schema.roles), recurse=False),
+        schema=schema,
+        relation=relation,
+    )
+    _require_independent_rows(corpus)
+    return attrs.evolve(corpus, notes=tuple(notes.about_table(corpus)))
+
+
+def _require_independent_rows(corpus: WarehouseCorpus) -> None:
+    """As for a file, but from counts of the first rows."""
+    if not (spare := clusters.suspects(corpus.table, corpus.schema)):
+        return
+    query = BucketQuery(schema=corpus.schema, outcomes=())
+    arm = query.tests.index(corpus.roles["arm"])
+    with corpus.relation.connected() as whole:
+        table = filtered(whole, corpus.table)
+        for name in (n for n in spare if not table[n].type().is_floating()):
+            if table[name].type().is_nested() or table[name].type().is_temporal():
+                continue
+            if not (rows := corpus.relation.fetch(query.shared_values(table, name, clusters.ROWS))):
+                continue
+            codes = [rows.labels(f"label{i}").codes for i in range(len(query.tests))]
+            board = combine(np.zeros(len(rows), int), *codes[:arm], *codes[arm + 1 :])
+            counted = pd.DataFrame(
+                {"board": board, "arm": codes[arm], "value": rows.numbers("value")}
+            )
+            cells = counted.loc[counted.index.repeat(rows.numbers("n"))].reset_index(drop=True)
+            cells["value"] = cells["value"].where(
+                cells["value"] > 0, cells.index + clusters.ROWS + 1
+            )
+            clusters.refuse_if_clustered(corpus.table, name, cells)

@@ -1,0 +1,228 @@
+"""The query that sums a database's units by bucket. It is built of Ibis expressions, not text."""
+
+import hashlib
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import ibis
+import numpy as np
+
+from splitbench.contract.arrays import Floats
+from splitbench.corpus.units.columns import NO_IDS
+from splitbench.corpus.units.schema import Schema
+from splitbench.tables.databases import dialect, portable
+from splitbench.tables.expressions import is_garbled, number, without_nan
+
+#: A prime, so that a bucket says nothing of an arm that was assigned by the same hash modulo 100.
+BUCKETS = 251
+
+#: The bands in each doubling, and a number that makes every float's band positive.
+_STEPS, _OFFSET = 4, 5000
+
+
+@attrs.frozen(kw_only=True)
+class BucketQuery:
+    """One pass over a table of units. Its result names every column by position.
+
+    ``label{i}`` and ``bucket`` say whom a row sums, and ``n`` how many units. ``missing{j}`` is 1
+    if they all lack measure j, and ``no_id`` if they lack an id. ``sum{j}`` and ``sum{j}_{k}`` are
+    the sums of measures and of their products. ``fault{i}`` is above 0 where that fault was found.
+
+    Attributes
+    ----------
+    outcomes
+        Those of the schema's outcomes that this pass sums.
+    by_unit
+        Whether to add up each unit's rows first, which costs several times as much. ``rows`` then
+        counts the rows, and ``empty{j}`` those that lack measure j.
+    ceilings
+        Whether to split the buckets by the ``band`` of the outcome, so that it can be capped later.
+    """
+
+    schema: Schema
+    outcomes: Sequence[str]
+    by_unit: bool = False
+    ceilings: bool = False
+
+    @property
+    def measures(self) -> list[str]:
+        return [*self.outcomes, *self.schema.measures[len(self.schema.outcomes) :]]
+
+    @property
+    def tests(self) -> list[str]:
+        """The columns that say in which test and arm a row is. They are the first labels."""
+        by = (column for column, _ in self.schema.extra.by)
+        return list(dict.fromkeys([*self.schema.roles.all("experiment", "metric", "arm"), *by]))
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys([*self.tests, *self._of_units, *self.schema.extra.names]))
+
+    @property
+    def _of_units(self) -> list[str]:
+        return [*filter(None, [self.schema.stratum]), *self.schema.roles.all("bucket")]
+
+    def sums(self, table: Any) -> tuple[Any, list[str]]:
+        """Return the query, and what each of its faults means."""
+        units, faults = self._rows(table)
+        if self.by_unit:
+            units = self._summed_by_unit(units, faults)
+        if not ("unit" in units.columns or "bucket" in self.schema.roles):
+            units = self._with_ranks(units)
+        measures = [units[f"measure{j}"] for j in range(len(self.measures))]
+        keys, sums = {"bucket": self._bucket(units)}, {"n": units.count()}
+        for i, name in enumerate(self.labels):
+            label = units[f"label{i}"]
+            if name in (*self.tests, *self._of_units):
+                keys[f"label{i}"] = label
+                continue
+            sums[f"label{i}"] = label.min()
+            sums[f"fault{len(faults)}"] = _flag(label.min() != label.max())
+            faults.append(
+                f"{name!r} differs within an arm, but --context and --weight take one value for "
+                "each test. What describes a unit is a covariate or a stratum"
+            )
+        if "unit" in self.schema.roles:
+            keys["no_id"] = _flag(units["unit"].isnull())
+        if self.ceilings:
+            keys["band"] = self._band(measures)
+        for j, measure in enumerate(measures):
+            keys[f"missing{j}"] = _flag(without_nan(measure).isnull())
+            sums[f"sum{j}"] = measure.sum()
+        for j, k in itertools.combinations_with_replacement(range(len(measures)), 2):
+            sums[f"sum{j}_{k}"] = (measures[j] * measures[k]).sum()
+        counts = [name for name in units.columns if name.startswith(("fault", "rows", "empty"))]
+        sums |= {name: units[name].sum() for name in counts}
+        return units.group_by(**keys).aggregate(**sums), faults
+
+    def repeats(self, table: Any) -> Any:
+        """Return a query that has a row if some unit of the first bucket has several rows."""
+        rows, _ = self._rows(table)
+        sample = rows.filter(_hashed(rows["unit"]) == 0, rows["unit"].notnull())
+        counted = sample.group_by([*self._test_labels, "unit"]).aggregate(n=sample.count())
+        return counted.filter(counted["n"] > 1).select("n").limit(1)
+
+    def shared_values(self, table: Any, column: str, most: int) -> Any:
+        """Return a query that counts the first rows by label and by their value in ``column``.
+
+        Values are replaced by their ranks, and those that do not repeat by 0.
+        """
+        own = {f"label{i}": self._label(table, name) for i, name in enumerate(self.tests)}
+        head = table.select(**own, value=_id(table[column])).limit(most)
+        head = head.filter(head["value"].notnull())
+        repeats = head["value"].count().over(group_by=head["value"]) > 1
+        ranked = head.mutate(value=repeats.ifelse(head["value"].dense_rank() + 1, 0))
+        return ranked.group_by(list(ranked.columns)).aggregate(n=ranked.count())
+
+    @property
+    def _test_labels(self) -> list[str]:
+        return [f"label{i}" for i in range(len(self.tests))]
+
+    def _label(self, table: Any, name: str) -> Any:
+        if period := dict(self.schema.extra.by).get(name):
+            return table[name].cast("date").truncate(period)
+        return portable(table[name])
+
+    def _rows(self, table: Any) -> tuple[Any, list[str]]:
+        """Rename the columns by position, and convert them as a file's would be."""
+        chosen = {f"label{i}": self._label(table, name) for i, name in enumerate(self.labels)}
+        if unit := self.schema.roles.get("unit"):
+            chosen["unit"] = _id(table[unit])
+        faults = {}
+        for j, name in enumerate(self.measures):
+            chosen[f"measure{j}"] = number(table[name])
+            if (garbled := is_garbled(table[name])) is not None:
+                faults[f"{name!r} has text that is not a plain number. Convert it in --query"] = (
+                    garbled
+                )
+            if name == self.schema.denominator:
+                faults[f"{name!r} is negative for some unit"] = chosen[f"measure{j}"] < 0
+        chosen |= {f"fault{i}": _flag(found) for i, found in enumerate(faults.values())}
+        return table.select(**chosen), list(faults)
+
+    def _summed_by_unit(self, rows: Any, faults: list[str]) -> Any:
+        """Total each unit's complete rows, and average its covariates."""
+        measures = [without_nan(rows[f"measure{j}"]) for j in range(len(self.measures))]
+        totalled = len(self.outcomes) + bool(self.schema.denominator)
+        # Several outcomes have no denominator here, and each keeps the rows that have it.
+        needed = measures[:totalled] if len(self.outcomes) == 1 else []
+        complete = ibis.and_(*(x.notnull() for x in needed)) if needed else None
+        each = {"rows": rows.count()}
+        each |= {f"fault{i}": rows[f"fault{i}"].max() for i in range(len(faults))}
+        for j, measure in enumerate(measures):
+            each[f"measure{j}"] = (measure.sum if j < totalled else measure.mean)(where=complete)
+            if j < totalled:
+                each[f"empty{j}"] = rows.count() - measure.count()
+        for i, name in list(enumerate(self.labels))[len(self.tests) :]:
+            label = rows[f"label{i}"]
+            each[f"label{i}"] = label.min()
+            known = rows["unit"].notnull()
+            each[f"fault{len(faults)}"] = _flag(label.min(where=known) != label.max(where=known))
+            faults.append(f"{name!r} differs between the rows of a unit, which can have only one")
+        return rows.group_by([*self._test_labels, "unit"]).aggregate(**each)
+
+    def _bucket(self, units: Any) -> Any:
+        if given := self.schema.roles.get("bucket"):
+            return units[f"label{self.labels.index(given)}"]
+        return _hashed(units["unit"])
+
+    def _with_ranks(self, units: Any) -> Any:
+        """Give units an id from their rank in their arm, which no order of rows can change."""
+        others = [units[name] for name in units.columns if name not in self._test_labels]
+        rank = ibis.row_number().over(
+            group_by=[units[name] for name in self._test_labels], order_by=others
+        )
+        names = [units[name].cast("string").fill_null("") for name in self._test_labels]
+        return units.mutate(unit=rank.cast("string").concat("/", *names))
+
+    def _band(self, measures: Sequence[Any]) -> Any:
+        """Number each unit's outcome, or own ratio, by its sign and its step on a fixed grid."""
+        value = measures[0] / measures[1].nullif(0) if self.schema.denominator else measures[0]
+        value = without_nan(value)
+        steps = value.abs().ln() * (_STEPS / math.log(2))
+        # The slack keeps an exact power of 2 in its own band, however the logarithm is rounded.
+        return ibis.cases(
+            (value > 0, (steps + (_OFFSET - 1e-9)).ceil()),
+            (value < 0, -(steps + (_OFFSET + 1e-9)).floor()),
+            (value == 0, 0),
+        )
+
+
+def ceilings_of(bands: Floats) -> Floats:
+    """Return the greatest value that each band can hold."""
+    edges: Floats = np.sign(bands) * 2 ** ((np.abs(bands) - _OFFSET) / _STEPS)
+    return edges
+
+
+def _id(column: Any) -> Any:
+    """Return ids as integers or text, and null where a file's would count as empty."""
+    if column.type().is_integer():
+        return column
+    if column.type().is_floating():
+        column = without_nan(column)
+    text = column.cast("string")
+    return text.isin(NO_IDS).ifelse(None, text)
+
+
+def _flag(condition: Any) -> Any:
+    return condition.ifelse(1, 0)
+
+
+def _hashed(ids: Any) -> Any:
+    """Return each id's bucket."""
+    hash_of = {"duckdb": _duckdb_hash, "sqlite": lambda x: _python_hash(x.cast("string"))}
+    return (hash_of.get(dialect(ids), lambda x: x.hash())(ids) % BUCKETS).abs()
+
+
+@ibis.udf.scalar.builtin(name="hash")  # type: ignore[untyped-decorator]
+def _duckdb_hash(value) -> int:  # type: ignore[no-untyped-def, empty-body]
+    """DuckDB's own, which Ibis would convert to a signed number at several times the cost."""
+
+
+@ibis.udf.scalar.python  # type: ignore[untyped-decorator]
+def _python_hash(value: str) -> int:
+    """SQLite has none."""
+    return int.from_bytes(hashlib.blake2b(str(value).encode(), digest_size=7).digest())
