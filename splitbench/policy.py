@@ -10,6 +10,9 @@ import attrs
 FEWEST_FOR_A_VERDICT = 10
 #: With fewer experiments, Student's interval is too rough to narrow hindsight's (``hindsight``).
 FEW_EXPERIMENTS = 30
+#: Fewer A/A experiments would leave errors in such doubt that no rule had a verdict, so they count
+#: only where they show errors to be too small (``a_a_tests``).
+FEWEST_A_A_EXPERIMENTS = 10
 #: How many times Σd² the noise of a fit adds to the variance (``full_sample``).
 REFIT_FACTOR = 2.0
 #: Under very heavy tails a corpus has usually missed its largest scores, so the degrees of freedom

@@ -68,6 +68,9 @@ class Tests:
         What ``snapshots`` reads: the test's series among the whole corpus's, and its age here.
     mismatched
         Whether its experiment has a sample-ratio mismatch, where more do than chance allows.
+    error_factor, error_variance
+        What A/A tests had the standard error multiplied by; and the variance of the square of the
+        factor by which it may still be wrong.
     position
         The index in the whole group, which ``take`` preserves.
     control_variance
@@ -113,6 +116,8 @@ class Tests:
     age: Floats | None = None
     every_snapshot: Snapshots | None = None
     mismatched: Array | None = None
+    error_factor: Floats | None = None
+    error_variance: Floats | None = None
     position: Integers = attrs.field(
         default=attrs.Factory(lambda self: np.arange(len(self.estimate)), takes_self=True)
     )
@@ -164,6 +169,8 @@ class Tests:
         kept = kept[np.lexsort((looks.age[kept], test[kept]))]
         factor = self.factor[test[kept]]
         estimate, std_error = looks.estimate[kept] * factor, looks.std_error[kept] * np.abs(factor)
+        if self.error_factor is not None:
+            std_error *= self.error_factor[test[kept]]
         units = None if looks.units is None else looks.units[kept]
         return Snapshots(test[kept], looks.age[kept], estimate, std_error, units)
 

@@ -95,11 +95,10 @@ class Inference:
         better: Direction,
         baseline: str,
         policy: IntervalPolicy | None = None,
-        confidence_level: float = 0.95,
         label: Callable[[int], str] = str,
     ) -> None:
         self.scores = scores
-        self.totals = Totals.of(scores, policy or IntervalPolicy(confidence_level))
+        self.totals = Totals.of(scores, policy)
         self._better: Direction = better
         self._baseline = self._index(baseline)
         self._label = label

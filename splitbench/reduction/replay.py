@@ -53,9 +53,8 @@ class Folds(Splitter):
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         rows = self.plan.rows(alpha)
-        estimate, variance, n_control, n_treatment, proxy, noise, excess = self.plain[
-            :, rows, tests.position
-        ]
+        plain = _corrected(self.plain[:, rows, tests.position], tests, [0, 4], [1, 5, 6])
+        estimate, variance, n_control, n_treatment, proxy, noise, excess = plain
         count = len(estimate)
         least = LEAST_VARIANCE * tests.variance
 
@@ -72,7 +71,8 @@ class Folds(Splitter):
                 varied = noise + _STEP * np.maximum(sign * control, 0)
                 proxies.append((Proxy(proxy.ravel(), varied.ravel()), sign * weights / _STEP))
         reduced = {
-            label: view(*own[:, rows, tests.position]) for label, own in self.reduced.items()
+            label: view(*_corrected(own[:, rows, tests.position], tests, [0], [1]))
+            for label, own in self.reduced.items()
         }
         yield Piece(view(estimate, variance), proxies, reduced)
 
@@ -117,8 +117,7 @@ class Folds(Splitter):
         def copied(fields: Floats, estimates: list[int]) -> Floats:
             parts = [fields[:, index[..., None], tests.position] for index in rows]
             for part in parts:
-                centre = part[estimates].mean(axis=1, keepdims=True)
-                part[estimates] += (error_factor - 1) * (part[estimates] - centre)
+                _stretch(part, estimates, error_factor)
                 part[estimates] += shift_of(fields[0])
             return np.concatenate(parts, axis=1).reshape(len(fields), -1, shift.size)
 
@@ -146,3 +145,17 @@ class Folds(Splitter):
         by_round = excess.reshape(rounds, folds, -1).mean(axis=1)
         others: Floats = (by_round.sum(axis=0) - by_round) / (rounds - 1)
         return others.repeat(folds, axis=0)
+
+
+def _stretch(fields: Floats, estimates: list[int], factor: Floats | float) -> None:
+    """Make these fields stray ``factor`` times as far over the partitions, the second axis."""
+    values = fields[estimates]
+    fields[estimates] += (factor - 1) * (values - values.mean(axis=1, keepdims=True))
+
+
+def _corrected(fields: Floats, tests: Tests, estimates: list[int], variances: list[int]) -> Floats:
+    """Partitions of units cannot show the further noise that A/A tests found, so add it."""
+    if tests.error_factor is not None:
+        _stretch(fields, estimates, tests.error_factor)
+        fields[variances] *= tests.error_factor**2
+    return fields

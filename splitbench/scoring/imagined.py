@@ -17,7 +17,7 @@ from scipy import special
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.corpus.tests import Tests, run_members
-from splitbench.policy import REDRAW_SHARE, unseen_z
+from splitbench.policy import REDRAW_SHARE, UNSEEN_STEPS, unseen_z
 from splitbench.reduction.replay import Folds
 from splitbench.scoring.crossfit import Fold
 from splitbench.scoring.evaluation import Evaluation
@@ -31,7 +31,7 @@ from splitbench.storage import keys
 
 #: How many decisions stand for the corpus: for an unseen experiment, and for the rest.
 _FEW, _MANY = 24, 160
-_UNSEEN_STEPS = np.linspace(0, 1, 7)
+_USUAL_Z = np.linspace(-4, 4, 13)
 _REDRAWN_Z = np.linspace(-3.5, 3.5, 11)
 _REDRAWS = 32
 
@@ -56,7 +56,8 @@ class Sample:
 
     @classmethod
     def of(cls, tests: Tests, count: int, salt: int = 0) -> Self:
-        """Draw a priority sample, as in Duffield, Lund and Thorup, "Priority Sampling".
+        """Draw a priority sample, as in Duffield, Lund and Thorup, "Priority Sampling for
+        Estimation of Arbitrary Subset Sums".
 
         A decision's priority is its share of the variance of a score in units of 1, τ and τ².
         """
@@ -257,7 +258,7 @@ def _moved(tests: Tests, shift: Floats) -> Tests:
 
 
 def _unseen_z_scores(tests: Tests) -> Floats:
-    """From the lowest and highest z-scores seen, outwards to the most that is allowed for.
+    """From the lowest and highest z-scores seen, outwards to the most allowed for; then usual ones.
 
     A test that weighs less than average counts for less: a large z there says little of the rest.
     """
@@ -266,5 +267,4 @@ def _unseen_z_scores(tests: Tests) -> Floats:
     seen, experiments = np.array([[z.min()], [z.max()]]), len(tests.starts)
     by_chance = -special.ndtri(0.5 / (experiments + 1))
     far = unseen_z(max(np.abs(seen).max(), by_chance), experiments) * np.array([[-1], [1]])
-    steps: Floats = seen + (far - seen) * _UNSEEN_STEPS
-    return steps.ravel()
+    return np.append(seen + (far - seen) * np.linspace(0, 1, UNSEEN_STEPS), _USUAL_Z)

@@ -201,7 +201,7 @@ def test_lopsided_intervals_agree_with_their_p_values(rng):
 
 
 def test_squared_error_falls_by_no_more_than_all_of_it():
-    corpus = pd.DataFrame({"estimate": np.linspace(-0.3, 0.3, 50), "std_error": 1.0})
+    corpus = pd.DataFrame({"estimate": np.linspace(-1.4, 1.4, 50), "std_error": 1.0})
     row = sb.leaderboard(corpus, ["shrinkage:weight=0"]).boards[0]["shrinkage:weight=0"]
     assert row.performance.estimate < 0
     assert (row.relative.low, row.relative.estimate) == (-1, -1)

@@ -19,6 +19,7 @@ from splitbench.h2h.protocols import calls
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Inference, Verdict
 from splitbench.loading.discovery import PluginFiles, discover
+from splitbench.policy import IntervalPolicy
 from splitbench.results import Result
 
 _FIGURES = (
@@ -266,7 +267,10 @@ def _board(
     sizes = np.where(np.abs(errors) < 1e-9, 0.0, np.abs(errors))
     scores = attrs.evolve(scores_of(list(runs), sizes, windows), scale=np.ones(sizes.shape[1]))
     inference = Inference(
-        scores, better="lower", baseline=baseline, confidence_level=monte_carlo.confidence_level
+        scores,
+        better="lower",
+        baseline=baseline,
+        policy=IntervalPolicy(monte_carlo.confidence_level),
     )
     rows = [
         ProtocolRow(
