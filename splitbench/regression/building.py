@@ -134,6 +134,7 @@ class _Run:
                 segment=name[1],
                 splitting=splittings.get(name, {}),
                 tests=columns,
+                concerns=prepared.groups[name].concerns,
                 boards=tuple(stored.get(name, {}).values()),
             )
             for name, columns in tests.items()

@@ -14,6 +14,7 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.methodology import Kind
 from splitbench.contract.performance import Direction
 from splitbench.contract.plugin import Origin, Plugin, spell
+from splitbench.corpus.tests import Concern
 from splitbench.ranking.groups import GroupName
 from splitbench.runs.registry import Entry
 from splitbench.scoring.scores import Imagined
@@ -152,6 +153,7 @@ class StoredGroup:
     splitting: Mapping[str, Any]
     tests: Mapping[str, Array] = attrs.field(repr=False)
     boards: tuple[StoredBoard, ...]
+    concerns: tuple[Concern, ...] | None = None
 
     @property
     def name(self) -> GroupName:
