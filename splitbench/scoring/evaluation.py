@@ -32,6 +32,8 @@ class Evaluation:
     timeout: float | None
     failed: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
     skipped: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
+    #: Whether coarse quadratures have agreed on a methodology, every time that they were tried.
+    smooth: dict[str, bool] = attrs.field(factory=dict)
 
     def aside(self) -> "Evaluation":
         """Return a copy for made-up tests, a failure on which must not count against anyone."""

@@ -233,7 +233,12 @@ class MadeUpTests:
     ) -> Rows:
         """Each copy's part of the mean score, copies × tests."""
         weight, arms = block.tests.weight / self.total_weight, block.tests.arms
-        found = self.evaluation.score_block(copies, splitter, alpha, runners)
+        found: dict[tuple[FittedPipeline, Scorer], Floats] = {}
+        for smooth, each in ((False, splitter), (True, splitter.coarse(alpha))):
+            own = [
+                f for f in runners if self.evaluation.smooth.get(f.pipeline.label, False) == smooth
+            ]
+            found |= self.evaluation.score_block(copies, each, alpha, own) if own else {}
         return {
             (fitted.pipeline.label, scorer): scores.reshape(-1, len(weight))
             * (weight if scorer.output.decides else weight / arms)

@@ -21,8 +21,9 @@ from splitbench.splitting.splitter import Splitter
 
 Rows: TypeAlias = dict[tuple[FittedPipeline, Scorer], Floats]
 
-#: A methodology is smooth if, on every test, coarse quadratures agree to this share of the scale.
-_AGREEMENT = 1e-4
+#: A methodology is smooth if coarse quadratures differ by this share of its scores, in root mean
+#: square, with each test in its own scale. A step differs by several hundredths.
+_AGREEMENT = 1e-3
 
 
 @attrs.frozen(eq=False)
@@ -56,8 +57,11 @@ class Integral:
         scales = {scorer: scorer.scale(table.tests, timeout) for scorer in self.scales}
         made_up = Integral(table.tests, table.splitter, self.alpha, aside, scales)
         found = made_up.blank(runners)
-        made_up._by_nodes(found)
-        unsuited = [
+        unsuited = made_up._coarsely(found)
+        if made_up._values < self._values:
+            made_up._finely(found, unsuited)
+            unsuited = []
+        unsuited += [
             fitted
             for (fitted, scorer), scores in found.items()
             if aside.is_out(fitted.pipeline, scorer) or not table.resolves(scores)
@@ -72,19 +76,34 @@ class Integral:
                 rows[key][table.beyond] = scores
         return _runners(found)
 
+    @property
+    def _values(self) -> int:
+        return len(self.tests) * self.splitter.replicates
+
     def _by_nodes(self, rows: Rows) -> None:
-        smooth = [fitted for fitted in _runners(rows) if _follows_the_estimate(fitted)]
+        self._finely(rows, self._coarsely(rows))
+
+    def _coarsely(self, rows: Rows) -> list[FittedPipeline]:
+        """Fill in the rows of smooth methodologies, and return the others."""
         coarse = self.splitter.coarse_pair(self.alpha)
-        smooth = smooth if coarse else []
-        for block, where in self._blocks(coarse[-1]) if smooth else ():
-            one, other = (self._block(block, where, each, smooth) for each in coarse)
+        tried = [fitted for fitted in _runners(rows) if coarse and _follows_the_estimate(fitted)]
+        excess = dict.fromkeys(rows, 0.0)
+        for block, where in self._blocks(coarse[-1]) if tried else ():
+            one, other = (self._block(block, where, each, tried) for each in coarse)
             for key in one.keys() & other.keys():
                 rows[key][where] = (one[key] + other[key]) / 2
-                gap = np.abs(one[key] - other[key]) - _AGREEMENT * self.scales[key[1]][where]
-                smooth = [fitted for fitted in smooth if fitted is not key[0] or gap.max() <= 0]
-        rough = _runners(_without(rows, smooth))
-        for block, where in self._blocks(self.splitter) if rough else ():
-            for key, scores in self._block(block, where, self.splitter, rough).items():
+                scale = self.scales[key[1]][where]
+                gap, size = np.array([one[key] - other[key], one[key]]) / np.where(scale, scale, 1)
+                excess[key] += gap @ gap - _AGREEMENT**2 * (size @ size)
+        rough = _runners({key: rows[key] for key in rows if key[0] not in tried or excess[key] > 0})
+        for fitted in tried:
+            label, smooth = fitted.pipeline.label, self.evaluation.smooth
+            smooth[label] = smooth.get(label, True) and fitted not in rough
+        return rough
+
+    def _finely(self, rows: Rows, runners: Sequence[FittedPipeline]) -> None:
+        for block, where in self._blocks(self.splitter) if runners else ():
+            for key, scores in self._block(block, where, self.splitter, runners).items():
                 rows[key][where] = scores
 
     def _blocks(self, splitter: Splitter) -> Iterator[tuple[Tests, slice | Array]]:
@@ -97,7 +116,7 @@ class Integral:
         splitter: Splitter,
         runners: Sequence[FittedPipeline],
     ) -> Rows:
-        found = self.evaluation.score_block(block, splitter, self.alpha, runners) if runners else {}
+        found = self.evaluation.score_block(block, splitter, self.alpha, runners)
         rounding = {scorer: ROUNDING * scale[where] for scorer, scale in self.scales.items()}
         for (_, scorer), scores in found.items():
             scores[np.abs(scores) <= rounding[scorer]] = 0.0

@@ -1,4 +1,4 @@
-"""On a large corpus, score a few hundred made-up tests and look the real ones up.
+"""On a large corpus, score about a thousand made-up tests and look the real ones up.
 
 A methodology that reads only the estimate and its variance has a score that depends on z and log τ²
 alone. The split's noise makes it smooth in z, so cubics interpolate it. In log τ² it is expanded in
@@ -24,7 +24,7 @@ from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
 
 _FEWEST_TESTS = 2**14
-_WIDEST_Z = 12.0
+_WIDEST_Z = 8.0
 #: The last Chebyshev coefficients may be this share of a mean score's standard error.
 _TOLERANCE = 0.05
 _CHUNK = 2**15
@@ -78,7 +78,7 @@ class Table:
         low, high = np.clip([z.min(), z.max()], -_WIDEST_Z, _WIDEST_Z)
         columns = spacing * np.arange(math.floor(low / spacing), math.ceil(high / spacing) + 2)
         knots = np.arange(math.floor(columns[0] / step) - 1, math.floor(columns[-1] / step) + 3)
-        if degrees * len(knots) * fine.nodes > len(tests) * splitter.nodes:
+        if degrees * len(knots) > len(tests) / 4:
             return None
 
         roots = chebyshev.chebpts1(degrees)

@@ -22,8 +22,8 @@ from splitbench.storage import keys
 USUAL_NODES, MOST_NODES = 32, 1024
 #: Even these few are more precise than 30 random draws, and right in expectation.
 FEWEST_NODES = 12
-#: So many on the full sample's grid integrate a smooth function at its narrowest rung.
-_FEWEST_SHARED = 16
+#: The nodes that a smooth methodology needs: at one α, and on the full sample's wider grid.
+_SMOOTH, _SMOOTH_SHARED = 14, 28
 
 
 def nodes_for(tests: int) -> int:
@@ -92,21 +92,23 @@ class Normal(Splitter):
     def with_errors(self, factor: float) -> Self:
         return attrs.evolve(self, error_factor=factor)
 
+    def coarse(self, alpha: float, more: int = 0) -> Self:
+        fewest = _SMOOTH_SHARED if alpha == 1 else max(_SMOOTH, _least_nodes(1 / alpha - 1))
+        return attrs.evolve(self, nodes=fewest + more, fewest_shared=fewest)
+
     def coarse_pair(self, alpha: float) -> tuple[Self, ...]:
-        fewest = _FEWEST_SHARED if alpha == 1 else max(FEWEST_NODES, _least_nodes(1 / alpha - 1))
-        if not self.adaptive or self.nodes < 4 * fewest:
-            return ()
-        return tuple(attrs.evolve(self, nodes=n, fewest_shared=n) for n in (fewest, fewest + 1))
+        pair = self.coarse(alpha), self.coarse(alpha, 1)
+        return pair if self.adaptive and self.nodes >= 4 * pair[0].nodes else ()
 
     def lattice_step(self, alpha: float) -> float:
         """A spacing of z-scores that follows any score, which the split's noise has smoothed.
 
-        It is an irrational number of node spacings, so neighbours' errors of quadrature cancel.
+        It ends on a quarter of the nodes' spacing, so four neighbours' errors at a step cancel.
         """
         shares = self.rungs if alpha == 1 else [alpha]
         spreads = [self.error_factor * math.sqrt(1 / share - 1) for share in shares]
         gap = max(spreads) * float(np.diff(gaussian_nodes(self.nodes)[0][:2])[0])
-        return gap * (math.floor(min(*spreads, 0.5) / (2 * gap)) + (3 - math.sqrt(5)) / 2)
+        return gap * (math.floor(min(*spreads, 0.5) / (3 * gap)) + 1 / 4)
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         noise = (1 - alpha) / alpha

@@ -105,8 +105,12 @@ class Splitter(abc.ABC):
         paths = Bridge(self.looks, views, 1.0, 0.0) if self.looks else None
         return Piece(views[None], [], {k: v for k, v in views.items() if k}, paths=paths)
 
+    def coarse(self, alpha: float) -> "Splitter":
+        """The cheapest splitter that will do for a smooth methodology."""
+        return self
+
     def coarse_pair(self, alpha: float) -> Sequence["Splitter"]:
-        """Two cheaper splitters, which will do for a methodology on which they agree; or none."""
+        """Two coarse splitters, whose agreement shows that a methodology is smooth; or none."""
         return ()
 
     def approximation(self) -> "Splitter":
