@@ -137,6 +137,8 @@ def combine(*codes: Array | None) -> Integers:
             combined *= high - low + 1
             combined += part - np.int64(low)
             span *= high - low + 1
+    if span == 1 or (_in_order(combined[:1000]) and _in_order(combined)):
+        return combined
     if span > 4 * count:
         return np.asarray(pd.factorize(combined)[0])
     # A table with a slot for every combination is several times quicker than hashing.
@@ -145,6 +147,11 @@ def combine(*codes: Array | None) -> Integers:
     first = first[combined]
     numbers: Integers = (np.cumsum(first == index) - 1)[first]
     return numbers
+
+
+def _in_order(codes: Integers) -> bool:
+    """Whether codes already count up from 0 as they first appear, as a sorted table's do."""
+    return bool(codes[0] == 0 and (codes[1:] <= np.maximum.accumulate(codes[:-1]) + 1).all())
 
 
 def first_of_each(codes: Integers) -> Integers:

@@ -36,7 +36,8 @@ class Identity:
     @classmethod
     def read(cls, rows: Rows, roles: Roles, metric: Labels | None, segment: Labels | None) -> Self:
         experiment = filled_labels(rows, roles, "experiment")
-        group, names = _groups(len(rows), metric, segment)
+        group, names = groups_of(len(rows), metric, segment)
+        limit_groups(len(names))
         return cls(
             group=group,
             group_names=names,
@@ -112,14 +113,13 @@ def metric_labels(rows: Rows, roles: Roles) -> Labels | None:
     return Labels(codes, np.where(shared, names + " (" + kinds + ")", names))
 
 
-def _groups(
+def groups_of(
     count: int, metric: Labels | None, segment: Labels | None
 ) -> tuple[Integers, list[tuple[str | None, str | None]]]:
     if metric is None and segment is None:
         return np.zeros(count, dtype=np.int8), [(None, None)]
     group = combine(*(labels.codes for labels in (metric, segment) if labels is not None))
     first = first_of_each(group)
-    limit_groups(len(first))
     names = [[None] * len(first) if x is None else x.take(first).text() for x in (metric, segment)]
     return group, list(zip(*names, strict=True))
 

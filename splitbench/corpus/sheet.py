@@ -1,6 +1,7 @@
 """The rows of a table of tests or arms, while those that do not belong are taken out."""
 
 import contextlib
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -14,11 +15,14 @@ from splitbench.corpus.choices import BoardColumns, combine
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.tables import Labels, Rows, Table
-from splitbench.tables.names import alike, counted
+from splitbench.tables.names import alike, counted, plain_name
 
 #: Tables up to this long may have been edited by hand, so their unused columns are read for clues.
-BY_HAND = 200_000
+BY_HAND = 20_000
 _MOST_SPARE = 40
+_TIMES = re.compile(
+    r"(report|snapshot|asof|load|analysis)?(day|date|week|ds|dt|asof|look)(no|num)?"
+)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -47,10 +51,14 @@ class Converted(Rows):
         return found
 
 
+def is_time(column: str) -> bool:
+    return bool(_TIMES.fullmatch(plain_name(column)))
+
+
 def spare_columns(table: Table, unused: list[str]) -> list[str]:
     """Return the unused columns that are worth reading, and that every file has."""
     if (table.count() or np.inf) > BY_HAND:
-        return []
+        unused = list(filter(is_time, unused))
     headers = {(*source.header, *source.constants) for source in table.sources}
     return [name for name in unused if all(len(alike(name, h)) == 1 for h in headers)][:_MOST_SPARE]
 
@@ -93,7 +101,7 @@ class Sheet:
         columns = [*self.roles.all("metric", "metric_type", "snapshot", *roles)]
         columns += [name for name, period in self.extra.by if segments and not period]
         codes = [self.rows.labels(name).codes for name in columns]
-        return combine(*codes) if codes else np.zeros(len(self.rows), dtype=np.int64)
+        return combine(*codes) if codes else np.broadcast_to(0, len(self.rows))
 
     def drop(self, unwanted: Array, why: str) -> None:
         """Leave out rows and count them, unless none would remain."""

@@ -14,6 +14,7 @@ from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.identity import Identity, least, metric_labels
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments, repeats, totals
+from splitbench.corpus.repairs.names import A_COPY
 from splitbench.corpus.roles import Roles
 from splitbench.corpus.sheet import Converted, Sheet, spare_columns
 from splitbench.corpus.snapshots import choose_snapshots
@@ -47,7 +48,7 @@ def read_summaries(source: Corpus) -> SummaryCorpus:
         exports.mark_relative(found, sheet.numbers("mean_treatment")[found["origin"]])
 
     rows, origin, context = sheet.rows, found["origin"], sheet.extra.context
-    usable = origin[np.isfinite(found["estimate"])]
+    usable = origin[np.isfinite(found["estimate"])] if sheet.extra.names else origin
     if (weight := sheet.extra.weights(rows, usable)) is not None:
         found.arrays["weight"] = found["weight"] * weight[origin]
     found.arrays["row"] = rows.row[origin]
@@ -126,7 +127,7 @@ def _one_row_each(sheet: Sheet) -> tuple[Identity, Measures]:
         numbers = increments.add_up(sheet, who, numbers)
         return _read(sheet)[0], numbers
     if (copies := repeats.copied_rows(sheet, who, numbers)) is not None and copies.any():
-        sheet.drop(copies, "it is an exact copy of another")
+        sheet.drop(copies, A_COPY)
         who, numbers = _read(sheet)
     if who.age is not None and sheet.options.repeats != "keep":
         increments.require_running_totals(sheet, who, numbers)

@@ -60,9 +60,11 @@ def require_one_currency(found: Candidates, rescaled: bool, column: str | None) 
 
 def require_percent_on_all(found: Candidates, marked: list[str], bare: list[str]) -> None:
     """Refuse % on only some of a test's columns, unless z-scores show that both are as written."""
+    if not (marked and bare):
+        return
     z = np.abs(found["estimate"]) / np.sqrt(found["variance"])
     z = z[np.isfinite(z) & (z > 0)]
-    if marked and bare and len(z) and not _PLAUSIBLE[0] < np.median(z) < _PLAUSIBLE[1]:
+    if len(z) and not _PLAUSIBLE[0] < np.median(z) < _PLAUSIBLE[1]:
         flags = " ".join(f"--percent {name}" for name in bare)
         raise InputError(
             f"{marked[0]!r} is written in percent and {bare[0]!r} is not, so their units are "

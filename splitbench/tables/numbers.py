@@ -171,7 +171,8 @@ def signs(column: pa.Array) -> Array:
     if is_text(column) and (text := column.buffers()[-1]):
         # A look at the bytes spares plain numbers a search of each cell.
         written = text.to_pybytes()
-        for sign in (sign for sign in "%$€£¥₹" if sign.encode() in written):
+        shown = "%$" if written.isascii() else "%$€£¥₹"
+        for sign in (sign for sign in shown if sign.encode() in written):
             found[_flags(pc.match_substring(column, sign))] = sign
     return found
 

@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -100,3 +101,20 @@ def test_suggested_flags_fit_the_values_and_work(capsys):
 def test_statsigs_std_is_a_standard_error():
     frame = sb.read_corpus(CASES / "statsig-api.csv").to_frame()
     assert frame.std_error.tolist() == approx([0.01 * np.sqrt(2)] * len(frame))
+
+
+def test_units_given_twice_count_once():
+    twice = pd.concat([pd.read_csv(CASES / "units.csv")] * 2)
+    found, expected = board(twice, "cuped"), board("units", "cuped")
+    assert found["unbiased"].performance.estimate == approx(
+        expected["unbiased"].performance.estimate
+    )
+    assert any("exact cop" in note for note in found.notes)
+
+
+def test_placeholder_ids_are_left_out_and_counted():
+    table = pd.read_csv(CASES / "units-placeholder-ids.csv")
+    found = board("units-placeholder-ids", "cuped")
+    assert found["cuped"].relative == board(table.dropna(), "cuped")["cuped"].relative
+    assert found["cuped"].relative.estimate < -0.7
+    assert any(f"{table.unit.isna().sum()} rows" in note for note in found.notes)

@@ -280,7 +280,7 @@ def test_rounding_in_bucket_sums_far_from_zero_fails_no_methodology():
 
 def test_only_ids_that_are_written_as_integers_are_keyed_as_integers():
     same = ["0", "7", "-7", " 12 ", "9223372036854775807"]
-    other = ["-0", "07", "--7", "7-", "-", "7.5", "1" * 20, "u7"]
+    other = ["-0", "07", "--7", "7-", "-x", "7.5", "1" * 20, "u7"]
     keys = _id_keys(pa.array([*same, *other, None, "", "NA"]))
     assert keys[:5].tolist() == _id_keys(pa.array(map(int, same))).tolist()
     assert keys[:5].tolist() == _id_keys(pa.array(same)).tolist()

@@ -10,7 +10,6 @@ from scipy.special import bdtrc, chdtrc
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
-from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.identity import least
 from splitbench.corpus.tests import Concern, Tests
@@ -73,9 +72,10 @@ def with_sample_ratios(corpus: SummaryCorpus) -> SummaryCorpus:
         own, codes = _p_values(of, size), tests.experiment[tests.starts]
         p_value[codes] = np.maximum(p_value[codes], own)
         if len(low := np.flatnonzero(own < THRESHOLD)):
-            ends = least(of, size)[: len(own)], -least(of, -size)[: len(own)]
+            suspect = (own < THRESHOLD)[of]
+            ends = pd.Series(size[suspect]).groupby(of[suspect]).agg(["min", "max"]).to_numpy().T
             labels = map(tests.experiment_label, tests.starts[low])
-            found = map(Mismatch, labels, *(x[low].tolist() for x in (*ends, own)))
+            found = map(Mismatch, labels, *ends.tolist(), own[low].tolist())
             suspects += zip(codes[low].tolist(), found, strict=True)
     failed = {code: found for code, found in suspects if found.p_value == p_value[code]}
     worst = sorted(failed.values(), key=lambda found: (found.p_value, found.experiment))
@@ -110,32 +110,31 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
 
 
 def _arms(tests: Tests) -> tuple[Array, Floats]:
-    """Return each arm's experiment and size, starting with one arm of each experiment in turn."""
-    count, starts = len(tests), tests.starts
-    of = np.tile(np.repeat(np.arange(len(starts)), np.diff(starts, append=count)), 2)
-    size = np.concatenate(list(tests.sizes.values()))
-    if len(starts) == count:
-        return of, size
-    names = [
-        np.full(count, side, dtype=object) if labels is None else labels
-        for side, labels in enumerate((tests.control, tests.arm))
-    ]
-    arms = first_of_each(combine(of, *(pd.factorize(x)[0] for x in (np.concatenate(names), size))))
-    arms = np.append(starts, arms[~np.isin(arms, starts, kind="table")])
-    return of[arms], size[arms]
+    """Return each arm's experiment and size. A control that adjacent tests share counts once."""
+    starts, (control, treatment) = tests.starts, tests.sizes.values()
+    of = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(tests)))
+    new = np.append(True, control[1:] != control[:-1])
+    new[starts] = True
+    if tests.turns is None or tests.control is None:
+        return np.append(of[new], of), np.append(control[new], treatment)
+    new[1:] |= tests.control[1:] != tests.control[:-1]
+    return of[new], control[new]
 
 
 def _p_values(of: Array, size: Floats) -> Floats:
     """Pearson's chi-squared against the better of an equal split and the nearest usual one."""
-    plan = _PLANS[np.searchsorted(np.sqrt(_PLANS[1:] * _PLANS[:-1]), size / least(of, size))]
-    misfit = np.minimum(_chi_squared(of, size, plan), _chi_squared(of, size, np.ones(len(of))))
+    misfit = _chi_squared(of, size, np.ones(len(of)))
+    uneven = (misfit > _LEAST_MISFIT)[of]
+    rest, sizes = of[uneven], size[uneven]
+    plan = _PLANS[np.searchsorted(np.sqrt(_PLANS[1:] * _PLANS[:-1]), sizes / least(rest, sizes))]
+    misfit[rest] = np.minimum(misfit[rest], _chi_squared(rest, sizes, plan)[rest])
     p_value, large = np.ones(len(misfit)), misfit > _LEAST_MISFIT
     p_value[large] = chdtrc(np.maximum(np.bincount(of)[large] - 1, 1), misfit[large])
     return p_value
 
 
 def _chi_squared(of: Array, size: Floats, plan: Floats) -> Array:
-    expected = plan * (np.bincount(of, size) / np.bincount(of, plan))[of]
+    expected = plan * (np.bincount(of, size) / np.maximum(np.bincount(of, plan), 1))[of]
     return np.bincount(of, (size - expected) ** 2 / expected)
 
 

@@ -17,15 +17,19 @@ _FEW = 20
 
 def noise_shares(tests: Tests) -> Floats:
     """Return each experiment's share of the plain estimate's squared error."""
-    noise = np.add.reduceat(tests.weight * tests.variance, tests.starts)
-    shares: Floats = noise / noise.sum()
-    return shares
+    noise = tests.weight * tests.variance
+    noise = noise if len(tests.starts) == len(tests) else np.add.reduceat(noise, tests.starts)
+    noise /= noise.sum()
+    return noise
 
 
 def dominant_experiments(tests: Tests) -> int:
     """Return how few experiments hold half of the noise, or 0 if they are not few."""
     few = min(len(tests.starts) // 10, _FEW)
-    largest = np.sort(np.partition(noise_shares(tests), -few)[len(tests.starts) - few :])[::-1]
+    shares = noise_shares(tests)
+    if shares.max() * few < 0.5 - 1e-9:
+        return 0
+    largest = np.sort(np.partition(shares, -few)[-few:])[::-1]
     needed = int(np.searchsorted(np.cumsum(largest), 0.5 - 1e-9)) + 1
     return needed if needed <= few else 0
 

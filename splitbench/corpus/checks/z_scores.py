@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtr
 
+from splitbench.contract.arrays import Floats
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.policy import FEWEST_FOR_A_VERDICT
@@ -12,19 +13,27 @@ from splitbench.policy import FEWEST_FOR_A_VERDICT
 
 def mean_square(tests: Tests) -> tuple[float, float]:
     """Return the mean of z², and its standard error, clustered by experiment."""
-    squares, experiments = np.minimum(np.abs(tests.z), 1e50) ** 2, len(tests.starts)
+    squares, experiments = _squares(tests), len(tests.starts)
     centred = np.add.reduceat(squares - squares.mean(), tests.starts) / len(tests)
     correction = experiments / (experiments - 1) if experiments > 1 else np.nan
     return float(squares.mean()), float(np.sqrt(correction * (centred @ centred)))
 
 
+@np.errstate(over="ignore")
+def _squares(tests: Tests) -> Floats:
+    squares = np.square(tests.estimate)
+    squares /= tests.variance
+    return np.minimum(squares, 1e100, out=squares)
+
+
 def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
-    mean, std_error = mean_square(tests)
+    squares = _squares(tests)
+    mean = squares.mean()
     experiments = len(tests.starts)
     # With errors twice too large, no estimator's error is measured to within its own size.
     absurd = mean < 0.5**2 and chdtr(experiments, experiments * mean) < 1e-6
     absurd &= experiments >= FEWEST_FOR_A_VERDICT
-    if absurd or (mean < 0.9**2 and mean < 1 - 3 * std_error):
+    if absurd or (mean < 0.9**2 and mean < 1 - 3 * mean_square(tests)[1]):
         yield Concern(
             "z-scores",
             f"The z-scores have a spread of {mean**0.5:.2g}, where noise alone gives 1. Standard "
@@ -32,7 +41,7 @@ def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
             "the estimates may already be shrunk.",
             fatal=bool(absurd),
         )
-    if 2 * np.count_nonzero(np.abs(tests.z) > 5.75) > len(tests):
+    if 2 * np.count_nonzero(squares > 5.75**2) > len(tests):
         yield Concern(
             "z-scores",
             "Most tests are about 6 standard errors or more from zero. Check that estimates and "

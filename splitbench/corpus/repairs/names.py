@@ -33,12 +33,15 @@ _UNASSIGNED = rf"^{_EDGE}*(not[ _](set|exposed|assigned|in experiment)|unassigne
 
 SEVERAL_ARMS = "its units saw several arms, so it is no arm"
 UNASSIGNED = "its units were not assigned to an arm"
+A_COPY = "it is an exact copy of another"
 A_TOTAL = "it is a total or an average of others"
 
 
 def matching(names: Array | Sequence[str], pattern: str) -> Array:
     """Return which names match, whatever their case."""
     text = pa.array(names, pa.large_string())
+    if not pc.any(pc.match_substring_regex(text, r"[^\d .,:e+-]")).as_py():
+        return np.zeros(len(text), dtype=bool)  # numbers alone, for which compiling is a waste
     found: Array = pc.match_substring_regex(text, pattern, ignore_case=True).to_numpy(False)
     return found
 

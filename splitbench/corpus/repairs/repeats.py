@@ -13,16 +13,13 @@ from splitbench.corpus.identity import Identity, least, rank_within
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments
 from splitbench.corpus.repairs.ties import Ties, later_copies, same_values
-from splitbench.corpus.sheet import BY_HAND, Sheet
+from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
 from splitbench.storage import keys
 from splitbench.tables import FILENAME
-from splitbench.tables.names import listing, plain_name
+from splitbench.tables.names import listing
 
 #: So many different rows, each there an even number of times, were given twice.
 FEWEST_DOUBLED = 10
-_TIMES = re.compile(
-    r"(report|snapshot|asof|load|analysis)?(day|date|week|ds|dt|asof|look)(no|num)?"
-)
 _COPY_NAME = re.compile(r"(?i)\(\d+\)$|(^|[\W_])(copy|kopie|copie|copia|dup|duplicate)([\W_\d]|$)")
 
 
@@ -34,6 +31,8 @@ def copied_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
     InputError
         If rows repeat a test in a way that nothing explains.
     """
+    if who.experiment is None and not _sample_has_copies(numbers):
+        return None
     cell = who.cells(who.arm, who.control, by_age=True)
     if who.experiment is not None and cell.max() + 1 == len(cell):
         return None
@@ -58,8 +57,7 @@ def copied_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
 
 def time_column(sheet: Sheet) -> str | None:
     """Return the column that could tell one day's row of a test from another's."""
-    spare = (name for name in sheet.spare if _TIMES.fullmatch(plain_name(name)))
-    return next(spare, sheet.roles.get("date"))
+    return next(filter(is_time, sheet.spare), sheet.roles.get("date"))
 
 
 def surplus(same: Integers, times: Array | int) -> Array:
@@ -82,13 +80,29 @@ def _copied_arms(cell: Integers, numbers: Measures) -> Array | None:
     return surplus(same, np.where(doubled, times[cell], 1)) if doubled.any() else None
 
 
+def _step(numbers: Measures) -> float:
+    """What one more event would add to an estimate."""
+    return float(1 / np.nanmin(numbers["n_treatment"])) if "successes_treatment" in numbers else 0.0
+
+
+def _sample_has_copies(numbers: Measures) -> bool:
+    """Spare a long table the search. Copies share a variance, so the least ones stand for all."""
+    estimate, variance = numbers["estimate"], numbers["variance"]
+    if (count := len(variance)) <= BY_HAND:
+        return True
+    probe = variance[:: count // 2000]
+    smallest = np.sort(probe[probe > 0])[: 2 + 4_000_000 // count]
+    some = np.flatnonzero(variance <= smallest.max(initial=0))
+    ordered = np.sort(estimate[some])
+    if (ordered[1:] != ordered[:-1]).all():
+        return False
+    cell = np.zeros(len(some), dtype=np.int64)
+    return Ties.of(cell, estimate[some], variance[some], _step(numbers)).beyond_chance
+
+
 def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures) -> Array | None:
     estimate, variance = numbers["estimate"], numbers["variance"]
-    step = 1 / np.nanmin(numbers["n_treatment"]) if "successes_treatment" in numbers else 0.0
-    if len(cell) > BY_HAND:  # copies share a variance, so those with the least stand for all
-        some = variance <= np.nanquantile(variance[:: len(cell) // 1000], BY_HAND / 4 / len(cell))
-        if not Ties.of(combine(cell[some]), estimate[some], variance[some], step).beyond_chance:
-            return None
+    step = _step(numbers)
     others = [values for name, values in numbers.items() if name.startswith("n_")]
     alike = Ties.of(same_values(cell, *others), estimate, variance, step)
     if not alike.pairs:
@@ -156,7 +170,11 @@ def _repeat(sheet: Sheet, numbers: Measures, cell: Integers, repeated: Array) ->
 def leave_out_copied_experiments(found: Candidates, source: Corpus) -> None:
     """Leave out a file that has all the numbers of another, or an experiment named as a copy."""
     by_file, mode = source.roles.get("experiment") == FILENAME, source.options.repeats
-    if mode == "keep" or "experiment" not in found.names or not 0 < len(found) <= BY_HAND:
+    if (
+        mode == "keep"
+        or "experiment" not in found.names
+        or not 0 < len(found.names["experiment"]) <= BY_HAND
+    ):
         return
     bits = (found[name].astype(np.float32).view(np.uint32) for name in ("estimate", "variance"))
     hashes = keys.mix(keys.mix(next(bits).astype(np.uint64), next(bits)), found["group"])

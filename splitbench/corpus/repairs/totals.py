@@ -28,31 +28,40 @@ _MOST_PAIRINGS = 200_000
 
 #: Rows that may be totals, and a function that sums any column over what each would total.
 Proposal = tuple[Integers, Callable[[Floats], Floats]]
+#: Makes a proposal, given the rows' sizes.
+Grouping = Callable[[Floats], Proposal]
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class _Additive:
-    """A quantity that adds up over rows, and the variance that rounding leaves in it."""
+    """A quantity that adds up over rows: a formula of columns, each with its rounding's step."""
 
-    values: Floats
-    blur: Floats
+    formula: Callable[..., Floats]
+    columns: tuple[tuple[Floats, float], ...]
 
-    @classmethod
-    def of(cls, formula: Callable[..., Floats], *columns: tuple[Floats, float]) -> "_Additive":
-        inputs = [values for values, _ in columns]
-        values = formula(*inputs)
-        blur = (1e-7 * values) ** 2
-        for k, (own, step) in enumerate(columns):
+    @functools.cached_property
+    def values(self) -> Floats:
+        return _finite(self.formula(*(own for own, _ in self.columns)))
+
+    @functools.cached_property
+    def blur(self) -> Floats:
+        """The variance that rounding leaves in each value."""
+        inputs, blur = [own for own, _ in self.columns], (1e-7 * self.values) ** 2
+        for k, (own, step) in enumerate(self.columns):
             if step:
-                blur += (formula(*inputs[:k], own + step / 2, *inputs[k + 1 :]) - values) ** 2
-        known = np.isfinite(values + blur)
-        return cls(values, blur) if known.all() else cls(*np.where(known, [values, blur], 0))
+                moved = self.formula(*inputs[:k], own + step / 2, *inputs[k + 1 :])
+                blur += _finite(moved - self.values) ** 2
+        return blur
 
     def miss(self, proposal: Proposal) -> tuple[Floats, Floats]:
         """Return how far each row is from its sum, in tolerances; and the tolerance."""
         rows, total = proposal
         tolerance = np.sqrt(self.blur[rows]) + 2 * np.sqrt(np.abs(total(self.blur)))
         return np.abs(self.values[rows] - total(self.values)) / (tolerance + 1e-300), tolerance
+
+
+def _finite(values: Floats) -> Floats:
+    return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0.0)
 
 
 def drop_labelled_totals(sheet: Sheet) -> None:
@@ -132,7 +141,10 @@ def _sums(sheet: Sheet) -> Array:
     groupings = list(_groupings(sheet, hinted))
     for size, results in _quantities(sheet):
         runs = _runs(sheet, size) if sheet.roles.shape != "arms" and count <= BY_HAND else []
-        for least, proposal in [*((1, each) for each in groupings), *((2, run) for run in runs)]:
+        grouped = ((1, propose(size.values)) for propose in groupings)
+        for least, proposal in (*grouped, *((2, run) for run in runs)):
+            if not len(proposal[0]):
+                continue
             rows, (miss, tolerance) = proposal[0], size.miss(proposal)
             sharp = (tolerance < _BLUR * size.values[rows]) | hinted[rows] & (size.values[rows] > 0)
             if not (sharp & (miss <= 1)).any():
@@ -156,7 +168,7 @@ def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Callable[[], list[lis
         return values, 0.0 if role.startswith(("n", "successes")) else resolution(values)
 
     def additive(formula: Callable[..., Floats], *roles: str) -> _Additive:
-        return _Additive.of(formula, *map(column, roles))
+        return _Additive(formula, tuple(map(column, roles)))
 
     def of_arms() -> list[list[_Additive]]:
         sides = [""] if "n" in sheet.roles else ["_control", "_treatment"]
@@ -176,8 +188,8 @@ def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Callable[[], list[lis
     errors = sheet.roles.required[:0:-1]
     power = 1 if errors == ("variance",) else 2
 
-    def spread(high: Floats, low: Floats | float = 0.0) -> Floats:
-        return high - low
+    def spread(high: Floats, low: Floats | None = None) -> Floats:
+        return high if low is None else high - low
 
     def summed() -> list[list[_Additive]]:
         return [[additive(np.positive, "estimate")]]
@@ -191,7 +203,7 @@ def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Callable[[], list[lis
         yield additive(lambda *e: spread(*e) ** -power, *errors), pooled
 
 
-def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Proposal]:
+def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Grouping]:
     """Propose each row as the total of the rest of its group, and odd rows as other groups'."""
     board, everyone = sheet.cells(segments=False), np.ones(len(hinted), dtype=bool)
     yield _inside(board, everyone)
@@ -220,18 +232,26 @@ def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Proposal]:
             yield _outside(cell, within, (labels.codes < 0) | (np.bincount(cell)[cell] == 1))
 
 
-def _inside(cell: Integers, eligible: Array) -> Proposal:
-    rows = np.flatnonzero(eligible & (np.bincount(cell) > 2)[cell])
-    own = cell[rows]
-    return rows, lambda values: np.bincount(cell, values)[own] - values[rows]
+def _inside(cell: Integers, eligible: Array) -> Grouping:
+    def propose(size: Floats) -> Proposal:
+        if not cell.any():
+            half = size > 0.45 * size.sum()
+        else:
+            sums = np.where(np.bincount(cell) > 2, np.bincount(cell, size), np.inf)
+            half = size > 0.45 * sums[cell]
+        rows = np.flatnonzero(half & eligible)
+        return rows, lambda values: np.bincount(cell, values)[cell[rows]] - values[rows]
+
+    return propose
 
 
-def _outside(cell: Integers, board: Integers, odd: Array) -> Proposal:
-    rows, first = np.flatnonzero(odd), choices.first_of_each(cell)
+def _outside(cell: Integers, board: Integers, odd: Array) -> Grouping:
+    rows = np.flatnonzero(odd)
     groups = np.flatnonzero(np.bincount(cell, ~odd) > 1)
     rows = rows if len(rows) * len(groups) <= _MOST_PAIRINGS else rows[:0]
-    row, group = np.nonzero(board[rows, None] == board[first[groups]])
-    return rows[row], lambda values: np.bincount(cell, values * ~odd)[groups[group]]
+    row, group = np.nonzero(board[rows, None] == board[choices.first_of_each(cell)[groups]])
+    proposal = rows[row], lambda values: np.bincount(cell, values * ~odd)[groups[group]]
+    return lambda _size: proposal
 
 
 def _runs(sheet: Sheet, size: _Additive) -> Iterator[Proposal]:

@@ -12,10 +12,14 @@ import attrs
 import numpy as np
 
 from splitbench.contract.errors import InputError
+from splitbench.corpus.choices import limit_groups
+from splitbench.corpus.corpus import GroupName
+from splitbench.corpus.identity import groups_of
 from splitbench.corpus.units import columns
 from splitbench.corpus.units.experiments import Experiment, experiment_labels, read_experiments
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables import Rows, Table
+from splitbench.tables.names import alike
 from splitbench.tables.rows import Chunk
 from splitbench.tables.sources import Memory, Source
 
@@ -64,7 +68,10 @@ class Survey:
         jobs = [(place, span) for place, piece in enumerate(pieces) for span in _spans(piece)]
         results = run(_survey, [(pieces[place], span, schema) for place, span in jobs])
         seen = [0] * len(pieces)
-        for (place, _), found in zip(jobs, results, strict=True):
+        groups: set[GroupName] = set()
+        for (place, _), (found, own) in zip(jobs, results, strict=True):
+            groups |= own
+            limit_groups(len(groups) * len(schema.outcomes))
             for name, count, first, last in found:
                 extent = extents[name]
                 extent.rows += count
@@ -91,11 +98,17 @@ def _spans(piece: Table) -> list[slice]:
     return [slice(start, min(start + _READ_ROWS, size)) for start in range(0, size, _READ_ROWS)]
 
 
-def _survey(job: tuple[Table, slice, Schema]) -> list[tuple[str | None, int, int, int]]:
+def _survey(
+    job: tuple[Table, slice, Schema],
+) -> tuple[list[tuple[str | None, int, int, int]], set[GroupName]]:
+    """Return each experiment's count of rows with the first and last, and the rows' groups."""
     piece, span, schema = job
-    found = []
+    found, groups = [], set()
     wanted = schema.roles.all("experiment") or schema.roles.all("arm")
-    for rows in narrowed(piece, span).batches(wanted):
+    for rows in narrowed(piece, span).batches(
+        [*wanted, *schema.roles.all("metric"), *dict(schema.extra.by)]
+    ):
+        groups |= _groups_in(rows, schema)
         labels = experiment_labels(rows, schema)
         if len(labels.names) > MAX_EXPERIMENTS:
             _check_limits(piece, None, Extent(), len(labels.take(slice(None)).names))
@@ -103,7 +116,14 @@ def _survey(job: tuple[Table, slice, Schema]) -> list[tuple[str | None, int, int
             numbers = rows.row[index]
             name = labels.names[code] if code >= 0 else None
             found.append((name, len(numbers), int(numbers[0]), int(numbers[-1])))
-    return found
+    return found, groups
+
+
+def _groups_in(rows: Rows, schema: Schema) -> set[GroupName]:
+    metric = columns.labels(rows, schema.roles["metric"]) if "metric" in schema.roles else None
+    _, names = groups_of(len(rows), metric, schema.extra.segments(rows))
+    wanted = schema.options.metric if metric is not None else ()
+    return {name for name in names if not wanted or alike(name[0] or "", wanted)}
 
 
 def _check_limits(table: Table, name: str | None, extent: Extent, experiments: int) -> None:

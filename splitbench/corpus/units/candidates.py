@@ -11,6 +11,7 @@ from splitbench.contract.arrays import Array
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.corpus import GroupName, LeftOut
 from splitbench.corpus.pairing import keys_of_tests
+from splitbench.corpus.repairs.names import A_TOTAL, TOTAL, matching
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.storage import keys
@@ -36,6 +37,8 @@ def candidates_of(
         "variance": np.array([record.variance for record in records]),
         "splittable": np.array([record.buckets >= fewest_buckets for record in records]),
     }
+    if any(any(record.currencies) for record in records):
+        arrays["currency_control"], arrays["currency"] = np.array([r.currencies for r in records]).T
     if arrays["turns"].max() == 1:
         del arrays["turns"]
     names, hashes = {}, {}
@@ -53,7 +56,7 @@ def candidates_of(
     for record in records:
         if record.buckets < fewest_buckets:
             small[record.group].append(record.buckets)
-    return Candidates(
+    found = Candidates(
         lambda origin: f"experiment {ids[origin]}",
         list(groups),
         arrays,
@@ -72,6 +75,8 @@ def candidates_of(
         notes=list(row_notes(schema, summaries, unnamed)),
         group_notes={name: [too_small(sizes)] for name, sizes in small.items()},
     )
+    found.leave_out(matching(names["experiment"], TOTAL)[found["experiment"]], A_TOTAL)
+    return found
 
 
 def left_out_of(summaries: Sequence[Summary]) -> list[LeftOut]:
@@ -103,14 +108,17 @@ def row_notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Ite
         tally.update(summary.tally)
     for cause, count in sorted((+tally).items()):
         if cause.startswith("empty:"):
-            yield f"Left out {counted(count, 'row')} in which {cause[6:]!r} is empty."
+            or_else = " or a placeholder, such as N/A" * (cause[6:] == schema.roles.get("unit"))
+            yield f"Left out {counted(count, 'row')} in which {cause[6:]!r} is empty{or_else}."
+        elif cause.startswith("rows:"):
+            yield f"Left out {counted(count, 'row')}: {cause[5:]}."
     if tally["summed"]:
         averaged = ", and their covariates averaged" if schema.has_roles["covariate"] else ""
         yield f"Rows that share a unit ({schema.roles['unit']!r}) were summed{averaged}."
     if count := tally["several arms"]:
         yield (
-            f"{counted(count, 'unit id')} of one arm also appear in another arm of the experiment, "
-            "and count as a unit of each."
+            f"{counted(count, 'unit id')}, most of their arm's, are in another arm too. They are "
+            "taken to be numbered within each arm, and count as a unit of each."
         )
     for cause, count in sorted(tally.items()):
         if cause.startswith("uneven:"):

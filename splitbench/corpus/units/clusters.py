@@ -1,12 +1,17 @@
-"""Notice rows that were randomised together, where no column was named as the unit."""
+"""Notice rows that were randomised together, and a unit's rows that are separate events."""
+
+import contextlib
+import re
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from splitbench.contract.errors import InputError
+from splitbench.corpus.choices import combine
 from splitbench.corpus.units import columns
 from splitbench.corpus.units.batches import narrowed
+from splitbench.corpus.units.samples import has_repeats
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables import Rows, Table
 from splitbench.tables.labels import is_text
@@ -17,6 +22,7 @@ ROWS, _COLUMNS = 30_000, 40
 _VALUES_IN_AN_ARM = 10
 #: Of the repeats that chance would put in another arm, at least this many, at most this share are.
 _EXPECTED, _SHARE = 30, 0.05
+_BOOKKEEPING = re.compile(r"(?i)^(unnamed|index$|row)|load|export|ingest|batch|file")
 
 
 def suspects(table: Table, schema: Schema) -> list[str]:
@@ -34,13 +40,8 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
     if not (spare := suspects(table, schema)):
         return
     boards = [*schema.roles.all("experiment", "metric"), *schema.extra.names]
-    arm, piece = schema.roles["arm"], table.pieces()[0]
-    head = narrowed(piece, slice(0, min(ROWS, piece.sources[0].count() or 0)))
-    try:
-        rows = next(head.batches([*boards, arm, *spare], ROWS), None)
-    except InputError:
-        return  # a fault in a column that the run needs is reported by the run
-    if rows is None:
+    arm = schema.roles["arm"]
+    if (rows := _head(table, [*boards, arm, *spare])) is None:
         return
     frame = pd.DataFrame({name: columns.labels(rows, name).codes for name in (*boards, arm)})
     board = frame.groupby(boards).ngroup() if boards else 0
@@ -49,6 +50,35 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
         if _could_be_ids(rows, name):
             cells = known.assign(value=columns.labels(rows, name).without_na().codes)
             refuse_if_clustered(table, name, cells)
+
+
+def repeats_differ(table: Table, schema: Schema) -> bool | None:
+    """Return ``Schema.repeats_differ``, from the table's first rows."""
+    spare = [name for name in table.columns if name not in schema.columns][:_COLUMNS]
+    if schema.sums or "unit" not in schema.roles or not spare:
+        return False
+    own = [*schema.roles.all("experiment", "metric", "arm"), *schema.extra.names]
+    rows = _head(table, [*own, schema.roles["unit"], *schema.outcomes, *spare])
+    if rows is None or not has_repeats(ids := columns.id_keys(rows, schema.roles["unit"])):
+        return None
+    cell = combine(pd.factorize(ids)[0], *(columns.labels(rows, name).codes for name in own))
+    same = combine(cell, *(rows.labels(name).codes for name in schema.outcomes))
+    # A count of rows, or the load that brought them, differs between copies too.
+    telling = [name for name in spare if not _BOOKKEEPING.search(name)]
+    with contextlib.suppress(pa.ArrowException):
+        if (repeated := len(same) - 1 - same.max()) > 0:
+            apart = combine(same, *(rows.labels(name).codes for name in telling))
+            return bool(apart.max() - same.max() > repeated / 2)
+    return None
+
+
+def _head(table: Table, names: list[str]) -> Rows | None:
+    piece = table.pieces()[0]
+    head = narrowed(piece, slice(0, min(ROWS, piece.sources[0].count() or 0)))
+    try:
+        return next(head.batches(names, ROWS), None)
+    except InputError:
+        return None  # a fault in a column that the run needs is reported by the run
 
 
 def refuse_if_clustered(table: Table, name: str, cells: pd.DataFrame) -> None:

@@ -1,5 +1,6 @@
 """Label, group and key millions of rows, in a few nanoseconds each."""
 
+import functools
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -19,7 +20,28 @@ Index: TypeAlias = slice | Integers
 
 #: The key of a row whose id is empty.
 NO_ID = np.uint64(0x8000_0000_0000_0000)
-NO_IDS = ("", "NA", "NaN", "nan", "NULL", "null", "\\N")
+_PLACEHOLDERS = (
+    *(
+        "",
+        "na",
+        "n/a",
+        "#n/a",
+        "<na>",
+        "nan",
+        "NaN",
+        "null",
+        "(null)",
+        "\\n",
+        "none",
+        "nil",
+        "-",
+        "--",
+    ),
+    *("?", "undefined", "unknown", "missing", "anonymous", "anon", "guest", "(not set)", "total"),
+    "00000000-0000-0000-0000-000000000000",
+)
+#: What is written where a unit has no id.
+NO_IDS = tuple(sorted({y for x in _PLACEHOLDERS for y in (x, x.upper(), x.title())}))
 
 _FEW_NAMES = 1_000
 _BLOCK = 16_384
@@ -166,9 +188,19 @@ def _id_keys(cells: pa.Array) -> Keys:
     if whole.all():
         return numbers
     found = _hash_text(text)
-    found[np.isin(found, _hash_text(pa.array(NO_IDS, text.type)))] = NO_ID
+    absent, last_bits = _absent_ids()
+    perhaps = np.flatnonzero(last_bits[found.astype(np.uint16)])
+    found[perhaps[np.isin(found[perhaps], absent)]] = NO_ID
     found[whole] = numbers
     return found
+
+
+@functools.cache
+def _absent_ids() -> tuple[Keys, Array]:
+    """The keys of ``NO_IDS``, and a table of their last 16 bits, which rules out most others."""
+    absent, last_bits = _hash_text(pa.array(NO_IDS, pa.large_string())), np.zeros(1 << 16, bool)
+    last_bits[absent.astype(np.uint16)] = True
+    return absent, last_bits
 
 
 def _whole_numbers(text: pa.Array) -> tuple[Array, Keys]:

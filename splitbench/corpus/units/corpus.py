@@ -12,7 +12,7 @@ from splitbench.corpus.assembly import assemble, nothing_usable
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.units.batches import Survey, batches_of
 from splitbench.corpus.units.candidates import candidates_of, left_out_of, row_notes
-from splitbench.corpus.units.clusters import require_independent_rows
+from splitbench.corpus.units.clusters import repeats_differ, require_independent_rows
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables.files import File
@@ -81,7 +81,6 @@ class UnitCorpus(Corpus):
             said = row_notes(self.schema, summaries, 0)
             raise nothing_usable(self.name, left_out_of(summaries), list(said))
         found = candidates_of(self.schema, summaries, survey.unnamed, fewest_buckets, too_small)
-        choices.limit_groups(len(found.group_names))
         rows = sum(survey.sizes) - survey.filtered
         return assemble(self, found, metrics or self.schema.outcomes, rows, survey.filtered)
 
@@ -97,6 +96,7 @@ def open_units(source: Corpus) -> UnitCorpus:
         return open_warehouse(source)
     schema = Schema.find(source.table, source.roles, source.options)
     require_independent_rows(source.table, schema)
+    schema = attrs.evolve(schema, repeats_differ=repeats_differ(source.table, schema))
     corpus = UnitCorpus(
         **attrs.asdict(attrs.evolve(source, roles=schema.roles), recurse=False), schema=schema
     )

@@ -19,8 +19,10 @@ from splitbench.corpus.units.columns import Index
 from splitbench.corpus.units.covariances import between_metrics
 from splitbench.corpus.units.missing import without_uneven_covariates
 from splitbench.corpus.units.records import Record, Summary
-from splitbench.corpus.units.samples import Cells, Measured, Sample, Sampler, has_repeats
+from splitbench.corpus.units.samples import Cells, Measured, Sample, Sampler
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.screening import Screen
+from splitbench.corpus.units_of_measure import currencies, written_signs
 from splitbench.tables import Labels, Rows
 from splitbench.tables.names import alike
 
@@ -76,6 +78,14 @@ class _Reader:
         roles, options, extra = schema.roles, schema.options, schema.extra
         self.cells = Cells.of(rows, schema)
         self.arm = columns.labels(rows, roles["arm"]).without_na()
+        self.screen = Screen(self.cells, self.arm)
+        stated = columns.labels(rows, roles["currency"]) if "currency" in roles else None
+        self.currency = {
+            outcome: currencies(
+                rows, written_signs(rows, (schema.sums.get((outcome,), outcome),)), stated
+            )
+            for outcome in schema.outcomes
+        }
         self.metric = columns.labels(rows, roles["metric"]) if "metric" in roles else None
         self.segment = extra.segments(rows)
         self.weight = extra.weights(rows, self.arm.codes >= 0)
@@ -93,6 +103,8 @@ class _Reader:
                 f"Experiment {name} has {len(arms):,} arms, and the limit is {MAX_ARMS}. Is "
                 f"{self.schema.roles['arm']!r} the right column? Choose one with --column arm=NAME."
             )
+        if (kept := self.screen.of_arms(index, arms, tally)) is not index:
+            index, arms = kept, self._named(self.arm, kept, Counter(), "arm")
         summary = Summary(experiment=name, tally=tally, arms=sorted(map(str, arms)))
         controls = self._controls({str(arm): rows for arm, rows in arms.items()})
         tests = []
@@ -103,10 +115,16 @@ class _Reader:
                 summary.metrics.extend([] if label is None else [label])
                 if label and self.options.metric and not alike(label, self.options.metric):
                     continue
+                part, repeats = self.screen.of_rows(part, tally)
                 own = arms if part is index else self._named(self.arm, part, Counter(), "arm")
                 salt = _salt(self.seed, name)
                 sampler = Sampler.of(
-                    self.cells, part, salt=salt, keep_units=self.keep_units, tally=tally
+                    self.cells,
+                    part,
+                    salt=salt,
+                    keep_units=self.keep_units,
+                    tally=tally,
+                    repeats=repeats,
                 )
                 for outcome in self.schema.outcomes:
                     metric = outcome if self.schema.named_metrics else label
@@ -118,8 +136,6 @@ class _Reader:
                     by_metric[metric] = without_uneven_covariates(
                         measured, covariates[metric], tally
                     )
-                if sampler.repeats:
-                    tally["several arms"] += self._in_several_arms(own)
             covariance = between_metrics(by_metric, self.cells)
             for metric, found in by_metric.items():
                 for record in self._records(summary, metric, segment, found, controls, covariance):
@@ -174,15 +190,6 @@ class _Reader:
         whole = sample.sums.moments(np.ones((1, sample.sums.buckets)))
         return Measured(sample, whole, index, units)
 
-    def _in_several_arms(self, arms: Mapping[str | None, Index]) -> int:
-        assert self.cells.unit is not None
-        ids = np.concatenate(
-            [np.unique(self.cells.unit[index]) for index in arms.values()]
-            or [np.empty(0, np.uint64)]
-        )
-        ids = ids[ids != columns.NO_ID]
-        return len(ids) - len(np.unique(ids)) if has_repeats(ids) else 0
-
     def _records(
         self,
         summary: Summary,
@@ -230,6 +237,7 @@ class _Reader:
                 variance=variance,
                 buckets=min(control.sample.sums.buckets, treatment.sample.sums.buckets),
                 numbers=numbers,
+                currencies=[self._currency(metric, arm) for arm in (control, treatment)],
                 checksums=_checksums(control, treatment, self.schema),
                 context={key: self._context(key, treatment) for key in self.context},
                 covariance={
@@ -238,6 +246,21 @@ class _Reader:
                     if arm == base and one == metric and (name, metric, other) in covariance
                 },
             )
+
+    def _currency(self, metric: str | None, arm: Measured) -> str:
+        outcome = str(metric) if self.schema.named_metrics else self.schema.outcomes[0]
+        if (each := self.currency[outcome]) is None:
+            return ""
+        rows = columns.positions(arm.index)[each[arm.index] != ""]
+        if (differs := each[rows] != each[rows[:1]]).any():
+            stated = self.schema.roles.get("currency")
+            raise self.rows.error(
+                rows[differs.argmax()],
+                stated or self.schema.sums.get((outcome,), outcome),
+                f"is in another currency than the {each[rows[0]]} of its arm's first row. Convert "
+                "them to one" + ", or add --column currency= if they were converted" * bool(stated),
+            )
+        return "".join(each[rows[:1]])
 
     def _weight(self, arm: Measured) -> float:
         if self.weight is None:

@@ -17,6 +17,8 @@ class Record:
         Columns for the last stage: each arm's ``n_``, ``mean_`` and ``variance_``; ``weight``;
         ``turns``; the two measures of ``Sums.tails``, averaged over its arms; and the larger of
         their ``denominator_noise``.
+    currencies
+        The control's and the treatment's, where the table shows them.
     checksums
         A number for each covariate and for the strata, which moves if they are edited.
     context
@@ -33,6 +35,7 @@ class Record:
     variance: float
     buckets: int
     numbers: dict[str, float]
+    currencies: list[str] = attrs.field(factory=lambda: ["", ""])
     checksums: dict[str, float]
     context: dict[str, list[Any]]
     covariance: dict[str, list[float]]

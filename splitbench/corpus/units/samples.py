@@ -190,7 +190,6 @@ class Sampler:
             flagged=[] if cells.schema.sums else flagged,
             stratum_number=number,
             strata=strata,
-            repeats=cells.unit is not None and has_repeats(cells.unit[index]),
             **fields,
         )
 

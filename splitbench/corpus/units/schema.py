@@ -15,7 +15,7 @@ from splitbench.tables.names import listing
 MAX_COVARIATES = 32
 
 _MEASURES = ("outcome", "denominator", "covariate")
-_LABELS = ("experiment", "arm", "metric", "unit", "bucket", "n", "ceiling")
+_LABELS = ("experiment", "arm", "metric", "unit", "bucket", "n", "currency", "ceiling")
 
 
 @attrs.frozen(kw_only=True)
@@ -30,6 +30,9 @@ class Schema:
         In a table of bucket sums, the column that sums each measure and each product of two.
     named_metrics
         Whether each outcome's name is a metric's.
+    repeats_differ
+        Whether unused columns tell apart a unit's rows that have the same numbers. None if the
+        table's first rows do not show.
     """
 
     roles: Roles
@@ -41,6 +44,7 @@ class Schema:
     stratum: str | None
     sums: Mapping[tuple[str, ...], str]
     named_metrics: bool
+    repeats_differ: bool | None = False
 
     @classmethod
     def find(cls, table: Table, roles: Roles, options: ReadOptions) -> Self:
