@@ -37,6 +37,9 @@ def match_roles(
     known = {role: _spellings(table, (role, *names)) for role, names in _ROLES.items()}
     roles = table.match(known | dict.fromkeys(metrics.KINDS, ()), hints | {**chosen})
     roles = {r: n for r, n in roles.items() if r in _ROLES or r in chosen or r in hints}
+    words = [name for name in table.columns if not re.search(r"\d", name) and not is_total(name)]
+    if not roles and len(words) == 1 and len(table.columns) > 7:  # beside a column for each date
+        roles["geo"] = words[0]
     notes = []
     if "outcome" not in roles:
         taken = [roles[role] for role in _ROLES if role in roles]

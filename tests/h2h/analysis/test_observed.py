@@ -134,6 +134,7 @@ def test_two_places_of_one_name_are_not_both_the_plans(plan, results):
 @pytest.mark.parametrize(("index", "columns"), [("date", "geo"), ("geo", "date")])
 def test_wide_tables(plan, results, tmp_path, index, columns):
     wide = results.pivot(index=index, columns=columns, values="conversions")
+    wide = wide.rename_axis({"geo": "Shop", "date": "Day"}[index])
     wide.assign(Total=wide.sum(axis=1)).to_csv(tmp_path / "wide.csv")
     assert same(analyze(plan, tmp_path / "wide.csv"), analyze(plan, results))
 
