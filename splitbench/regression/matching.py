@@ -100,9 +100,6 @@ class Match:
 
     Attributes
     ----------
-    tests
-        The recorded tests with their recorded numbers, ready to score. Another test lends what a
-        record does not hold to one that is missing, so a fit sees what it saw then.
     index, intact
         Each one's row today, or −1; and whether its experiment is neither changed nor missing.
     changed
@@ -113,7 +110,6 @@ class Match:
         The keys of experiments that the record does not hold.
     """
 
-    tests: Tests
     index: Integers
     intact: Array
     changed: Mapping[str, str]
@@ -121,9 +117,8 @@ class Match:
     new: Keys
 
 
-def match(recorded: Fingerprint, tests: Tests) -> Match:
-    """Find each recorded test among today's ``tests``."""
-    today = fingerprint(tests)
+def match(recorded: Fingerprint, today: Fingerprint) -> Match:
+    """Find each recorded test among today's."""
     shared = [name for name in recorded if name in today and name not in _IDENTITY]
     index = pair_up(recorded["key"], today["key"])
     differs = _first_difference(recorded, today, shared, index)
@@ -131,7 +126,7 @@ def match(recorded: Fingerprint, tests: Tests) -> Match:
         index[differs >= 0] = -1
         _pair_by_value(recorded, today, shared, index)
         differs[:] = -1
-    spare = _unused(index, len(tests))
+    spare = _unused(index, len(today["key"]))
     changed: dict[str, str] = {}
     missing: tuple[str, ...]
     if "experiment" in recorded:
@@ -140,7 +135,7 @@ def match(recorded: Fingerprint, tests: Tests) -> Match:
         remains = _among(experiments[lost], today["experiment_key"])
         added = _among(today["experiment_key"][spare], experiments)
         changed |= dict.fromkeys(names[lost[remains]], "its arms")
-        changed |= {tests.experiment_label(row): "its arms" for row in spare[added]}
+        changed |= {today["experiment"][row]: "its arms" for row in spare[added]}
         changed |= {names[row]: shared[differs[row]] for row in np.flatnonzero(differs >= 0)}
         missing, spare = tuple(dict.fromkeys(names[lost[~remains]])), spare[~added]
         new = today["experiment_key"][spare]
@@ -150,11 +145,10 @@ def match(recorded: Fingerprint, tests: Tests) -> Match:
         )
         # Alike tests share a key, and each is an experiment.
         new = keys.mix(today["key"][spare], spare.astype(np.uint64))
-    found = _as_recorded(tests.take(index), recorded, (index < 0) | (differs >= 0))
     intact = index >= 0
     if changed:
         intact &= ~pd.Index(recorded["experiment"]).isin(list(changed))
-    return Match(tests=found, index=index, intact=intact, changed=changed, missing=missing, new=new)
+    return Match(index=index, intact=intact, changed=changed, missing=missing, new=new)
 
 
 def _among(values: Keys, pool: Keys) -> Array:
@@ -238,8 +232,13 @@ def _fields(recorded: Fingerprint) -> dict[str, Any]:
     return fields | ({"turns": recorded["turns"]} if "turns" in recorded else {})
 
 
-def _as_recorded(tests: Tests, recorded: Fingerprint, restated: Array) -> Tests:
-    """Put back the recorded numbers and keys, so that only the code can have moved a score."""
+def as_recorded(today: Tests, recorded: Fingerprint, found: Match) -> Tests:
+    """Put back the recorded numbers and keys, so that only the code can have moved a score.
+
+    Another test lends what a record does not hold to one that is missing. So a fit sees what it saw
+    then, although restated experiments are not compared.
+    """
+    tests, restated = today.take(found.index), ~found.intact
     context = dict(tests.context)
     for name in (
         name for name in tests.context if f"context:{name}" in recorded and restated.any()

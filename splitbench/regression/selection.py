@@ -10,7 +10,7 @@ import pandas as pd
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
 from splitbench.ranking.groups import GroupName, Prepared
-from splitbench.regression.matching import match
+from splitbench.regression.matching import as_recorded, fingerprint, match
 from splitbench.regression.stored import StoredCorpus
 from splitbench.tables.names import counted, listing
 
@@ -44,7 +44,7 @@ def select(stored: StoredCorpus, prepared: Prepared, restated_share: float) -> S
     if absent := [name for name in recorded if name not in today]:
         lacks, has = (listing(map(spelled, each), SHOWN) for each in (absent, today))
         raise InputError(f"{refusal} The record has {lacks}, where the corpus has {has}. {advice}")
-    matches = {name: match(tests, today[name]) for name, tests in recorded.items()}
+    matches = {name: match(tests, fingerprint(today[name])) for name, tests in recorded.items()}
     new = len(pd.unique(np.concatenate([found.new for found in matches.values()])))
     changed = {k: what for found in matches.values() for k, what in found.changed.items()}
     missing = [name for found in matches.values() for name in found.missing if name not in changed]
@@ -70,7 +70,7 @@ def select(stored: StoredCorpus, prepared: Prepared, restated_share: float) -> S
     return Selection(
         prepared=attrs.evolve(
             prepared,
-            groups={name: found.tests for name, found in matches.items()},
+            groups={k: as_recorded(today[k], recorded[k], found) for k, found in matches.items()},
             splittings={group.name: group.splitting for group in stored.groups},
         ),
         intact=intact,
