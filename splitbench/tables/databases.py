@@ -8,6 +8,7 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 import attrs
+import duckdb
 import ibis
 import numpy as np
 import pandas as pd
@@ -94,7 +95,16 @@ class Relation(Source):
 
     def fetch(self, answer: Any) -> Rows:
         """Return all that a query answers, while connected."""
-        parts = list(_fetch(answer, _FETCH_ROWS, streamed=False))
+        parts = None
+        if isinstance(self.database, tuple) and self.database[0] == "duckdb":
+            # It runs in this process, and would keep every block that it reads, unless held short.
+            own = ibis.get_backend(answer).con
+            own.execute("SET memory_limit = '160MB'; SET temp_directory = ''")
+            with contextlib.suppress(duckdb.OutOfMemoryException, OSError):
+                parts = list(_fetch(answer, _FETCH_ROWS, streamed=False))
+            own.execute("RESET memory_limit; RESET temp_directory")
+        if parts is None:
+            parts = list(_fetch(answer, _FETCH_ROWS, streamed=False))
         columns = [_joined(cells) for cells in zip(*parts, strict=True)]
         row = np.arange(1, len(columns[0]) + 1) if columns else np.empty(0, np.int64)
         return Rows((Chunk(self, dict(zip(answer.columns, columns, strict=False)), row),))

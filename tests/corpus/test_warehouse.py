@@ -9,6 +9,7 @@ from pytest import approx
 
 import splitbench as sb
 from splitbench.corpus.warehouse import corpus as warehouse
+from splitbench.corpus.warehouse.bands import Tails
 from splitbench.corpus.warehouse.query import BucketQuery
 from splitbench.tables.databases import Relation
 
@@ -106,6 +107,23 @@ def test_given_the_same_buckets_a_board_is_the_files(store):
     assert ours.relative.estimate == approx(files.relative.estimate, rel=1e-8)
 
 
+@pytest.mark.parametrize("name", ["winsorized+cuped", "winsorized:lower=0.05:upper=0.9"])
+def test_merging_the_bands_that_no_cap_reaches_changes_nothing(store, monkeypatch, name):
+    frame = units(3, 6000)
+    frame["outcome"] *= np.random.default_rng(0).choice([-1, 0, 1, 1], len(frame))
+    frame.loc[(frame["experiment"] == "e0") & (frame["arm"] == "treated"), "outcome"] *= 5
+    source, sizes, fetch = store("tails", frame), [], Relation.fetch
+    monkeypatch.setattr(Relation, "fetch", lambda *a: sizes.append(len(x := fetch(*a))) or x)
+
+    def score():
+        return sb.leaderboard(source, [name], table="tails").boards[0][name].performance.estimate
+
+    merged = score()
+    monkeypatch.setattr(Tails, "of", lambda _: Tails(0.5, 0.5))
+    assert merged == approx(score(), rel=1e-9)
+    assert sizes[0] < sizes[1] * (0.4 if "cuped" in name else 0.9)
+
+
 @pytest.mark.parametrize("with_ids", [True, False])
 def test_only_sums_are_fetched_and_the_order_of_rows_changes_nothing(monkeypatch, with_ids):
     frame = units(2, 20_000).drop(columns=[] if with_ids else "unit").assign(note="x")
@@ -185,7 +203,9 @@ def test_the_query_compiles_for_warehouses_that_cannot_be_run_here(monkeypatch, 
     schema = sb.read_corpus(messy(), **READINGS[reading]).schema
     table = ibis.table(ibis.memtable(messy()).schema(), name="sessions")
     has_ids = "unit" in schema.roles
-    query = BucketQuery(schema=schema, outcomes=["outcome"], by_unit=has_ids, ceilings=True)
+    query = BucketQuery(
+        schema=schema, outcomes=["outcome"], by_unit=has_ids, tails=Tails(0.01, 0.01)
+    )
     queries = [query.sums(table)[0], query.shared_values(table, "team", 10)]
     for expression in queries + ([query.repeats(table)] if has_ids else []):
         sql = ibis.to_sql(expression, dialect=dialect)

@@ -17,6 +17,7 @@ from splitbench.corpus.units import UnitCorpus, clusters
 from splitbench.corpus.units.batches import Survey
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.warehouse.bands import Tails
 from splitbench.corpus.warehouse.query import BUCKETS, BucketQuery
 from splitbench.corpus.warehouse.sums import Answer, bucket_table, tally_of, unnamed
 from splitbench.tables import Rows
@@ -45,10 +46,9 @@ class WarehouseCorpus(UnitCorpus):
 
     def for_steps(self, steps: Sequence[Methodology]) -> UnitCorpus:
         schema = self.schema if steps else self.schema.plain()
-        ceilings = any(step.caps_only for step in steps)
+        query = BucketQuery(schema=schema, outcomes=schema.outcomes, tails=Tails.of(steps))
         with self.relation.connected() as whole:
             table = filtered(whole, self.table)
-            query = BucketQuery(schema=schema, outcomes=schema.outcomes, ceilings=ceilings)
             by_unit = "unit" in schema.roles and (
                 table.limit(EXACT_ROWS + 1).count().execute() <= EXACT_ROWS
                 or len(self.relation.fetch(query.repeats(table))) > 0
@@ -74,8 +74,8 @@ class WarehouseCorpus(UnitCorpus):
         )
 
     def _answers(self, query: BucketQuery, table: Any) -> list[Answer]:
-        """Ask once, or for each outcome where it has ceilings or a denominator's sum of its own."""
-        apart = query.ceilings or (query.by_unit and query.schema.denominator)
+        """Ask once, or for each outcome where it has bands or a denominator's sum of its own."""
+        apart = query.tails or (query.by_unit and query.schema.denominator)
         answers = []
         for own in (
             [attrs.evolve(query, outcomes=[y]) for y in query.outcomes] if apart else [query]

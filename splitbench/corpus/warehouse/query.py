@@ -2,25 +2,20 @@
 
 import hashlib
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import ibis
-import numpy as np
 
-from splitbench.contract.arrays import Floats
 from splitbench.corpus.units.columns import NO_IDS
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.warehouse.bands import Tails, with_bands
 from splitbench.tables.databases import dialect, portable
 from splitbench.tables.expressions import is_garbled, number, without_nan
 
 #: A prime, so that a bucket says nothing of an arm that was assigned by the same hash modulo 100.
 BUCKETS = 251
-
-#: The bands in each doubling, and a number that makes every float's band positive.
-_STEPS, _OFFSET = 4, 5000
 
 
 @attrs.frozen(kw_only=True)
@@ -38,14 +33,14 @@ class BucketQuery:
     by_unit
         Whether to add up each unit's rows first, which costs several times as much. ``rows`` then
         counts the rows, and ``empty{j}`` those that lack measure j.
-    ceilings
-        Whether to split the buckets by the ``band`` of the outcome, so that it can be capped later.
+    tails
+        If given, buckets are split by the ``band`` of the outcome, so that it can be capped.
     """
 
     schema: Schema
     outcomes: Sequence[str]
     by_unit: bool = False
-    ceilings: bool = False
+    tails: Tails | None = None
 
     @property
     def measures(self) -> list[str]:
@@ -72,6 +67,8 @@ class BucketQuery:
             units = self._summed_by_unit(units, faults)
         if not ("unit" in units.columns or "bucket" in self.schema.roles):
             units = self._with_ranks(units)
+        if self.tails:
+            units = self._with_bands(units, self.tails)
         measures = [units[f"measure{j}"] for j in range(len(self.measures))]
         keys, sums = {"bucket": self._bucket(units)}, {"n": units.count()}
         for i, name in enumerate(self.labels):
@@ -87,8 +84,8 @@ class BucketQuery:
             )
         if "unit" in self.schema.roles:
             keys["no_id"] = _flag(units["unit"].isnull())
-        if self.ceilings:
-            keys["band"] = self._band(measures)
+        if self.tails:
+            keys["band"] = units["band"]
         for j, measure in enumerate(measures):
             keys[f"missing{j}"] = _flag(without_nan(measure).isnull())
             sums[f"sum{j}"] = measure.sum()
@@ -178,23 +175,11 @@ class BucketQuery:
         names = [units[name].cast("string").fill_null("") for name in self._test_labels]
         return units.mutate(unit=rank.cast("string").concat("/", *names))
 
-    def _band(self, measures: Sequence[Any]) -> Any:
-        """Number each unit's outcome, or own ratio, by its sign and its step on a fixed grid."""
-        value = measures[0] / measures[1].nullif(0) if self.schema.denominator else measures[0]
-        value = without_nan(value)
-        steps = value.abs().ln() * (_STEPS / math.log(2))
-        # The slack keeps an exact power of 2 in its own band, however the logarithm is rounded.
-        return ibis.cases(
-            (value > 0, (steps + (_OFFSET - 1e-9)).ceil()),
-            (value < 0, -(steps + (_OFFSET + 1e-9)).floor()),
-            (value == 0, 0),
-        )
-
-
-def ceilings_of(bands: Floats) -> Floats:
-    """Return the greatest value that each band can hold."""
-    edges: Floats = np.sign(bands) * 2 ** ((np.abs(bands) - _OFFSET) / _STEPS)
-    return edges
+    def _with_bands(self, units: Any, tails: Tails) -> Any:
+        value = units["measure0"]
+        value = value / units["measure1"].nullif(0) if self.schema.denominator else value
+        shared = self._test_labels[: len(self.schema.roles.all("experiment", "metric"))]
+        return with_bands(units, value, tails, self._test_labels, shared)
 
 
 def _id(column: Any) -> Any:

@@ -13,7 +13,8 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.units.samples import MISSING
 from splitbench.corpus.units.schema import Schema
-from splitbench.corpus.warehouse.query import BucketQuery, ceilings_of
+from splitbench.corpus.warehouse.bands import ceilings_of
+from splitbench.corpus.warehouse.query import BucketQuery
 from splitbench.tables import Rows, Table, open_table
 from splitbench.tables.names import plain_name
 
@@ -94,13 +95,13 @@ def bucket_table(name: str, schema: Schema, answers: Sequence[Answer]) -> tuple[
         kept = {f"label{i}": label for i, label in enumerate(query.labels)}
         kept["bucket"] = own["bucket"]
         # Rows that differ only in what their units lack become one.
-        cell = combine(*(rows.labels(key).codes for key in [*kept, *["band"] * query.ceilings]))
+        cell = combine(*(rows.labels(key).codes for key in [*kept, *["band"] * bool(query.tails)]))
         first = first_of_each(cell)
         table = {kept[key]: rows.chunks[0].columns[key].take(first) for key in kept}
         table[own["n"]] = np.bincount(cell, rows.numbers("n"))
         for of, column in columns.items():
             table[column] = np.bincount(cell, _sum(query, rows, [terms[j] for j in of], name))
-        if query.ceilings:
+        if query.tails:
             table[own["ceiling"]] = ceilings_of(rows.numbers("band")[first])
         if not is_wide:
             table[own["metric"]] = pa.repeat(outcome, len(first))
