@@ -70,3 +70,13 @@ def test_protocols_share_a_record_with_methodologies_and_a_history_may_grow(proj
     frame.to_csv("days.csv", index=False)
     with pytest.raises(sb.InputError, match="not the history that was recorded"):
         sb.check()
+
+
+def test_a_protocol_without_its_package_fails_alone(registry, project):
+    registry.write_text(REGISTRY.replace('owner = "Media"', 'requires = "acme-geo"'))
+    ranked = sb.h2h.compare("demo", registry=registry, replays=12, days=14)
+    assert [each.protocol for each in ranked.failed] == ["ours"] and ranked.boards[0].rows
+    assert project.run("record")[0] == 3
+    assert {row.methodology: row.status for row in sb.check().rows} == {
+        "ours": "gone", "weekly-swaps": "unchanged"
+    }  # fmt: skip

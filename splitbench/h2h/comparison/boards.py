@@ -18,9 +18,12 @@ from splitbench.h2h.panels.history import GeoHistory, as_history
 from splitbench.h2h.protocols import calls
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Inference, Verdict
-from splitbench.loading.discovery import PluginFiles, discover
+from splitbench.loading.discovery import PluginFiles
 from splitbench.policy import IntervalPolicy
 from splitbench.results import Result
+from splitbench.runs.jobs import catalog_for
+from splitbench.runs.registry import Registry, read_registry
+from splitbench.runs.specification import Choices
 
 _FIGURES = (
     "error",
@@ -194,14 +197,15 @@ def compare(
     calls.check_test(days, lag, confidence_level, seed)
     injected = [Scenario(u, shape, carry_over, carry_days) for u in dict.fromkeys(uplifts) if u]
     scenarios = [Scenario(), *injected]
-    catalog = discover(plugins, timeout)
-    chosen, skipped, wanted = choose_protocols(catalog, protocols, baseline, registry)
+    league = read_registry(registry) if registry else Registry()
+    catalog = catalog_for(Choices(plugins=plugins, options={"timeout": timeout}), league)
+    chosen, skipped, failed, wanted = choose_protocols(catalog, protocols, baseline, league)
     past = as_history(history, **reading)
     panel = past.panel
     calls.check_size(len(panel.geos), days)
     count = int(np.clip(40_000 // len(panel.geos), 60, 500)) if replays is None else replays
     windows = Windows.apart(len(panel.dates), days, count, seed)
-    runs, failed = {}, []
+    runs = {}
     options: dict[str, Any] = {"seed": seed, "washout": lag, "confidence_level": confidence_level}
     with guard.prints_to_stderr():
         for name, protocol in sorted(chosen.items()):

@@ -1,6 +1,5 @@
 """Which protocols a comparison replays, and what it calls them."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,8 +9,8 @@ from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Protocol
 from splitbench.h2h.protocols.calls import DEFAULT_PROTOCOL
 from splitbench.loading.discovery import Catalog
-from splitbench.runs.registry import Entry, read_registry
-from splitbench.runs.resolver import identity, resolve_entry
+from splitbench.runs.registry import Entry, Registry
+from splitbench.runs.resolver import MissingPlugin, identity, resolve_entry
 from splitbench.runs.specification import as_list
 
 
@@ -27,15 +26,15 @@ def choose_protocols(
     catalog: Catalog,
     protocols: Iterable[Any] | None,
     baseline: Any,
-    registry: str | os.PathLike[str] | None,
-) -> tuple[dict[str, Protocol], list[Unranked], str]:
-    """Return the protocols by name, those that lack a parameter, and the baseline's name."""
+    registry: Registry,
+) -> tuple[dict[str, Protocol], list[Unranked], list[Unranked], str]:
+    """Return the protocols by name, those that lack a parameter or a package, and the baseline."""
     ours = DEFAULT_PROTOCOL in catalog.protocols  # unless a plugin has taken the name too
     default = DEFAULT_PROTOCOL if ours else f"splitbench/{DEFAULT_PROTOCOL}"
-    entries = list(read_registry(registry).protocols) if registry else []
-    if registry and not entries:
-        raise InputError(f"{registry} lists no [[protocols]].")
-    if protocols is None and not registry:
+    entries = list(registry.protocols)
+    if registry.path and not entries:
+        raise InputError(f"{registry.path} lists no [[protocols]].")
+    if protocols is None and not registry.path:
         # How often the default should swap is the choice that matters most.
         protocols = [*catalog.protocols, f"{default}:period=1"]
     entries += [Entry(methodology=choice) for choice in as_list(protocols)]
@@ -48,8 +47,14 @@ def choose_protocols(
             raise InputError(f"Two protocols are called {name}. Rename one.")
         return name
 
+    missing = []
     for entry in entries:
-        add(entry)
+        try:
+            add(entry)
+        except MissingPlugin as error:
+            if not entry.listed:
+                raise
+            missing.append(Unranked(entry.label, f"cannot be run: {error}"))
     if baseline is not None and not (isinstance(baseline, str) and baseline in chosen):
         baseline = add(Entry(methodology=baseline))
     skipped = [
@@ -58,4 +63,4 @@ def choose_protocols(
         if protocol.missing
     ]
     ready = {name: protocol for name, protocol in chosen.items() if not protocol.missing}
-    return ready, skipped, baseline or default
+    return ready, skipped, missing, baseline or default
