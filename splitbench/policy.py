@@ -82,6 +82,9 @@ class IntervalPolicy:
         Whether performance is a loss that cannot fall below zero, and so by no more than 100%.
     widening
         The factor on standard errors where the z-scores hint at selection.
+    modelled
+        Whether scores are influences on a fitted model. A prior already bounds what a few of them
+        can do, so their tails cost no degrees of freedom (``selection``).
     """
 
     confidence_level: float = 0.95
@@ -89,3 +92,4 @@ class IntervalPolicy:
     verdicts: bool = True
     nonnegative: bool = False
     widening: float = 1.0
+    modelled: bool = False

@@ -15,6 +15,7 @@ from splitbench.corpus.corpus import Corpus, GroupName, LeftOut, SummaryCorpus
 from splitbench.corpus.correlation import correlate
 from splitbench.corpus.forms import SIDES
 from splitbench.corpus.options import ReadOptions
+from splitbench.corpus.pooling import pool_metrics
 from splitbench.corpus.repairs.repeats import leave_out_copied_experiments
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units_of_measure import require_one_currency
@@ -72,7 +73,7 @@ def assemble(
         rows=rows,
         filtered=filtered,
     )
-    return checked(corpus)
+    return pool_metrics(checked(corpus)) if options.pool_metrics else checked(corpus)
 
 
 def _leave_out_unusable(found: Candidates) -> None:
@@ -97,6 +98,9 @@ def _scale_and_weigh(found: Candidates, source: Corpus) -> None:
     found.arrays["factor"] = np.ones(len(found))
     if options.scale == "relative":
         _make_relative(found)
+    elif options.scale == "standardized":
+        found.rescale(found.pooled_variance() ** -0.5)
+        found.notes.append("Each test is divided by its standard error, pooled over its arms.")
     if options.weight == "precision":
         found.arrays["weight"] = found["weight"] / found.pooled_variance()
         found.notes.append("Tests are weighted by their precision.")

@@ -53,8 +53,16 @@ def read(source: Any, chosen: ReadOptions, plugin_files: PluginFiles = ()) -> Co
         return _already_read(source, chosen)
     table = _open(source, chosen, plugin_files).where(chosen.where)
     roles = match_roles(table, chosen, plugin_files)
-    opened = with_ids(Corpus(name=table.name, table=table, roles=roles, options=chosen))
-    if roles.shape in ("units", "buckets"):
+    return _read(with_ids(Corpus(name=table.name, table=table, roles=roles, options=chosen)))
+
+
+def read_again(corpus: Corpus, chosen: ReadOptions) -> Corpus:
+    """Read a corpus's table again, with options that change neither its rows nor its columns."""
+    return _read(Corpus(name=corpus.name, table=corpus.table, roles=corpus.roles, options=chosen))
+
+
+def _read(opened: Corpus) -> Corpus:
+    if opened.roles.shape in ("units", "buckets"):
         from splitbench.corpus.units import open_units
 
         return open_units(opened)

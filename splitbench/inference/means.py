@@ -233,7 +233,7 @@ class Totals:
 
     @cached_property
     def _stretch(self) -> Floats:
-        return _jackknife(self.share, len(self.share)) / self.unit
+        return _jackknife(self.share, len(self.share)) * (self.policy.widening / self.unit)
 
     def contrast(self, first: int, second: int, factor: float) -> Floats:
         """Each experiment's part of ``first + factor × second``, without rounding."""
@@ -358,7 +358,7 @@ class Totals:
         return Mean(
             estimate=estimate,
             sum_squares=squares,
-            sum_fourth_powers=fourth_powers,
+            sum_fourth_powers=fourth_powers * (not self.policy.modelled),
             added_variance=variance(self.added_covariance) + allowance,
             unseen_below=below,
             unseen_above=above,
@@ -372,7 +372,7 @@ class Totals:
     @cached_property
     def _noise_covariance(self) -> Floats:
         """Unknown where tails are so heavy that a test's own variance is in doubt."""
-        covariance: Floats = self.redrawn @ self.redrawn.T
+        covariance: Floats = self.redrawn @ self.redrawn.T * self.policy.widening**2
         return covariance * np.nan if self.policy.heavy_tails else covariance
 
     @cached_property

@@ -1,6 +1,7 @@
 """``leaderboard``: the product's main call."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import attrs
@@ -19,8 +20,10 @@ from splitbench.ranking.boards import (
 )
 from splitbench.ranking.groups import prepare
 from splitbench.ranking.scored import ScoredBoard, heading, score_boards
-from splitbench.runs.jobs import Job, resolve
-from splitbench.runs.settings import options_about
+from splitbench.ranking.typical import typical_test
+from splitbench.runs.jobs import resolve
+from splitbench.runs.registry import Entry
+from splitbench.runs.settings import Settings, options_about
 from splitbench.runs.specification import Choices, Specification, specify
 from splitbench.scoring.engine import Condition
 
@@ -103,24 +106,36 @@ def rank(specification: Specification) -> Leaderboard:
         varied = [Condition(main.alpha, factor) for factor in ERROR_FACTORS if settings.sensitivity]
         along = [Condition(a) for a in sorted({main.alpha, *CURVE_ALPHAS}) if settings.curve]
         conditions = [main, *full, *varied, *along]
+        entries = {name: each.entry for name, each in job.lineup.candidates.items()}
         prepared = prepare(job, [condition.alpha for condition in conditions])
-        boards += [
-            _board(job, each, main, along)
-            for each in score_boards(prepared, conditions, settings.hindsight)
-        ]
+        for own in filter(None, (prepared, typical_test(prepared) if settings.typical else None)):
+            scored = score_boards(own, conditions, settings.hindsight)
+            boards += [board_of(each, settings, entries, along) for each in scored]
         runs.append(job.describe(prepared.corpus))
-    return Leaderboard(boards=tuple(boards), problems=jobs[0].catalog.problems, runs=tuple(runs))
+    return Leaderboard(
+        boards=tuple(boards),
+        problems=jobs[0].catalog.problems,
+        runs=tuple(runs),
+        details=any(job.settings.details for job in jobs),
+    )
 
 
-def _board(job: Job, scored: ScoredBoard, main: Condition, along: list[Condition]) -> Board:
+def board_of(
+    scored: ScoredBoard,
+    settings: Settings,
+    entries: Mapping[str, Entry],
+    along: Sequence[Condition] = (),
+) -> Board:
+    """Rank one board's scores. ``along`` are the conditions of its curve."""
+    main = Condition(settings.alpha)
     inferences = {c: scored.inference(c) for c in scored.judged.scores if scored.names}
-    full = inferences.get(FULL_SAMPLE) if job.settings.full_sample else None
+    full = inferences.get(FULL_SAMPLE) if settings.full_sample else None
     return Board(
         **heading(scored),
         summary=scored.scorer.function.summary.replace("`", ""),
         alpha=main.alpha,
-        per_experiment=job.settings.per_experiment,
-        rows=_rows(job, scored, inferences, main, full) if inferences else (),
+        per_experiment=settings.per_experiment,
+        rows=_rows(settings, entries, scored, inferences, main, full) if inferences else (),
         recommendation=inferences[main].recommendation() if inferences else None,
         curve=tuple(
             CurvePoint(c.alpha, inferences[c].comparisons()) for c in along if c in inferences
@@ -131,7 +146,8 @@ def _board(job: Job, scored: ScoredBoard, main: Condition, along: list[Condition
 
 
 def _rows(
-    job: Job,
+    settings: Settings,
+    entries: Mapping[str, Entry],
     scored: ScoredBoard,
     inferences: dict[Condition, Inference],
     main: Condition,
@@ -140,11 +156,11 @@ def _rows(
     standings = inferences[main].standings()
     on_full = {} if full is None else standings if main == FULL_SAMPLE else full.standings()
     varied = {c.error_factor: i.comparisons() for c, i in inferences.items() if c.error_factor != 1}
-    hindsight = inferences[main].in_hindsight().comparisons() if job.settings.hindsight else {}
+    hindsight = inferences[main].in_hindsight().comparisons() if settings.hindsight else {}
     returns = _returns(scored, on_full or standings, inferences[main])
     rows = []
     for name, standing in standings.items():
-        entry = job.lineup.candidates[name].entry
+        entry = entries[name]
         rows.append(
             Row(
                 **attrs.asdict(standing, recurse=False),

@@ -6,15 +6,25 @@ from typing import Any
 import attrs
 import numpy as np
 
-from splitbench.corpus.tests import Tests
+from splitbench.corpus.options import ReadOptions
+from splitbench.corpus.tests import Concern, Tests
 from splitbench.inference.standings import Inference
 from splitbench.policy import FEWEST_FOR_A_VERDICT, IntervalPolicy
 from splitbench.ranking.boards import Absence
 from splitbench.ranking.groups import Prepared
+from splitbench.ranking.modelled import EffectsModel
 from splitbench.runs.lineup import DEFAULT_BASELINE
 from splitbench.scoring.engine import BoardScores, Condition, score
 from splitbench.scoring.scorer import Scorer
 from splitbench.tables.names import counted, listing
+
+_NO_MODEL_OF_UNITS = "reads units, which cannot be split once tests have stopped on their results"
+_NO_MODEL_OF_ARMS = Concern(
+    "selection",
+    "Tests that stopped on their results can be ranked only one at a time, and not as whole "
+    "experiments. Leave out --per-experiment and --reward.",
+    fatal=True,
+)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -22,6 +32,8 @@ class ScoredBoard:
     """One board before inference. ``judged`` also lists who was skipped or failed."""
 
     corpus: str
+    reading: ReadOptions = attrs.field(factory=ReadOptions)
+    added_because: str | None = None
     tests: Tests
     scorer: Scorer
     baseline: str
@@ -37,9 +49,14 @@ class ScoredBoard:
 
     @property
     def policy(self) -> IntervalPolicy:
-        enough = len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
-        heavy = _too_heavy(self.tests, self.scorer)
-        return IntervalPolicy(self.confidence_level, heavy, enough, self.scorer.is_nonnegative)
+        return IntervalPolicy(
+            self.confidence_level,
+            heavy_tails=_too_heavy(self.tests, self.scorer),
+            verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT,
+            nonnegative=self.scorer.is_nonnegative,
+            widening=self.tests.widening if self.scorer.output.decides else 1.0,
+            modelled=self.tests.stopped_early,
+        )
 
     @property
     def concerns(self) -> tuple[str, ...]:
@@ -72,25 +89,29 @@ def score_boards(
         if candidate.chosen and candidate.pipeline.kind not in kinds
     }
     for tests, splitter in prepared.with_splitters():
-        found = score(
-            tests,
-            splitter,
-            () if tests.contradiction else prepared.pipelines,
-            scorers,
-            conditions,
-            job.settings.timeout,
-            hindsight,
-        )
+        pipelines, unfit, model, asked = prepared.pipelines, {}, None, conditions
+        if tests.stopped_early and job.settings.per_experiment:
+            tests = attrs.evolve(tests, concerns=(*tests.concerns, _NO_MODEL_OF_ARMS))
+        if tests.contradiction:
+            pipelines = ()
+        elif tests.stopped_early:
+            model, splitter = EffectsModel.fit(tests), splitter.approximation()
+            unfit = {p.label: _NO_MODEL_OF_UNITS for p in pipelines if p.reducer}
+            pipelines = tuple(p for p in pipelines if not p.reducer)
+            asked = [condition for condition in conditions if condition.error_factor == 1]
+        timeout = job.settings.timeout
+        found = score(tests, splitter, pipelines, scorers, asked, timeout, hindsight, model)
         for scorer, baseline in job.lineup.boards:
             judged = found[scorers.index(scorer)]
             own = {k for k, candidate in candidates.items() if scorer.takes(candidate.pipeline)}
-            skipped = {k: why for k, why in prepared.skipped.items() if k in own} | unjudged
+            skipped = {k: why for k, why in {**prepared.skipped, **unfit}.items() if k in own}
+            skipped |= unjudged
             failed = {k: why for k, why in prepared.failed.items() if k in own}
             failed |= {k: each.reason for k, each in job.lineup.unavailable.items()}
             judged = attrs.evolve(
                 judged, skipped=skipped | dict(judged.skipped), failed=failed | dict(judged.failed)
             )
-            notes = [*prepared.notes, *tests.notes, *_caveats(tests, scorer)]
+            notes = [*prepared.notes, *tests.notes, *caveats(tests, scorer)]
             names = judged.scores[conditions[0]].names
             if judged.scores[conditions[0]].allowance:
                 notes.append(
@@ -106,6 +127,8 @@ def score_boards(
                     )
             yield ScoredBoard(
                 corpus=corpus.name,
+                reading=corpus.options,
+                added_because=prepared.added_because,
                 tests=tests,
                 scorer=scorer,
                 baseline=baseline,
@@ -143,16 +166,16 @@ def _too_heavy(tests: Tests, scorer: Scorer) -> bool:
     return tests.heavy_tails and not scorer.output.decides and scorer.function.better != "zero"
 
 
-def _caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
+def caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
     if _too_heavy(tests, scorer):
         yield (
             "Outcomes are so heavy-tailed that absolute errors have no honest interval. "
             "Read the relative figures."
         )
-    if scorer.output.decides:
+    if scorer.output.decides and tests.widening >= 1.05:
         yield (
-            "Launch values assume that no test was stopped, extended or kept because of its "
-            "result. Where snapshots exist, --horizon reads every test at one age."
+            "More z-scores than usual lie just past a threshold. That may be chance, but launch "
+            f"rules' intervals are {tests.widening:.1f} times as wide for it."
         )
 
 
@@ -166,6 +189,11 @@ def heading(scored: ScoredBoard) -> dict[str, Any]:
         "metric": scored.tests.metric,
         "segment": scored.tests.segment,
         "baseline": scored.baseline,
+        "method": "model" if scored.tests.stopped_early else "split",
+        "scale": scored.reading.scale,
+        "weight": None if scored.reading.weight == "equal" else scored.reading.weight,
+        "pooled": scored.tests.pooled,
+        "added_because": scored.added_because,
         "confidence_level": scored.confidence_level,
         "splitting": scored.splitting,
         "tests": len(scored.tests),

@@ -1,11 +1,12 @@
 """Algorithm 1 for a whole board at once: fit, split each block once, and score everyone on it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
 from splitbench.contract.outputs import Answer
 from splitbench.corpus.tests import Tests
@@ -32,6 +33,19 @@ class Condition:
 
     alpha: float
     error_factor: float = 1.0
+
+
+class Model(Protocol):
+    """Scores tests without splitting them."""
+
+    def fill(
+        self,
+        found: Mapping[tuple[FittedPipeline, Scorer], Floats],
+        where: Array | slice,
+        splitter: Splitter,
+        alpha: float,
+        evaluation: Evaluation,
+    ) -> None: ...
 
 
 @attrs.frozen(eq=False)
@@ -67,10 +81,12 @@ def score(
     conditions: Sequence[Condition],
     timeout: float | None = guard.DEFAULT_TIMEOUT,
     hindsight: bool = False,
+    model: Model | None = None,
 ) -> list[BoardScores]:
     """Score every pipeline with every scorer of its kind, under every condition.
 
-    ``hindsight`` also measures the scores' noise, under the first condition.
+    ``hindsight`` also measures the scores' noise, under the first condition. With a ``model``,
+    scores come from it, and no real test is split.
     """
     # Freeing one large array makes glibc keep freed blocks, instead of faulting them in anew.
     np.empty(32 * BLOCK_VALUES)
@@ -112,7 +128,10 @@ def score(
                     if label in rows
                 }
                 found = {key: row[where] for key, row in whole_rows.items()}
-                Integral(own, varied, condition.alpha, evaluation, own_scales).fill(found)
+                if model is None:
+                    Integral(own, varied, condition.alpha, evaluation, own_scales).fill(found)
+                else:
+                    model.fill(found, where, varied, condition.alpha, evaluation)
                 for key, scores in found.items() if own is not tests else ():
                     whole_rows[key][where] = scores
             rules = [fitted for label, fitted in fold.unseen.items() if label in decisions]
@@ -129,7 +148,8 @@ def score(
             list({**folds[0].unseen, **on_all}.values()),
             [fold for fold in folds if fold.index is not None],
         )
-        imagined = made_up.imagine(list(dict.fromkeys(c.alpha for c in splitters)), hindsight)
+        alphas = list(dict.fromkeys(c.alpha for c in splitters))
+        imagined = {} if model else made_up.imagine(alphas, hindsight)
         skew = skew_allowance(tests) if decisions and splitter.assumes_normality else 0.0
         fits = {k: [on_all[k], *(f.unseen[k] for f in folds if k in f.unseen)] for k in on_all}
         run = _Run(tests, evaluation, sheets, scales, decisions, imagined, fits, skew)
@@ -209,7 +229,7 @@ class _Run:
             if scorer.output.decides:
                 values, scale = values * tests.arms, scale * tests.arms
                 refit = {name: gap * tests.arms for name, gap in refit.items()}
-        imagined = self.imagined[condition.alpha].items()
+        imagined = self.imagined.get(condition.alpha)
         return Scores(
             names=names,
             values=values,
@@ -217,6 +237,8 @@ class _Run:
             weight=weight,
             scale=scale,
             refit=refit,
-            imagined={name: row for (name, by), row in imagined if by is scorer},
+            imagined=None
+            if imagined is None
+            else {name: row for (name, by), row in imagined.items() if by is scorer},
             allowance=allowance,
         )

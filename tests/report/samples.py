@@ -95,13 +95,14 @@ def board(split, full=None, baseline="base", better="higher", **fields):
         tests=size,
         experiments=size,
         rows=rows,
+        recommendation=main.recommendation(),
         inference=main,
         full_sample_inference=whole,
     )
 
 
-def result(*boards):
-    return Leaderboard(boards=boards)
+def result(*boards, details=False):
+    return Leaderboard(boards=boards, details=details)
 
 
 def prose(text):

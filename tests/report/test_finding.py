@@ -1,11 +1,11 @@
-"""The finding claims what the board supports, and no more."""
+"""The finding says what to do, and claims no more than the board supports."""
 
 import attrs
 import numpy as np
 import pytest
 
 import splitbench as sb
-from splitbench.ranking.boards import Absence, Sensitivity
+from splitbench.ranking.boards import Absence
 from splitbench.report import formats
 from tests.report.samples import board, prose, result, scores
 
@@ -18,106 +18,99 @@ def finding(*boards):
 
 def test_a_clear_winner_is_named_with_its_size_and_what_to_do():
     said = finding(board(scores(CLEAR), scores(CLEAR | {"good": 1.8})))
-    assert "good would have served best" in said
-    assert "100% higher than with base (95% interval +" in said
-    assert "80% higher (+" in said
-    assert said.endswith("The evidence supports switching to good.")
+    assert "Switch to good, which is shown to be better than base and than every other" in said
+    assert "On 90% of the data, its launch-only value is 100% higher (95% interval " in said
+    assert "on all of it, 80% higher" in said
 
 
 def test_lower_can_be_better():
     said = finding(board(scores({"base": 4, "good": 3}), better="lower", kind="estimator"))
-    assert "good would have served best" in said
-    assert "25% lower" in said
+    assert "Switch to good" in said
+    assert "25% lower (95% interval 22% to 28%)" in said
 
 
 def test_the_direction_is_right_when_the_baseline_is_negative():
     assert "50% higher" in finding(board(scores({"base": -2, "good": -1})))
 
 
-def test_two_close_leaders_give_no_winner():
+def test_a_loss_that_falls_by_more_than_all_of_it_is_given_in_units():
+    said = finding(board(scores({"base": 1, "good": -0.2}), better="lower", kind="estimator"))
+    assert "1.2 lower per test" in said
+    assert "120%" not in said
+
+
+def test_a_close_rival_is_named_with_the_most_that_could_be_lost_to_it():
     said = finding(board(scores(CLEAR | {"rival": 1.99})))
-    assert "served best" not in said
-    assert "good would have served better than base" in said
-    assert "cannot tell it from rival" in said
+    assert "Switch to good" in said and "every other" not in said
+    # The gap is -0.01 ± 1.96·√(2/400), over a baseline of 1.
+    assert "At worst it trails rival by 13 points" in said
 
 
-def test_identical_leaders_share_the_win():
-    values = scores(CLEAR)
-    assert "copy (level with good) would have" in finding(board(values | {"copy": values["good"]}))
-
-
-def test_a_lead_within_the_noise_is_no_reason_to_switch():
+def test_a_lead_within_the_noise_is_a_best_bet():
     said = finding(board(scores({"base": 1, "lucky": 1.05, "poor": 0})))
-    assert "cannot tell whether any launch rule beats base" in said
-    assert "lucky leads, but that may be chance" in said
-    assert "poor would have done worse" in said
-    assert "splitbench power" in said
-    assert "switch" not in said
+    assert "lucky is the best bet, though not shown to beat base" in said
+    assert "Switch" not in said and "Keep" not in said
 
 
-def test_a_baseline_that_wins_is_kept():
-    said = finding(board(scores({"base": 1, "poor": 0})))
-    assert "base would have served best" in said
-    assert said.endswith("Nothing here is reason to replace base.")
+@pytest.mark.parametrize(
+    ("rival", "expected"),
+    [(0, "Keep base, which is shown to be better"), (0.98, "Keep base: it is the best bet")],
+)
+def test_the_baseline_is_kept_only_when_it_leads(rival, expected):
+    assert expected in finding(board(scores({"base": 1, "rival": rival})))
 
 
-def test_a_winner_is_declared_exactly_when_a_rank_interval_is_first_alone():
+def test_a_choice_that_hardly_matters_is_called_so():
+    assert "hardly matters" in finding(board(scores({"base": 100, "new": 100.5})))
+    assert "hardly matters" not in finding(board(scores({"base": 1, "new": 1.005})))
+
+
+def test_a_switch_is_urged_only_with_a_verdict():
     rng, outcomes = np.random.default_rng(1), set()
     for seed in range(40):
         means = dict(zip(["base", "a", "b", "c"], rng.normal(1, 0.3, 4), strict=True))
         ranked = board(scores(means, seed=seed))
-        sure = ranked.rows[0].rank_high == 1
-        assert ("served best" in finding(ranked)) == sure
-        assert ("supports switching" in finding(ranked)) <= (ranked.rows[0].verdict == "better")
-        outcomes.add(sure)
+        shown = ranked[ranked.recommendation.methodology].verdict == "better"
+        assert ("Switch to" in finding(ranked)) <= shown
+        outcomes.add("Switch to" in finding(ranked))
     assert outcomes == {True, False}
 
 
 @pytest.mark.parametrize(
     ("split", "full", "expected"),
     [
-        ({}, {"good": 1.02}, "full-sample verdict differs: there, the gain is unclear"),
-        ({}, {"good": 0.2}, "full-sample verdict differs: there, it does worse"),
-        ({}, {"poor": 3.0}, "full-sample ranking differs: there, poor beats it"),
-        ({"good": 1.02}, {}, "full-sample verdict differs: there, good beats base"),
+        ({}, {"good": 1.02}, "verdict differs: there, the gain is smaller and unclear"),
+        ({}, {"good": 0.2}, "verdict differs: there, it does worse"),
+        ({}, {"poor": 3.0}, "ranking differs: there, poor beats it"),
+        ({"good": 0.98}, {}, "verdict differs: there, good beats base"),
     ],
 )
 def test_a_full_sample_that_disagrees_is_reported(split, full, expected):
     ranked = board(scores(CLEAR | split), scores(CLEAR | full))
     assert expected in finding(ranked)
-    assert "supports switching" not in finding(ranked)
-    assert "* On the full sample the verdict is" in result(ranked).render()
+    assert "Switch to" not in finding(ranked)
+    assert "* On the full sample the verdict is" in result(ranked, details=True).render()
 
 
-def test_the_first_sentence_alone_does_not_overclaim():
-    first = finding(board(scores(CLEAR), scores(CLEAR | {"good": 1.02}))).partition(". ")[0]
-    assert first.endswith("but the full sample does not confirm it")
-
-
-def test_a_sure_gain_is_put_before_a_larger_one_that_is_not():
-    values = scores({"base": 1, "steady": 1.5, "erratic": 0})
-    said = finding(board(values | {"erratic": 2 + 40 * values["erratic"]}))
-    assert "steady would have served better than base" in said
-    assert "erratic has the best estimate, but is too uncertain" in said
-
-
-def test_a_fragile_verdict_is_not_a_recommendation():
+def test_a_verdict_that_rests_on_one_experiment_is_no_reason_to_switch():
     ranked = board(scores(CLEAR))
-    best = ranked.rows[0]
-    doubt = Sensitivity(1.1, attrs.evolve(ranked.compare("good", "base"), verdict="unclear"))
-    for change, expected in (
-        ({"survives": False}, f"without one experiment, {best.drivers[0].experiment}"),
-        ({"sensitivity": (doubt,)}, "if the true standard errors are 10% larger"),
-    ):
-        said = finding(attrs.evolve(ranked, rows=(attrs.evolve(best, **change), *ranked.rows[1:])))
-        assert expected in said
-        assert "supports switching" not in said
+    best = attrs.evolve(ranked.rows[0], survives=False)
+    said = finding(attrs.evolve(ranked, rows=(best, *ranked.rows[1:])))
+    assert f"without one experiment, {best.drivers[0].experiment}" in said
+    assert "confirm that on more experiments before you switch" in said.partition(". ")[0]
 
 
-def test_a_baseline_with_no_bias_cannot_be_beaten():
+def test_advice_to_switch_says_how_far_errors_would_have_to_be_understated():
+    tests = sb.simulate(experiments=2000, seed=1)
+    found = sb.leaderboard(tests, ["positive", "shrinkage"])
+    said = prose(" ".join(formats.document(found).finding))
+    assert "Understated standard errors would only add to its gain" in said
+    assert "Its gain is gone if true standard errors are" in said
+
+
+def test_a_baseline_with_no_bias_is_kept():
     said = finding(board(scores({"close": 0.01}) | {"base": np.zeros(400)}, better="zero"))
-    assert "Nothing can beat base" in said
-    assert "splitbench power" not in said
+    assert "Keep base: its launch-only value is exactly zero" in said
 
 
 def test_a_failure_is_part_of_the_finding():
@@ -128,17 +121,16 @@ def test_a_failure_is_part_of_the_finding():
 def test_boards_with_nothing_to_compare_say_so():
     values = scores({"base": 1})
     assert "Only base was scored" in finding(board(values))
-    assert "exactly as base does" in finding(board(values | {"copy": values["base"]}))
+    assert "exactly as it does" in finding(board(values | {"copy": values["base"]}))
     assert "No launch rule could be scored" in finding(attrs.evolve(board(values), rows=()))
 
 
-def test_several_metrics_are_summed_up_with_losses_and_doubts():
-    means = {"clicks": 2.0, "orders": 1.5, "returns": 0.0, "visits": 1.0}
+def test_several_metrics_are_summed_up_with_their_exceptions():
+    means = {"clicks": 2.0, "orders": 1.5, "returns": 0.0, "visits": 1.01}
     said = finding(*(board(scores({"base": 1, "new": m}), metric=k) for k, m in means.items()))
-    assert "new would have served better than base on metric clicks and metric orders" in said
-    assert "50% to 100% higher" in said
+    assert "Use new on metric clicks, metric orders and metric visits" in said
+    assert "shown to be better than base on metric clicks and metric orders" in said
     assert "does worse on metric returns" in said
-    assert "cannot tell whether any launch rule beats base on metric visits" in said
     assert "luck" not in said
 
 
@@ -148,30 +140,17 @@ def test_one_gain_among_many_boards_may_be_luck():
     assert "With 20 boards, a gain on only 1 could be luck" in finding(*boards)
 
 
-def test_where_no_board_can_tell_the_leader_is_given_with_each_size_and_interval():
-    means = {"clicks": 1.05, "orders": 0.98}
-    said = finding(*(board(scores({"base": 1, "new": m}), metric=k) for k, m in means.items()))
-    assert "5.0% higher on metric clicks (95% interval -" in said
-    assert "2.0% lower on metric orders (-" in said
-    assert "dominate" not in said
-
-
-def test_among_many_boards_the_middle_one_is_quoted_and_not_the_best():
-    means = [1.01, 1.08, 0.99, 1.03, 1.06]
-    said = finding(*(board(scores({"base": 1, "new": m}), metric=str(m)) for m in means))
-    assert "ahead of base on 4 of 5 boards" in said
-    assert "3.0% higher on metric 1.03, the middle board (95% interval -" in said
-
-
-def test_a_lead_from_one_experiment_is_called_dominated():
-    values = scores({"base": 1, "new": 1})
-    values["new"][0] += 200
-    assert "A few experiments dominate" in finding(board(values))
+def test_a_metric_that_contradicts_the_typical_test_is_named():
+    typical = board(scores(CLEAR), added_because="2 hold half", scale="standardized")
+    agrees = board(scores(CLEAR), metric="clicks")
+    differs = board(scores(CLEAR | {"good": 0.5}), metric="orders")
+    assert "in a typical test: Switch to good" in finding(agrees, typical)
+    assert "beaten" not in finding(agrees, typical)
+    assert "shown to be beaten on metric orders:" in finding(agrees, differs, typical)
 
 
 def test_a_handful_of_experiments_is_given_as_the_reason_for_no_verdict():
-    tests = {"estimate": np.linspace(1.0, 1.1, 9), "std_error": np.ones(9)}
+    tests = {"estimate": np.linspace(0.0, 4.0, 9), "std_error": np.ones(9)}
     said = finding(*sb.leaderboard(tests, ["always-launch"]).boards)
     assert "A verdict needs 10 experiments, and this board has 9." in said
-    assert "always-launch leads" in said
-    assert "cannot tell" not in said
+    assert "always-launch is the best bet" in said

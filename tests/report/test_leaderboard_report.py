@@ -36,16 +36,22 @@ def everything(tmp_path_factory):
 
 
 def test_the_full_sample_stands_beside_the_split_and_each_is_labelled():
+    text = result(board(scores(MEANS), scores(MEANS | {"good": 1.6})), details=True).render()
+    head, row = line_of("90% of the data", text), line_of("good", text)
+    assert head.index("90% of the data (α = 0.9)") <= row.index("+100%") < head.index("All data")
+    assert head.index("All data (α = 1)") <= row.index("+60%")
+
+
+def test_the_short_table_has_theta_its_interval_and_the_full_sample():
     text = result(board(scores(MEANS), scores(MEANS | {"good": 1.6}))).render()
-    head, row = line_of("90% split", text), line_of("good", text)
-    assert head.index("90% split (α = 0.9)") <= row.index("+100%") < head.index("Full sample")
-    assert head.index("Full sample (α = 1)") <= row.index("+60%")
+    assert re.search(r"better +\+100% +\+\d+% to \+\d+% +\+60%", line_of("good", text))
+    assert "on 90% of the data" in text and "α" not in text
 
 
 def test_a_board_at_alpha_one_has_one_set_of_figures():
     text = result(board(scores(MEANS), scores(MEANS), alpha=1.0)).render()
     assert line_of("good", text).count("+100%") == 1
-    assert "split (" not in text
+    assert "90%" not in text
 
 
 @pytest.mark.parametrize(
@@ -54,7 +60,8 @@ def test_a_board_at_alpha_one_has_one_set_of_figures():
 def test_differences_take_the_place_of_percentages_that_mean_nothing(baseline, why):
     values = scores({"base": 0.01, "good": 2.01})
     values = {"base": baseline * values["base"] * 1e-6, "good": values["good"] * 1e-6}
-    text = result(board(values)).render()
+    assert "×1e-6" in result(board(values)).render()
+    text = result(board(values), details=True).render()
     assert "in units of 1e-6" in prose(text)
     assert "+2.0" in line_of("good", text)
     assert "%" not in line_of("good", text)
@@ -93,7 +100,7 @@ def test_what_boards_share_is_said_once_and_the_rest_where_it_applies():
         for kind in ("estimator", "rule")
         for metric in ("clicks", "orders")
     ]
-    text = prose(result(*boards).render())
+    text = prose(result(*boards, details=True).render())
     for expected in (
         "- Everywhere.",
         "For launch rules: About rules.",
@@ -121,8 +128,8 @@ def test_the_table_ends_with_the_finding(everything):
 
 def test_the_return_stands_beside_the_naive_sum(everything):
     earned = everything.boards[1]["positive"].returns
-    lines = everything.render().splitlines()
-    cells = next(line for line in lines if line.startswith("positive") and " to " in line).split()
+    lines = attrs.evolve(everything, details=True).render().splitlines()
+    cells = next(line for line in lines if re.match(r"positive +\d.* to ", line)).split()
     expected = [earned.launches, earned.total.estimate, earned.naive]
     assert [float(cells[i]) for i in (1, 2, -1)] == pytest.approx(expected, rel=0.005)
 
@@ -135,7 +142,7 @@ def test_what_was_asked_for_shows_in_a_terminal_too(everything):
 
 
 def test_a_page_has_every_part_that_was_measured_and_no_other(everything):
-    optional = ("How it moves with α", "If standard errors are misreported", "Full sample")
+    optional = ("How it moves with α", "If standard errors are misreported", "All data")
     always = ("Rank intervals", "Every pair", "Which experiments drive it")
     full, bare = everything.render("html"), result(board(scores(MEANS))).render("html")
     assert all(part in full for part in optional + always)

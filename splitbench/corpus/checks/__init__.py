@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import attrs
 
-from splitbench.corpus.checks import copies, sample_ratios, size, z_scores
+from splitbench.corpus.checks import copies, sample_ratios, selection, size, z_scores
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 
@@ -21,7 +21,7 @@ CHECKS: tuple[Callable[[Tests, SummaryCorpus], Iterable[Concern]], ...] = (
 
 def checked(corpus: SummaryCorpus) -> SummaryCorpus:
     """Return the corpus with each group's ``concerns`` filled in."""
-    corpus = sample_ratios.with_sample_ratios(corpus)
+    corpus = selection.with_selection(sample_ratios.with_sample_ratios(corpus))
 
     def concerns(tests: Tests) -> tuple[Concern, ...]:
         return (*tests.concerns, *(found for check in CHECKS for found in check(tests, corpus)))

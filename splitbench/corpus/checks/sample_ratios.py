@@ -101,10 +101,9 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
         )
     else:
         text = (
-            f"Arm sizes fit no usual split in {ratios.mismatched:,} of "
-            f"{counted(ratios.experiments, 'experiment')} (the clearest sample-ratio mismatch is "
-            f"{ratios.worst[0].experiment}). Unless those splits were planned, their estimates may "
-            "be biased: leave them out with --where."
+            f"A sample-ratio mismatch may bias {ratios.mismatched:,} of "
+            f"{counted(ratios.experiments, 'experiment')}, such as {ratios.worst[0].experiment}. "
+            "Unless their splits were planned, leave them out with --where."
         )
     yield Concern("sample ratios", text)
 

@@ -62,8 +62,8 @@ def _concern(
         else endings.p_value < _LEVEL / looks and not endings.planned
     ):
         return _stopped(
-            f"Experiments were stopped for their results: {endings.ended:,} ended while "
-            f"{endings.state}, where {endings.expected:,.0f} would by chance.",
+            f"Experiments were stopped for their results: {endings.ended:,} ended just when "
+            f"they were {endings.state}, where {endings.expected:,.0f} would by chance.",
             options,
         )
     if not (step and stepped) or (options.stopped_early and endings is None):

@@ -48,8 +48,7 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
     if dominant_experiments(tests):
         yield Concern(
             "dominance",
-            "A few experiments hold half of the noise, so intervals are wide. On the standardized "
-            "scale, each test has an equal say.",
+            "A few experiments hold half of the noise, unless each test is standardized.",
         )
     if corpus.left_out_of(tests) > len(tests) / 9:
         yield Concern(

@@ -145,7 +145,7 @@ class HtmlOnly:
     """
 
     blocks: Iterable["Block | None"] | Callable[[], Iterable["Block | None"]]
-    otherwise: Iterable["Block | None"] = ()
+    otherwise: Callable[[], Iterable["Block | None"]] = tuple
 
 
 Block: TypeAlias = Paragraph | Notes | Facts | Table | Code | Section | HtmlOnly | Chart
@@ -178,7 +178,7 @@ def shown(blocks: Iterable[Block | None], *, html: bool) -> Iterator[Block]:
             case HtmlOnly(inner) if html:
                 yield from shown(inner() if callable(inner) else inner, html=html)
             case HtmlOnly(otherwise=instead):
-                yield from shown(instead, html=html)
+                yield from shown(instead(), html=html)
             case Section():
                 if inside := tuple(shown(block.blocks, html=html)):
                     yield attrs.evolve(block, blocks=inside)

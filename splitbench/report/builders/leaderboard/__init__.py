@@ -1,138 +1,46 @@
 """The leaderboard's report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import attrs
 
-from splitbench.ranking.boards import Board, Leaderboard
+from splitbench.ranking.boards import Leaderboard
 from splitbench.report.builders.leaderboard import (
-    drawings,
+    brief,
+    details,
     finding,
     rerun,
-    tables,
     trade_offs,
     wording,
 )
-from splitbench.report.builders.leaderboard.remarks import remarks
 from splitbench.report.render import numbers
-from splitbench.report.render.document import Document, HtmlOnly, Notes, Paragraph, Section
-
-#: A page folds the rank charts of longer boards.
-_SHORT_BOARD = 15
+from splitbench.report.render.document import Block, Document, HtmlOnly, Section
 
 
-def document(result: Leaderboard) -> Document:
+def document(whole: Leaderboard) -> Document:
     # The sample that a rule uses is no merit on its own, so it is shown beside the value.
-    pairs, whole = list(trade_offs.trade_offs(result.boards)), result
+    pairs = list(trade_offs.trade_offs(whole.boards))
     costs = [pair.sample for pair in pairs]
-    result = attrs.evolve(result, boards=tuple(b for b in result.boards if b not in costs))
-    families = finding.families(result.boards)
-    shared, own = remarks(result.boards)
-    sections = [
-        _section(board, result.boards, own[board], alone=len(family) == 1)
-        for family in families
-        for board in family
-    ]
-    corpora = dict.fromkeys(map(wording.corpus, result.boards))
+    result = attrs.evolve(whole, boards=tuple(b for b in whole.boards if b not in costs))
+    boards = result.boards
+    leading = [pair for pair in pairs if pair.value.added_because] or pairs
+
+    def page() -> Iterator[Block]:
+        yield brief.cover(result)
+        yield from (trade_offs.section(pair, boards) for pair in pairs)
+        yield from details.sections(result)
+        yield Section("How to run it again", rerun.instructions(whole))
+
+    def text() -> Iterator[Block]:
+        for pair in pairs if result.details else leading:
+            yield trade_offs.section(pair, boards)
+        yield from details.sections(result) if result.details else brief.text(result)
+
+    experiments = max((board.experiments for board in boards), default=0)
+    whole_corpus = len({(board.corpus, board.segment) for board in boards}) == 1
+    size = f", {numbers.count(experiments, 'experiment')}" if whole_corpus else ""
     return Document(
-        f"Leaderboard: {numbers.listing(corpora, 3)}",
-        [
-            *sections,
-            *(trade_offs.section(pair, result.boards) for pair in pairs),
-            Section("", [*shared, Notes(result.problems, "Plugins that did not load", "bad")]),
-            Section("How to read this", [Notes(_legend(result.boards))]),
-            HtmlOnly(lambda: [Section("How to run it again", rerun.instructions(whole))]),
-        ],
-        finding=[
-            *finding.findings(result),
-            *(trade_offs.sentence(p, result.boards) for p in pairs),
-        ],
+        f"Leaderboard: {numbers.listing(dict.fromkeys(map(wording.corpus, boards)), 3)}{size}",
+        [HtmlOnly(page, text)],
+        finding=[*finding.findings(result), *(trade_offs.sentence(p, boards) for p in leading)],
     )
-
-
-def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: bool) -> Section:
-    """``alone`` says that the document's own finding is this board's."""
-    measure = wording.Measure.of(board)
-    size = numbers.count(board.experiments, "experiment")
-    if board.tests != board.experiments:
-        size = f"{numbers.count(board.tests, 'test')} in {size}"
-    if board.per_experiment:
-        size += ". Each experiment counts once"
-        size += ", and launches at most one arm" if board.kind == "rule" else ""
-
-    def ranking() -> Iterator[Section]:
-        charts = [drawings.ranks(board), drawings.pairs(board)]
-        folded = not alone or len(board.rows) > _SHORT_BOARD
-        yield Section("How sure the ranking is", charts, folded=folded)
-
-    def figures() -> Iterator[Section]:
-        everything = [tables.all_figures(board), tables.pairs(board), tables.credits(board)]
-        yield Section("All figures", everything, folded=True)
-
-    returns = Section("What each rule would have earned", [tables.returns(board)], folded=not alone)
-    curve = [drawings.curve(board, measure), tables.curve(board, measure)]
-    errors = [tables.sensitivity(board, measure)]
-    drivers = Section("Which experiments drive it", [tables.influence(board)], folded=True)
-    return Section(
-        wording.title(board, boards),
-        [
-            None if alone else HtmlOnly(lambda: [Paragraph(finding.board_finding(board))]),
-            HtmlOnly(lambda: [drawings.forest(board, measure)]),
-            tables.ranking(board, measure),
-            _fragile(board),
-            *notes,
-            returns if alone else HtmlOnly([returns]),
-            HtmlOnly(ranking),
-            Section("How it moves with α", curve, folded=not alone),
-            Section("If standard errors are misreported", errors, folded=True),
-            drivers if _has_sensitivity(board) else HtmlOnly([drivers]),
-            HtmlOnly(figures),
-        ],
-        f"{measure.describe(board)}; {wording.direction(board)}. {size}.",
-    )
-
-
-def _has_sensitivity(board: Board) -> bool:
-    return any(row.sensitivity for row in board.rows)
-
-
-def _fragile(board: Board) -> Paragraph:
-    resting: dict[str, list[str]] = {}
-    for row in board.rows:
-        if row.survives is False:
-            resting.setdefault(row.drivers[0].experiment, []).append(row.methodology)
-    sentences = (
-        f"Without experiment {experiment}, the verdict on {wording.some(names)} does not hold."
-        for experiment, names in resting.items()
-    )
-    return Paragraph(" ".join(sentences), "warning")
-
-
-def _legend(boards: Sequence[Board]) -> Iterator[str]:
-    ranked = [board for board in boards if board.rows]
-    summaries = {wording.quantity(board): board.summary for board in ranked}
-    for quantity, summary in summaries.items():
-        if summary:
-            yield f"{quantity[:1].upper()}{quantity[1:]}: {summary[:1].lower()}{summary[1:]}"
-    for alpha in sorted({board.alpha for board in ranked} - {1}):
-        yield (
-            f"{wording.sample(alpha)}: each methodology saw {100 * alpha:.4g}% of every test's "
-            "data and was scored on the rest. Its change against the baseline is θ(κ¹,κ²,α). "
-            "Rank and verdict come from this."
-        )
-    if any(wording.sample(1) in wording.samples(board) for board in ranked):
-        yield (
-            f"{wording.sample(1)}: extrapolated to a methodology that sees all the data, as it "
-            "would in use."
-        )
-    for level in sorted({board.confidence_level for board in ranked}):
-        yield (
-            f"A rank of 1-3 means anywhere from first to third. With {numbers.level(level)} "
-            "confidence, all of a board's ranks and verdicts are right at once. Intervals hold one "
-            "at a time, a lower bar, so a verdict can be unclear when its interval excludes 0."
-        )
-    if ranked and not any(map(_has_sensitivity, ranked)):
-        yield (
-            "The figures trust the corpus's standard errors. --sensitivity varies them, and lists "
-            "the experiments that drive each verdict."
-        )

@@ -21,16 +21,21 @@ class _Remark:
     methodology: str = ""
 
 
-def remarks(boards: Sequence[Board]) -> tuple[list[Notes], dict[Board, list[Notes]]]:
-    """Return what several boards share, and what is left for each."""
+def remarks(
+    boards: Sequence[Board], together: bool = False
+) -> tuple[list[Notes], dict[Board, list[Notes]]]:
+    """Return what several boards share, and what is left for each unless all go ``together``."""
     applies: dict[_Remark, list[Board]] = {}
     for board in boards:
-        for remark in _remarks_of(board):
+        for remark in dict.fromkeys(_remarks_of(board)):
             applies.setdefault(remark, []).append(board)
     shared: list[tuple[_Remark, str]] = []
     own: dict[Board, list[tuple[_Remark, str]]] = {board: [] for board in boards}
     for remark, among in applies.items():
         scope = _scope(remark, among, boards)
+        if scope is None and together:
+            places = (wording.place(b, boards) or wording.quantity(b) for b in among)
+            scope = numbers.listing(dict.fromkeys(places), 4)
         if scope is None:
             for board in among:
                 own[board].append((remark, ""))

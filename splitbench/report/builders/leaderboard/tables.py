@@ -7,7 +7,7 @@ from splitbench.inference.standings import Comparison, Standing
 from splitbench.ranking.boards import Board, Returns, Row
 from splitbench.report.builders.leaderboard import wording
 from splitbench.report.render import numbers
-from splitbench.report.render.document import Cell, Column, Table
+from splitbench.report.render.document import Cell, Column, Paragraph, Table
 from splitbench.scoring.scores import ROUNDING
 
 #: Tables of pairs and of curves hold only so many rows of a board.
@@ -32,6 +32,63 @@ def ranking(board: Board, measure: wording.Measure) -> Table:
             yield Cell(numbers.spread(mark, as_percent=measure.is_percent), "muted")
 
     return Table(columns, map(cells, board.rows), " ".join(_footnotes(board, measure)))
+
+
+def short_ranking(board: Board, measure: wording.Measure) -> Table:
+    """The board in one line a row, with hindsight and the full sample's estimate beside θ."""
+    unit = f" ×1e{measure.exponent}" if measure.exponent else ""
+    columns = [Column("Rank", "right", drop=2), Column("Methodology"), Column("Verdict")]
+    columns += [Column(measure.title + unit, "right")]
+    columns += [Column(f"{numbers.level(board.confidence_level)} interval", "right")]
+    has_full = len(wording.samples(board)) > 1
+    has_hindsight = any(row.hindsight for row in board.rows)
+    columns += [Column("Full", "right", drop=1)] * has_full + [Column("Hindsight")] * has_hindsight
+
+    def cells(row: Row) -> Iterator[str | Cell]:
+        yield wording.rank_range(row)
+        yield Cell(row.methodology, "strong" if row.rank_high == 1 else None)
+        yield _verdict(row.verdict)
+        blank = row.verdict == "baseline" and measure.field != "performance"
+        mark, *full = map(measure.mark, wording.standings(board, row))
+        yield "" if blank else numbers.point(mark, as_percent=measure.is_percent)
+        yield Cell(numbers.spread(mark, as_percent=measure.is_percent), "muted")
+        for own in full:
+            yield "" if blank else numbers.point(own, as_percent=measure.is_percent)
+        if row.hindsight:
+            yield "" if row.verdict == "baseline" else _verdict(row.hindsight.verdict)
+
+    return Table(columns, map(cells, board.rows))
+
+
+def hindsight(board: Board, measure: wording.Measure) -> Table:
+    """Each comparison with the baseline on the corpus's own experiments."""
+    measure = measure.comparative
+    columns = [Column("Methodology"), Column("Verdict"), Column(measure.title, "right")]
+    columns += [Column(f"{numbers.level(board.confidence_level)} interval", "right")]
+    rows = (
+        (
+            row.methodology,
+            _verdict(row.hindsight.verdict),
+            numbers.point(mark := measure.mark(row.hindsight), as_percent=measure.is_percent),
+            Cell(numbers.spread(mark, as_percent=measure.is_percent), "muted"),
+        )
+        for row in board.rows
+        if row.hindsight and row.verdict != "baseline"
+    )
+    return Table(columns, rows)
+
+
+def fragile(board: Board) -> Paragraph:
+    """Name the verdicts that rest on one experiment."""
+    resting: dict[str, list[str]] = {}
+    for row in board.rows:
+        if row.survives is False:
+            resting.setdefault(row.drivers[0].experiment, []).append(row.methodology)
+    sentences = (
+        f"Without experiment {experiment}, the verdict on {wording.some(names)} does not hold."
+        for experiment, names in resting.items()
+    )
+    return Paragraph(" ".join(sentences), "warning")
 
 
 def _disagrees(board: Board, row: Row) -> bool:
@@ -81,8 +138,8 @@ def returns(board: Board) -> Table:
         if (earned := row.returns)
     )
     caption = (
-        f"The return is the {wording.quantity(board)} summed over the corpus, on the "
-        f"{wording.sample(1 if on_full else board.alpha).lower()}. The naive sum takes each "
+        f"The return is the {wording.quantity(board)} summed over the corpus, on "
+        f"{wording.share(1 if on_full else board.alpha)}. The naive sum takes each "
         "test's estimate at face value. Winners are partly lucky, so it tends to be too high: "
         "that is the winner's curse."
     )
@@ -190,9 +247,7 @@ def pairs(board: Board) -> Table:
         found = board.compare(first, second)
         rows.append((first, second, _verdict(found.verdict), *_comparison(found)))
     scope = f"the first {_LEADERS} rows" if len(board.rows) > _LEADERS else "rows"
-    return Table(
-        columns, rows, f"Every pair of {scope}, on the {wording.sample(board.alpha).lower()}."
-    )
+    return Table(columns, rows, f"Every pair of {scope}, on {wording.share(board.alpha)}.")
 
 
 def _comparison(found: Comparison) -> tuple[str, str, str]:

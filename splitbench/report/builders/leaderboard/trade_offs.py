@@ -71,7 +71,7 @@ def trade_offs(boards: Sequence[Board]) -> Iterator[TradeOff]:
     """Pair each board of the sample used with the first of value on the same tests."""
 
     def place(board: Board) -> tuple[str | None, ...]:
-        return board.kind, board.corpus, board.metric, board.segment
+        return board.kind, board.corpus, board.metric, board.segment, board.scale
 
     values = {place(b): b for b in reversed(boards) if b.better == "higher" and b.rows}
     for sample in boards:

@@ -64,7 +64,10 @@ def place(board: Board, boards: Sequence[Board]) -> str:
     others = {other.corpus: corpus(other) for other in boards if other.corpus != board.corpus}
     source = board.corpus if corpus(board) in others.values() else corpus(board)
     metric = None if board.metric is None else f"metric {board.metric}"
-    return ", ".join(filter(None, (source if others else None, metric, board.segment)))
+    typical = "typical test" if board.added_because else None
+    pooled = "all metrics" if board.pooled and not typical else None
+    parts = (source if others else None, typical, pooled, metric, board.segment)
+    return ", ".join(filter(None, parts))
 
 
 def title(board: Board, boards: Sequence[Board]) -> str:
@@ -74,9 +77,31 @@ def title(board: Board, boards: Sequence[Board]) -> str:
     return subject(board) + against + (f" ({where})" if where else "")
 
 
-def sample(alpha: float) -> str:
+def share(alpha: float) -> str:
     """Name the share of each test that a methodology saw."""
-    return "Full sample (α = 1)" if alpha == 1 else f"{100 * alpha:.4g}% split (α = {alpha:.4g})"
+    return "all of the data" if alpha == 1 else f"{100 * alpha:.4g}% of the data"
+
+
+def sample(alpha: float) -> str:
+    """`share`, as a heading and with its symbol."""
+    return "All data (α = 1)" if alpha == 1 else f"{share(alpha)} (α = {alpha:.4g})"
+
+
+def weighing(board: Board) -> str:
+    """Say how much each test counts."""
+    lead = "In a typical test" if board.added_because else "On each metric's board"
+    scale = {
+        "absolute": "tests count in the metric's own units, so noisy ones count for most",
+        "relative": "each test is divided by its experiment's mean",
+        "standardized": "each test is divided by its standard error, so all have an equal say",
+    }[board.scale]
+    if board.weight:
+        scale = scale.partition(", so")[0] + f", and weighted by {board.weight}"
+    if board.pooled:
+        lead = "In a typical test" if board.added_because else "On the pooled board"
+        scale += f", and {len(board.pooled)} metrics are pooled"
+    why = f" It is added because {board.added_because}." if board.added_because else ""
+    return f"{lead}, {scale}.{why}"
 
 
 def full_sample(board: Board, row: Row) -> Standing | None:
@@ -119,10 +144,12 @@ class Measure:
     exponent: int = 0
 
     @classmethod
-    def of(cls, board: Board) -> Self:
-        """Percentages where they can be trusted, and else the metric's own units."""
-        found = [standing for row in board.rows for standing in standings(board, row)]
-        if all(standing.relative is not None for standing in found):
+    def of(cls, board: Board, rows: Sequence[Row] | None = None) -> Self:
+        """Percentages where they can be trusted for these rows, and else the metric's units."""
+        found = [standing for row in rows or board.rows for standing in standings(board, row)]
+        # A loss cannot fall by 100%. An estimate that says so is mostly noise.
+        lowest = -1 if board.better == "lower" else -math.inf
+        if all(s.relative is not None and s.relative.estimate > lowest for s in found):
             withheld = all(math.isnan(standing.performance.low) for standing in found)
             no_better = withheld and board.experiments > 1
             if no_better or all(is_bounded(standing.relative) for standing in found):
