@@ -83,6 +83,7 @@ SYNONYMS: dict[str, tuple[str, ...]] = {
         "t_statistic",
         "z",
     ),
+    "date": ("entry_date",),
     "currency": ("currency_code",),
     "unit": ("unit_id", "user_id"),
 }

@@ -88,6 +88,7 @@ def prepare(job: Job, alphas: Sequence[float] = ()) -> Prepared:
             alphas=alphas,
             draws=settings.draws,
             seed=settings.seed,
+            looks=None if settings.per_experiment else settings.looks,
             jobs=settings.jobs,
             scheduler=settings.scheduler,
             cache=settings.cache,

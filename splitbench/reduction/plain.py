@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats
+from splitbench.contract.units import ArmMoments
 from splitbench.corpus.units.batches import Batch
 from splitbench.corpus.units.experiments import ROUNDING, Experiment, Test
 from splitbench.corpus.units.records import Summary
@@ -34,7 +35,8 @@ class Plain:
     Attributes
     ----------
     values
-        Tests × ``FIELDS`` × partitions. NaN for a test that is too small to split.
+        Tests × ``FIELDS`` × partitions. NaN for a test that is too small to split. Where the order
+        of arrival is replayed, the estimate and variance at each interim look follow the fields.
     digests
         For each level, a hash of everything that a methodology at that level is shown.
     """
@@ -64,7 +66,9 @@ def prepare(batch: Batch, plan: PartitionScheme, keep_units: bool, digest: bool)
 
 def _prepare(experiment: Experiment, plan: PartitionScheme, digest: bool) -> Prepared:
     records, tests, values, left_out = [], [], [], list(experiment.summary.left_out)
-    blank = np.full((len(FIELDS), plan.size), np.nan)
+    arrivals = next((test.control.arrivals for test in experiment.tests), None)
+    interim = 0 if arrivals is None else arrivals.table.shape[1] - 1
+    blank = np.full((len(FIELDS) + 2 * interim, plan.size), np.nan)
     for test in experiment.tests:
         large = test.record.buckets >= plan.fewest_units
         found = _split(test, plan) if large else blank
@@ -87,7 +91,26 @@ def _split(test: Test, plan: PartitionScheme) -> Floats:
     means, noise = treatment[:, 0] - control[:, 0], treatment[:, 1] + control[:, 1]
     means[np.abs(means) <= ROUNDING * np.abs(control[:, 0])] = 0.0
     excess = (means[2] - test.record.estimate) ** 2 - (noise[2] - test.record.variance)
-    return np.array([means[0], noise[0], n_control, n_treatment, means[1], noise[1], excess])
+    fields = [means[0], noise[0], n_control, n_treatment, means[1], noise[1], excess]
+    if test.control.arrivals is not None and test.treatment.arrivals is not None:
+        fields += _interim(test.control.arrivals, test.treatment.arrivals, plan, noise[0])
+    return np.array(fields)
+
+
+def _interim(control: Sums, treatment: Sums, plan: PartitionScheme, final: Floats) -> list[Floats]:
+    """The estimate and variance at each look but the last, from the training units so far."""
+
+    def so_far(sums: Sums) -> ArmMoments:
+        totals = np.tensordot(training_buckets(plan, sums.buckets)[:-1], sums.table, 1)
+        return sums.moments_of(totals.cumsum(axis=1)[:, :-1])
+
+    a, b = so_far(control), so_far(treatment)
+    estimate, variance = (b.mean - a.mean).T, (a.variance / a.n + b.variance / b.n).T
+    # A look that is too early to have a variance shows no difference, with the variance expected.
+    known = np.isfinite(estimate + variance) & (variance > 0) & (np.minimum(a.n, b.n).T > 1)
+    expected = final * (len(estimate) + 1) / np.arange(1, len(estimate) + 1)[:, None]
+    looks = np.stack([np.where(known, estimate, 0), np.where(known, variance, expected)], axis=1)
+    return list(looks.reshape(-1, plan.size))
 
 
 def _parts(sums: Sums, plan: PartitionScheme) -> tuple[Floats, Floats]:

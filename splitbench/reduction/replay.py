@@ -1,6 +1,6 @@
 """The splitter of a unit corpus, which replays what the reduction stored."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -28,11 +28,14 @@ class Folds(Splitter):
         The fields of ``Plain`` × partitions × the group's tests.
     reduced
         For each reducer, (value, variance) × partitions × tests.
+    interim
+        The same for the plain estimate at each look but the last, in the real order of arrival.
     """
 
     plan: PartitionScheme
     plain: Floats
     reduced: Mapping[str, Floats]
+    interim: Sequence[Floats] = ()
 
     @property
     def replicates(self) -> int:
@@ -49,6 +52,7 @@ class Folds(Splitter):
             "seed": self.plan.seed,
             "ladder": LADDER,
             **super().describe(),
+            **({"order": "arrival"} if self.interim else {}),
         }
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
@@ -58,11 +62,19 @@ class Folds(Splitter):
         count = len(estimate)
         least = LEAST_VARIANCE * tests.variance
 
-        def view(estimate: Floats, variance: Floats) -> Split:
-            sizes = Columns({"n_control": n_control, "n_treatment": n_treatment}, np.ravel)
-            variance = np.where(variance == 0, least, variance).ravel()
-            context = repeated(tests.context, count)
-            return Split(estimate.ravel(), variance, context=context, sizes=sizes, share=alpha)
+        def view(estimate: Floats, variance: Floats, fraction: float = 1.0) -> Split:
+            arms = {"n_control": n_control, "n_treatment": n_treatment}
+            return Split(
+                estimate.ravel(),
+                np.where(variance == 0, least, variance).ravel(),
+                context=repeated(tests.context, count),
+                sizes=Columns(arms, lambda size: size.ravel() * fraction),
+                share=alpha * fraction,
+            )
+
+        def stored(fields: Floats, fraction: float = 1.0) -> Split:
+            value, noise = _corrected(fields[:, rows, tests.position], tests, [0], [1])
+            return view(value, noise, fraction)
 
         weights = np.full(count, 1 / count)
         proxies = [(Proxy(proxy.ravel(), noise.ravel()), weights)]
@@ -70,11 +82,10 @@ class Folds(Splitter):
             for sign in (1, -1):
                 varied = noise + _STEP * np.maximum(sign * control, 0)
                 proxies.append((Proxy(proxy.ravel(), varied.ravel()), sign * weights / _STEP))
-        reduced = {
-            label: view(*_corrected(own[:, rows, tests.position], tests, [0], [1]))
-            for label, own in self.reduced.items()
-        }
-        yield Piece(view(estimate, variance), proxies, reduced)
+        reduced = {label: stored(own) for label, own in self.reduced.items()}
+        looks = len(self.interim) + 1
+        interim = [stored(own, look / looks) for look, own in enumerate(self.interim, 1)]
+        yield Piece(view(estimate, variance), proxies, reduced, interim=interim)
 
     def moved(
         self, tests: Tests, alpha: float, shift: Floats, error_factor: float = 1.0
@@ -130,7 +141,8 @@ class Folds(Splitter):
             value = own.value + shift_of(self.reduced[label][0])
             whole[label] = attrs.evolve(copies.reduced[label], value=value.ravel())
         copies = attrs.evolve(copies, position=np.arange(shift.size), reduced=whole)
-        return copies, attrs.evolve(self, plan=plan, plain=plain, reduced=reduced)
+        interim = [copied(own, [0]) for own in self.interim]
+        return copies, attrs.evolve(self, plan=plan, plain=plain, reduced=reduced, interim=interim)
 
     def _control_variate(self, alpha: float, excess: Floats) -> Floats | None:
         """A control variate: the other rounds' excess squared distance from proxy to estimate.

@@ -46,6 +46,7 @@ def reduce_corpus(
     alphas: Sequence[float],
     draws: int | None = None,
     seed: int = 0,
+    looks: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: bool | str | Path = True,
@@ -61,6 +62,8 @@ def reduce_corpus(
         The training shares. 1 stands for the ladder from which the full sample is extrapolated.
     draws
         The partitions at each α, rounded up to whole rounds of folds.
+    looks
+        Where units have a date, also estimate on those that had entered by each of these looks.
     jobs, scheduler
         How many cores to use, by default all; or the address of a Dask scheduler.
     cache
@@ -70,7 +73,7 @@ def reduce_corpus(
     unmet = {k: why for k, steps in chains.items() for why in map(corpus.unmet, steps) if why}
     reducers = {k: Reducer(tuple(chains[k])) for k in sorted(chains) if k not in unmet}
     corpus = corpus.for_steps([step for label in reducers for step in chains[label]])
-    schema = corpus.schema if reducers else corpus.schema.plain()
+    schema = (corpus.schema if reducers else corpus.schema.plain()).with_looks(looks)
     codes = {label: Code.of(reducer) for label, reducer in reducers.items()}
     files, cores = Files(corpus.table), jobs or available_cores()
     corpus.require_unchanged()
@@ -112,7 +115,7 @@ def reduce_corpus(
     )
     origins = [(name, i) for name in names for i in range(len(work.plains[name].values))]
     return Reduction(
-        groups=tuple(_replay(tests, origins, work) for tests in found.groups),
+        groups=tuple(_replay(tests, origins, work, schema.looks) for tests in found.groups),
         failed={label: fault.reason for label, fault in work.faults.items() if not fault.skipped},
         skipped=unmet | {label: f.reason for label, f in work.faults.items() if f.skipped},
         notes=found.notes,
@@ -120,7 +123,7 @@ def reduce_corpus(
 
 
 def _replay(
-    tests: Tests, origins: Sequence[tuple[str, int]], work: Dispatcher
+    tests: Tests, origins: Sequence[tuple[str, int]], work: Dispatcher, looks: int
 ) -> tuple[Tests, Splitter]:
     """Gather a group's arrays, in the sign and scale of its board."""
 
@@ -148,7 +151,9 @@ def _replay(
         for label, own in reduced.items()
         for value, variance in [own[:, -1]]
     }
-    splitter = Folds(work.plan, gather(None, *FIELDS.values()), reduced)
+    plain = gather(None, *FIELDS.values(), *(1, 2) * (looks - 1))
+    interim = [plain[row : row + 2] for row in range(len(FIELDS), len(plain), 2)]
+    splitter = Folds(work.plan, plain[: len(FIELDS)], reduced, interim)
     caps = (_cap_note(work.reducers[label], stored(label)) for label in reduced)
     notes = tuple(dict.fromkeys([*tests.notes, *filter(None, caps)]))
     return attrs.evolve(tests, reduced=whole, notes=notes), splitter

@@ -110,7 +110,7 @@ class FittedPipeline:
         final = self.view_after(first, piece)
         final.variance  # noqa: B018 (a path needs one, so a reducer that gives none fails here)
         wanted = schedule_of(self.functions[last], piece.paths.looks.fractions)
-        stages = piece.paths.stages(final, reducer, wanted)
+        stages = piece.stages(final, reducer, wanted)
         fractions = tuple(stage.fraction for stage in stages)
 
         def decide(view: Split, fraction: float) -> Floats:

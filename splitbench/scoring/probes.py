@@ -122,8 +122,8 @@ def _one_split(piece: Piece, tests: int, split: int) -> Piece:
             whole, rows, estimates=estimates, joint_covariance=covariance, weight=weight
         )
     reduced = {label: summary(view) for label, view in piece.reduced.items()}
-    paths = piece.paths and piece.paths.of_values(slice(split * tests, (split + 1) * tests))
-    return Piece(summary(piece.training), [], reduced, whole, paths)
+    interim = [summary(view) for view in piece.interim]
+    return Piece(summary(piece.training), [], reduced, whole, piece.paths, interim)
 
 
 def locate(tests: Tests, attempt: Callable[[Tests], object], error: PluginError) -> str:

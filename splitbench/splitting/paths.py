@@ -9,7 +9,6 @@ No path is drawn. They are integrated out, look by look, as in Armitage, McPhers
 "Repeated Significance Tests on Accumulating Data".
 """
 
-import abc
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -69,22 +68,8 @@ class Stage:
     carry: Callable[[Floats], Floats] = np.asarray
 
 
-class Paths(abc.ABC):
-    """How a piece's training estimates came about."""
-
-    looks: Looks
-
-    @abc.abstractmethod
-    def stages(self, final: Split, reducer: str | None, fractions: Fractions) -> Sequence[Stage]:
-        """Return the looks that lead to ``final``: the plain estimates, or those of ``reducer``."""
-
-    def of_values(self, rows: slice) -> "Paths":
-        """The paths of one replicate, which these rows of the piece hold."""
-        return self
-
-
 @attrs.frozen(eq=False, slots=False)
-class Bridge(Paths):
+class Bridge:
     """Every path to each training estimate, on grids that are centred on the test's own estimate.
 
     A rule's boundary thus falls anywhere between two points, and the error averages out.
@@ -106,6 +91,7 @@ class Bridge(Paths):
     _known: dict[Any, Sequence[Stage]] = attrs.field(factory=dict, init=False)
 
     def stages(self, final: Split, reducer: str | None, fractions: Fractions) -> Sequence[Stage]:
+        """Return the looks that lead to ``final``: the plain estimates, or a reducer's."""
         # Every rule on a piece sees the same stages, so they are laid out once.
         known = self._known.get((reducer, fractions))
         if known is None or known[-1].view is not final:

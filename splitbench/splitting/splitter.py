@@ -13,7 +13,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns, Estimate, Proxy, Split
 from splitbench.corpus.tests import Tests
-from splitbench.splitting.paths import Bridge, Looks, Paths
+from splitbench.splitting.paths import Bridge, Fractions, Looks, Stage
 
 #: Pieces of about this many values stay in the processor's cache.
 BLOCK_VALUES = 64_000
@@ -36,14 +36,26 @@ class Piece:
     experiments
         The same training splits as whole experiments, on a board that scores each once.
     paths
-        How the training estimates were reached, on a board with looks.
+        How the training estimates may have been reached, on a board with looks.
+    interim
+        The plain estimates at each look but the last, where units came in a known order.
     """
 
     training: Split
     proxies: Sequence[tuple[Proxy, Floats]]
     reduced: Mapping[str, Split] = attrs.field(factory=dict)
     experiments: Experiments | None = None
-    paths: Paths | None = None
+    paths: Bridge | None = None
+    interim: Sequence[Split] = ()
+
+    def stages(self, final: Split, reducer: str | None, fractions: Fractions) -> Sequence[Stage]:
+        """Return the looks on the way to ``final``: real ones, at or after these, where known."""
+        assert self.paths is not None
+        if reducer or not self.interim:
+            return self.paths.stages(final, reducer, fractions)
+        planned, views = self.paths.looks.fractions, [*self.interim, final]
+        taken = np.unique(np.searchsorted(planned, np.subtract(fractions, 1e-9)))
+        return [Stage(planned[look], views[look]) for look in taken]
 
 
 @attrs.frozen(eq=False)
@@ -82,6 +94,7 @@ class Splitter(abc.ABC):
                     [(proxy, factor * weights) for proxy, weights in piece.proxies],
                     {label: _as_if_full(view, alpha) for label, view in piece.reduced.items()},
                     piece.experiments and piece.experiments.with_more_data(1 / alpha),
+                    interim=[_as_if_full(view, alpha) for view in piece.interim],
                 )
 
     def pieces(self, tests: Tests, alpha: float) -> Iterator[Piece]:
@@ -90,7 +103,7 @@ class Splitter(abc.ABC):
             return pieces
         noise = 1 - alpha if alpha < 1 else 1 / min(self.ladder) - 1
         bridge = Bridge(self.looks, _unsplit(tests), alpha, math.sqrt(noise))
-        return (piece if piece.paths else attrs.evolve(piece, paths=bridge) for piece in pieces)
+        return (attrs.evolve(piece, paths=bridge) for piece in pieces)
 
     def blocks(self, tests: Tests, values: int | None = None) -> Iterator[slice | Array]:
         """Yield indices of tests that can be split together, into about ``values`` values."""
@@ -151,4 +164,4 @@ def _tile(values: Array, replicates: int, share: float | None) -> Array:
 def _as_if_full(view: Split, alpha: float) -> Split:
     """Tell the methodology the full sample's variance and sizes, so it acts as it would there."""
     sizes = repeated(view.sizes, 1, 1 / alpha)
-    return attrs.evolve(view, variance=view.variance * alpha, sizes=sizes, share=1.0)
+    return attrs.evolve(view, variance=view.variance * alpha, sizes=sizes, share=view.share / alpha)

@@ -44,6 +44,15 @@ def shuffled(bucket: Integers, ids: Keys | None, salt: int) -> Integers:
     return _stable_order((hashes.view(np.int64) | bucket << 44).astype(np.float64))[0]
 
 
+def periods(entry: Floats, ids: Keys | None, salt: int, count: int) -> Integers:
+    """Cut units into ``count`` equal parts in order of entry, and at random within a date."""
+    hashes = keys.mix(np.arange(len(entry), dtype=np.uint64) if ids is None else ids, salt ^ 1)
+    order = _stable_order(keys.uniform(hashes))[0]
+    period = np.empty(len(entry), dtype=np.intp)
+    period[order[_stable_order(entry[order])[0]]] = np.arange(len(entry)) * count // len(entry)
+    return period
+
+
 def in_value_order(columns: Sequence[Array]) -> list[Array]:
     """Sort rows by their first column, then by the others. Any unit of measure gives one order."""
     first, *others = columns

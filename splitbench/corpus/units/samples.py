@@ -10,6 +10,7 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers, Keys
 from splitbench.contract.errors import InputError
 from splitbench.contract.units import ArmMoments
+from splitbench.corpus.identity import least
 from splitbench.corpus.units import assignment, columns
 from splitbench.corpus.units.columns import NO_ID, Index
 from splitbench.corpus.units.schema import Schema
@@ -33,11 +34,14 @@ class Sample:
         the last axis, bucket by bucket, and in a random order within each.
     bands
         The sums split by the size of the outcome, where a table of sums has that.
+    arrivals
+        The metric's sums with the period of entry for a stratum, where looks are taken.
     """
 
     sums: Sums
     units: Mapping[str, Array] | None = None
     bands: Bands | None = None
+    arrivals: Sums | None = None
 
     def without_covariates(self, covariates: Sequence[int]) -> "Sample":
         """Return the sample as if these covariates were 0 for every unit."""
@@ -49,6 +53,7 @@ class Sample:
             attrs.evolve(sums, table=sums.table * columns, origin=sums.origin * measures),
             units and {**units, "measures": units["measures"] * measures[:, None]},
             bands and attrs.evolve(bands, sums=bands.sums * columns[:, None]),
+            self.arrivals,
         )
 
 
@@ -103,6 +108,7 @@ class Cells:
     stratum: Labels | None
     unit: Keys | None
     bucket: Keys | None
+    entry: Floats | None
 
     @classmethod
     def of(cls, rows: Rows, schema: Schema) -> Self:
@@ -130,6 +136,7 @@ class Cells:
             stratum=columns.labels(rows, schema.stratum) if schema.stratum else None,
             unit=None if schema.sums else ids.get("unit"),
             bucket=ids.get("bucket"),
+            entry=_entries(rows, roles["date"]) if schema.looks else None,
         )
 
     def strata_of(self, index: Index) -> tuple[Integers | None, int]:
@@ -147,6 +154,13 @@ class Cells:
         number = np.zeros(len(names), dtype=np.int16)
         number[used] = names[used].argsort().argsort()
         return number, count
+
+
+def _entries(rows: Rows, column: str) -> Floats:
+    dates = rows.ordered(column)
+    advice = "Stopping rules see units in order of entry. To ignore it, add --column date="
+    rows.refuse(np.isnan(dates), column, f"is no date of entry. {advice}")
+    return dates.astype(np.float64)
 
 
 def _check_sums(rows: Rows, schema: Schema, numbers: Mapping[str, Floats]) -> None:
@@ -245,10 +259,12 @@ class Sampler:
         stratum = self._stratum(index)
         label = None if cells.bucket is None else cells.bucket[index]
         ids = None if cells.unit is None else cells.unit[index]
+        entry = None if cells.entry is None else cells.entry[index]
         if ids is not None and self.repeats:
             ids, first, unit = np.unique(ids, return_index=True, return_inverse=True)
             self.tally["summed"] += len(unit) - len(ids)
             measures = [_merge(x, unit, k < totalled) for k, x in enumerate(measures)]
+            entry = None if entry is None else least(unit, entry)[first]
             stratum = self._one_each(stratum, index, first, unit, schema.stratum)
             label = self._one_each(label, index, first, unit, schema.roles.get("bucket"))
         for name in self.flagged:
@@ -259,10 +275,12 @@ class Sampler:
         matching = (index if ids is None else ids, measures[:totalled])
 
         if ids is None:
-            rest = [found for found in (stratum, label) if found is not None]
+            rest = [found for found in (stratum, label, entry) if found is not None]
             ordered = iter(assignment.in_value_order([*measures, *rest]))
             measures = [next(ordered) for _ in measures]
-            stratum, label = (None if x is None else next(ordered) for x in (stratum, label))
+            stratum, label, entry = (
+                x if x is None else next(ordered) for x in (stratum, label, entry)
+            )
         if label is not None:
             bucket = assignment.buckets_by_label(label, self.salt)
         elif ids is not None:
@@ -270,13 +288,18 @@ class Sampler:
         else:
             bucket = assignment.buckets_by_rank(len(measures[0]), rank_salt)
         sums = Sums.of_units(measures, self._cell(bucket, stratum), self.strata, self._is_ratio)
+        arrivals = None
+        if entry is not None:
+            period = assignment.periods(entry, ids, rank_salt, schema.looks)
+            cell = bucket * schema.looks + period
+            arrivals = Sums.of_units(measures[:totalled], cell, schema.looks, self._is_ratio)
         if not self.keep_units:
-            return Sample(sums), *matching
+            return Sample(sums, arrivals=arrivals), *matching
         order = assignment.shuffled(bucket, ids, rank_salt)
         units = {"measures": np.array([values.take(order) for values in measures])}
         if stratum is not None:
             units["stratum"] = stratum.take(order).astype(np.intp)
-        return Sample(sums, units), *matching
+        return Sample(sums, units, arrivals=arrivals), *matching
 
     @property
     def _is_ratio(self) -> bool:

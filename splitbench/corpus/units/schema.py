@@ -30,6 +30,8 @@ class Schema:
         In a table of bucket sums, the column that sums each measure and each product of two.
     named_metrics
         Whether each outcome's name is a metric's.
+    looks
+        At how many looks each arm is also summed, with its units in the order of their ``date``.
     repeats_differ
         Whether unused columns tell apart a unit's rows that have the same numbers. None if the
         table's first rows do not show.
@@ -44,6 +46,7 @@ class Schema:
     stratum: str | None
     sums: Mapping[tuple[str, ...], str]
     named_metrics: bool
+    looks: int = 0
     repeats_differ: bool | None = False
 
     @classmethod
@@ -96,6 +99,11 @@ class Schema:
         """The schema without the columns that only unit-level methodologies read."""
         return attrs.evolve(self, covariates=(), stratum=self.stratum if self.sums else None)
 
+    def with_looks(self, looks: int | None) -> Self:
+        """The schema that replays the order of arrival, where units have a date."""
+        dated = "date" in self.roles and not self.sums
+        return attrs.evolve(self, looks=looks) if looks and looks > 1 and dated else self
+
     def without_experiment(self) -> Self:
         """The schema for rows whose experiments are known already."""
         return attrs.evolve(self, roles=_without(self.roles, "experiment"))
@@ -121,6 +129,7 @@ class Schema:
     def columns(self) -> list[str]:
         """Every column to read."""
         labels = [*self.roles.all(*_LABELS), *filter(None, [self.stratum])]
+        labels += self.roles.all("date") if self.looks else ()
         return list(dict.fromkeys([*labels, *self.numbers, *self.extra.names]))
 
 
