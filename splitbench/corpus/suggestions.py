@@ -83,6 +83,8 @@ def unknown_layout(
 
 def _kinds(table: Table) -> dict[str, set[str]]:
     """Return what each column's first values could be."""
+    if any(source.is_database for source in table.sources):
+        return {}  # its rows may be units, which stay there
     names = table.columns[:_COLUMNS]
     with contextlib.suppress(InputError, pa.ArrowException):
         for rows in table.batches(names, _ROWS):
