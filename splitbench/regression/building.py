@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
@@ -197,6 +198,8 @@ def _boards(kept: StoredGroup, fresh: StoredGroup) -> tuple[StoredBoard, ...]:
         old = found.setdefault(new.performance, new)
         if not (np.array_equal(old.test, new.test) and boards.probes_agree(old.probe, new.probe)):
             raise InputError(f"{new.performance} does not score as it did for the other entries.")
-        both = {k: {**old.by_label[k], **columns} for k, columns in new.by_label.items()}
+        both: dict[str, Any] = {
+            k: {**old.by_label[k], **columns} for k, columns in new.by_label.items()
+        }
         found[new.performance] = attrs.evolve(new, **both)
     return tuple(found.values())
