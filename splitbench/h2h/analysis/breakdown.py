@@ -85,7 +85,10 @@ def metric_results(
     lower_is_better: bool,
     competitors: tuple[str, str],
 ) -> Iterator[MetricResult]:
-    """Yield the plan's metric, whose ``uplift`` is given, and then the others in the results."""
+    """Yield the plan's metric, whose ``uplift`` is given, and then the others in the results.
+
+    A protocol without an interval leans on the history of its own metric, so it gives no other.
+    """
     own = tuple(role for role in ("outcome", "denominator") if role in grids)
     wanted = {name: each for name, each in _DECISION.items() if set(each[0]) <= grids.keys()}
     same = [k for k, (parts, _) in wanted.items() if _names(parts, columns) == _names(own, columns)]
@@ -93,10 +96,9 @@ def metric_results(
         wanted[f"{columns['outcome']} per {columns['spend']}"] = ("outcome", "spend"), False
     first = metrics.label(columns), next(iter(same), None), own, lower_is_better
     rest = [(k, k if k in _DECISION else None, *wanted[k]) for k in wanted if k not in same]
-    for name, kind, parts, lower in [first, *rest]:
+    for name, kind, parts, lower in [first, *rest * uplift.has_interval]:
         with contextlib.suppress(NotApplicable):
             found = uplift if parts is own else estimation.uplift(grids, *parts)
-            found = found if uplift.has_interval else Uplift(found.estimate)
             top, *under = (_level_of_a(estimation, grids, part) for part in parts)
             level = top / (math.prod(under) or math.nan)
             side = 0 if lower is None else leader(found)

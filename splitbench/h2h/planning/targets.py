@@ -15,13 +15,13 @@ from splitbench.tables.names import counted, listing
 
 _NAMES = ("Criteria ID", "Name", "Canonical Name")
 _KINDS = ("Country Code", "Target Type")
-_MARKETS = re.compile(r"(?i)\b(dma|metro|nielsen|designated market)")
+_MARKETS = re.compile(r"(?i)\b(dma|metro|nielsen|market)")
 _REGIONS = re.compile(r"(?i)\b(state|province)\b")
 _SMALLER = ("city", "neighborhood", "postal code", "municipality", "borough")
 _NO_MARKETS = (
     "No location ids: the geos are DMAs, and this file of geo targets has none, as Google's leaves "
     "them out. A city of the same name is far smaller than its DMA. In Google Ads, search for each "
-    "name and choose its Nielsen DMA region."
+    "name and choose its Nielsen DMA region. If the geos are not DMAs, give their --target-type."
 )
 
 
@@ -76,7 +76,10 @@ def find_targets(
     targets: list[Target | None] = [None] * len(geos)
     for geo, *target in unique[["geo", "Criteria ID", "Canonical Name"]].to_numpy():
         targets[geo] = Target(*target)
-    return targets, _notes(geos, targets, found, doubtful)
+    notes = _notes(geos, targets, found, doubtful)
+    if not target_type and "city" not in column.casefold() and "City" in set(unique["Target Type"]):
+        notes.append("These are the ids of cities. Do not use them if the geos are DMAs or metros.")
+    return targets, notes
 
 
 def _keys(names: pd.Series) -> pd.Series:

@@ -91,6 +91,7 @@ def _finding(result: "ProtocolComparison") -> Iterator[str]:
             r.protocol
             for r in sound[1:]
             if board.inference.verdict(r.protocol, best.protocol) != "worse"
+            if margin[r.protocol] <= _USELESS
         ]
         if close:
             yield f"In error, it is not shown to be ahead of {numbers.listing(close, 3)}."

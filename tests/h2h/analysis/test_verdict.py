@@ -154,3 +154,9 @@ def test_a_protocol_without_an_interval_says_so(protocol):
     assert not plan.has_interval and not found.uplift.has_interval
     assert (found.verdict, found.winner) == ("no interval", None)
     assert "no interval" in " ".join(str(found).split())
+
+
+def test_spend_is_not_measured_against_the_history_of_another_metric():
+    plan = design(protocol="incumbent-history")
+    found = analyze(plan, samples.results(plan).assign(cost=2.0))
+    assert [each.name for each in found.metrics] == ["outcome"]
