@@ -113,6 +113,8 @@ def score_boards(
             )
             notes = [*prepared.notes, *tests.notes, *caveats(tests, scorer)]
             names = judged.scores[conditions[0]].names
+            if any(candidates[name].pipeline.output.sequential for name in names):
+                notes += _about_paths(splitter.describe())
             if judged.scores[conditions[0]].allowance:
                 notes.append(
                     "Arms are unequal and the outcome is skewed, which biases launch values from "
@@ -176,6 +178,28 @@ def caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
         yield (
             "More z-scores than usual lie just past a threshold. That may be chance, but launch "
             f"rules' intervals are {tests.widening:.1f} times as wide for it."
+        )
+
+
+def _about_paths(splitting: Mapping[str, Any]) -> Iterator[str]:
+    """Say what the earlier looks of stopping rules rest on."""
+    if splitting["looks"] == 1:
+        return
+    looks = f"Stopping rules look {splitting['looks']} times"
+    if "order" in splitting:
+        yield (
+            f"{looks}, at the units in the order of their first date, each with its final outcome. "
+            "After a step that reads units, they take units to arrive independently."
+        )
+    elif roughness := splitting["roughness"]:
+        yield (
+            f"{looks}. The snapshots stray {roughness:g} times as far as independent units would "
+            "make them, and paths are made that rough."
+        )
+    else:
+        yield (
+            f"{looks}, and take units to arrive independently and effects to be steady. Where "
+            "users return, rules stop sooner. Snapshots, or units with a date, would show it."
         )
 
 

@@ -34,7 +34,7 @@ def cross_fit(
     evaluation: Evaluation,
     alpha: float,
 ) -> tuple[list[Fold], dict[str, FittedPipeline]]:
-    """Return the folds, and the learners fitted once more on everything."""
+    """Return who needs no fitting, then the folds; and the learners fitted on everything too."""
 
     def built(chosen: Sequence[Pipeline], past: PastTests | None) -> dict[str, FittedPipeline]:
         found = {p.label: evaluation.attempt(p, partial(prepare, p, past)) for p in chosen}
@@ -78,4 +78,5 @@ def cross_fit(
     for fitted, outputs in before:
         if outputs is not None:
             evaluation.attempt(fitted.pipeline, partial(witness.check_unchanged, fitted, outputs))
-    return [Fold(np.flatnonzero(fold == f), plain | own) for f, own in by_fold.items()], on_all
+    folds = [Fold(np.flatnonzero(fold == f), own) for f, own in by_fold.items()]
+    return [Fold(None, plain), *folds], on_all

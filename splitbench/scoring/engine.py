@@ -118,12 +118,13 @@ def score(
             where = slice(None) if fold.index is None else fold.index
             own = tests if fold.index is None else tests.take(where)
             own_scales = {scorer: scale[where] for scorer, scale in scales.items()}
+            seen = on_all if fold.index is None else {}
             for condition, varied in splitters.items():
                 whole_rows = {
                     (fitted, scorer): rows[label]
                     for scorer in measures
                     for sheet in [sheets[condition, scorer]]
-                    for runners, rows in ((fold.unseen, sheet.rows), (on_all, sheet.on_all))
+                    for runners, rows in ((fold.unseen, sheet.rows), (seen, sheet.on_all))
                     for label, fitted in runners.items()
                     if label in rows
                 }

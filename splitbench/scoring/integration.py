@@ -86,7 +86,10 @@ class Integral:
     def _coarsely(self, rows: Rows) -> list[FittedPipeline]:
         """Fill in the rows of smooth methodologies, and return the others."""
         coarse = self.splitter.coarse_pair(self.alpha)
-        tried = [fitted for fitted in _runners(rows) if coarse and _follows_the_estimate(fitted)]
+        smooth = self.evaluation.smooth
+        # A step that all tests have shown may lie too far from a fold's few to show there.
+        tried = [f for f in _runners(rows) if coarse and smooth.get(f.pipeline.label, True)]
+        tried = list(filter(_follows_the_estimate, tried))
         excess = dict.fromkeys(rows, 0.0)
         for block, where in self._blocks(coarse[-1]) if tried else ():
             one, other = (self._block(block, where, each, tried) for each in coarse)
@@ -97,7 +100,7 @@ class Integral:
                 excess[key] += gap @ gap - _AGREEMENT**2 * (size @ size)
         rough = _runners({key: rows[key] for key in rows if key[0] not in tried or excess[key] > 0})
         for fitted in tried:
-            label, smooth = fitted.pipeline.label, self.evaluation.smooth
+            label = fitted.pipeline.label
             smooth[label] = smooth.get(label, True) and fitted not in rough
         return rough
 

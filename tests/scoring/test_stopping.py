@@ -123,4 +123,5 @@ def test_the_report_says_what_is_kept_on_how_much_traffic():
     assert f"on {100 * used.performance.estimate:.1f}%" in text
     assert "by sample used" not in text
     assert result.render("html").count('class="point"') == 3
-    assert "Frontier" in [t.get_text() for t in result.plot().axes[-1].get_legend().get_texts()]
+    legends = [axes.get_legend() for axes in result.plot().axes]
+    assert "Frontier" in [text.get_text() for legend in legends for text in legend.get_texts()]
