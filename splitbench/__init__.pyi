@@ -35,7 +35,9 @@ from .corpus.reading import read_corpus as read_corpus
 from .hookspecs import hookimpl as hookimpl
 from .ranking.boards import Board as Board
 from .ranking.boards import Leaderboard as Leaderboard
+from .ranking.models import Model as Model
 from .ranking.models import fit as fit
+from .ranking.models import read_model as read_model
 from .ranking.run import leaderboard as leaderboard
 from .regression.checking import check as check
 from .regression.recording import record as record
@@ -43,6 +45,8 @@ from .results import Result as Result
 from .scaffold.projects import new as new
 from .simulation.corpora import simulate as simulate
 from .studies.alpha import alpha_curve as alpha_curve
+from .studies.audit import audit as audit
+from .studies.explanation import explain as explain
 from .studies.inspection import inspect as inspect
 from .studies.listing import plugins as plugins
 from .studies.planning import power as power

@@ -20,6 +20,8 @@ COMMANDS = {
     "inspect": "Show how a corpus was read, and whether it is fit for the job",
     "alpha": "Trace relative performance as the training share α grows to 1",
     "power": "Say how many experiments a difference needs",
+    "audit": "Say how many of today's launches did not help",
+    "fit": "Fit a methodology, and write it as a model file or as SQL",
     "simulate": "Write a corpus with known true effects",
     "plugins": "List installed methodologies, performance functions and protocols",
     "new": "Start a plugin package",

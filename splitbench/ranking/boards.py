@@ -13,6 +13,8 @@ from splitbench.corpus.corpus import once_each
 from splitbench.inference.advice import Recommendation
 from splitbench.inference.means import Interval
 from splitbench.inference.standings import Comparison, Inference, Standing
+from splitbench.ranking.costs import CostPoint
+from splitbench.ranking.learned import Learned
 from splitbench.results import Result, plain
 
 
@@ -75,6 +77,7 @@ class Row(Standing):
     hindsight: Comparison | None = None
     returns: Returns | None = None
     sensitivity: tuple[Sensitivity, ...] = ()
+    learned: Learned | None = None
     owner: str | None = None
     reference: str | None = None
 
@@ -134,6 +137,8 @@ class Board(Heading):
         The splitter's method and settings.
     rows
         Best first. Empty if nothing could be scored.
+    cutoffs
+        With ``curve``, on a board of rules: the best cut-off at each cost of a launch.
     recommendation
         What to use, wherever there are rows.
     """
@@ -144,6 +149,7 @@ class Board(Heading):
     rows: tuple[Row, ...]
     recommendation: Recommendation | None = None
     curve: tuple[CurvePoint, ...] = ()
+    cutoffs: tuple[CostPoint, ...] = ()
     inference: Inference | None = attrs.field(repr=False)
     full_sample_inference: Inference | None = attrs.field(repr=False)
 

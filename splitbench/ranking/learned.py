@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -17,6 +18,9 @@ from splitbench.execution import guard
 from splitbench.inference.means import Interval
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.splitting.splitter import Piece
+
+if TYPE_CHECKING:
+    from splitbench.ranking.scored import ScoredBoard
 
 #: Estimates in standard errors. A cut-off beyond their ends is put at the end.
 _CUTOFFS = np.linspace(-8, 8, 801)[:-1] + 0.01
@@ -71,7 +75,7 @@ def learned(fits: Sequence[FittedPipeline], tests: Tests, level: float) -> Learn
         decides = fits[0].pipeline.output.decides
         z = _CUTOFFS if decides else _ESTIMATES
         piece = Piece(Split(z * error, np.full(len(z), error**2)), [])
-        answers = np.array([guard.call(_after_units(fit), piece).value for fit in fits])
+        answers = np.array([guard.call(after_units(fit), piece).value for fit in fits])
         if not decides:
             figures = jackknife(answers / error, level)
             kept = Interval(*figures[:, np.searchsorted(z, 2)] / 2)
@@ -82,6 +86,12 @@ def learned(fits: Sequence[FittedPipeline], tests: Tests, level: float) -> Learn
             p_value = float(2 * special.ndtr(-abs(cutoff.estimate)))
             return attrs.evolve(found, cutoff=cutoff, p_value=p_value)
     return found
+
+
+def learned_on(scored: "ScoredBoard", name: str) -> Learned | None:
+    """Describe a row of a board, if it was fitted."""
+    fits = scored.judged.fits.get(name)
+    return learned(fits, scored.tests, scored.confidence_level) if fits else None
 
 
 def jackknife(
@@ -119,7 +129,7 @@ def _parameters(fits: Sequence[FittedPipeline], level: float) -> dict[str, Inter
     }
 
 
-def _after_units(fit: FittedPipeline) -> FittedPipeline:
+def after_units(fit: FittedPipeline) -> FittedPipeline:
     """The steps that read an estimate and its variance."""
-    first = fit.pipeline.reducer is not None
+    first = len(fit.pipeline.reducer)
     return FittedPipeline(Pipeline("", fit.pipeline.steps[first:]), fit.functions[first:])

@@ -24,6 +24,7 @@ from splitbench.formulas.export import Accuracy, export
 from splitbench.options.keywords import JobKeywords
 from splitbench.ranking import groups
 from splitbench.runs.jobs import Job, jobs_for
+from splitbench.runs.sweeps import swept
 from splitbench.scoring.fitting import PastTests, in_key_order, prepare
 from splitbench.scoring.one_by_one import with_keys
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
@@ -81,7 +82,7 @@ class Model:
         def flat(columns: Mapping[str, ArrayLike]) -> dict[str, Any]:
             return {k: np.broadcast_to(v, error.shape).ravel() for k, v in columns.items()}
 
-        value, variance = self._sign * estimate.ravel(), error.ravel() ** 2
+        value, variance = self.sign * estimate.ravel(), error.ravel() ** 2
         view = Split(
             value,
             variance,
@@ -106,7 +107,7 @@ class Model:
         ).blocks:
             names = {"experiment": block.experiment_id, "arm": block.arm, "control": block.control}
             columns = {name: values for name, values in names.items() if values is not None}
-            columns["estimate"] = self._sign * block.estimate
+            columns["estimate"] = self.sign * block.estimate
             columns["std_error"] = np.sqrt(block.variance)
             columns["output"] = self._output(piece)
             frames.append(
@@ -163,7 +164,8 @@ class Model:
         )
 
     @property
-    def _sign(self) -> float:
+    def sign(self) -> float:
+        """−1 if lower is better for the metric, and otherwise 1."""
         return self._job.reading.sign(self.fitted_on.metric)
 
     @cached_property
@@ -175,18 +177,18 @@ class Model:
     def _output(self, piece: Piece) -> Any:
         output = _attempt(self._fitted.pipeline, lambda: self._exact(piece).value)
         if not self._fitted.pipeline.output.decides:
-            return self._sign * output
+            return self.sign * output
         return output.astype(bool) if np.isin(output, (0, 1)).all() else output
 
     def _on_symbols(self, estimate: Any, error: Any) -> Any:
         """The chain again, without the checks that need numbers."""
-        estimate, variance = self._sign * estimate, error**2
+        estimate, variance = self.sign * estimate, error**2
         for function in filter(None, self._exact.functions):
             view = SimpleNamespace(estimate=estimate, variance=variance, std_error=error, share=1.0)
             answer = function(view)
             estimate, variance = getattr(answer, "value", answer), getattr(answer, "variance", None)
             error = None if variance is None else np.sqrt(variance)
-        return estimate if self._fitted.pipeline.output.decides else self._sign * estimate
+        return estimate if self._fitted.pipeline.output.decides else self.sign * estimate
 
     def _read(self, corpus: Any, options: Mapping[str, Any]) -> tuple[Tests, Splitter, Any]:
         def read(reading: ReadOptions) -> tuple[Tests, Splitter, Any]:
@@ -195,7 +197,7 @@ class Model:
             return *_one_group(found), found.corpus
 
         as_fitted = attrs.evolve(
-            self._job.reading, where=None, weight="equal", lower_is_better=self._sign < 0
+            self._job.reading, where=None, weight="equal", lower_is_better=self.sign < 0
         )
         try:
             return read(as_fitted)
@@ -226,7 +228,7 @@ def fit(corpus: Any, methodology: Any, **options: Unpack[JobKeywords]) -> Model:
     >>> bool(model(estimate=0.08, std_error=0.05))
     True
     """
-    return model_of(groups.prepare(only_job(corpus, [methodology], options)))
+    return model_of(groups.prepare(only_job(corpus, methodology, options)))
 
 
 def read_model(path: str | os.PathLike[str]) -> Model:
@@ -244,7 +246,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     plugin = contract_of(marked)
     assert isinstance(plugin, Methodology)
     fitted = FittedPipeline(Pipeline(stored.methodology, (plugin,)), (step,))
-    job = attrs.evolve(only_job("demo", ["splitbench/unbiased"], {}), source=None, reading=reading)
+    job = attrs.evolve(only_job("demo", "splitbench/unbiased", {}), source=None, reading=reading)
     errors = np.array(stored.accuracy.std_errors)
     return Model(stored.methodology, stored.fitted_on, fitted, job, errors, stored)
 
@@ -261,10 +263,12 @@ class _Stored:
         return output if self.file.kind == "rule" else self.sign * output
 
 
-def only_job(corpus: Any, methodologies: list[Any], options: Mapping[str, Any]) -> Job:
-    job, *more = jobs_for(corpus, methodologies=methodologies, **options)
+def only_job(corpus: Any, methodology: Any, options: Mapping[str, Any]) -> Job:
+    job, *more = jobs_for(corpus, methodologies=[methodology], **options)
     if more:
         raise InputError(f"Name one corpus of {job.registry.path} to fit on.")
+    if swept(job.choices, job.catalog).methodologies[1:]:
+        raise InputError(f"{methodology} is a sweep. Give one value for each parameter.")
     return job
 
 

@@ -1,0 +1,99 @@
+"""What fitted methodologies learned, for the reports that show them."""
+
+import math
+
+from splitbench.inference.means import Interval
+from splitbench.ranking.boards import Board
+from splitbench.ranking.learned import Learned
+from splitbench.report.render import numbers
+from splitbench.report.render.charts import Axis, Curve, Line
+from splitbench.report.render.document import Column, Section, Table
+
+#: A chart with more curves than this cannot be read.
+_MOST_CURVES = 4
+
+
+def phrase(learned: Learned | None, *, interval: bool = False) -> str:
+    """Say what a methodology does, as in ``launches at z > +0.99 (p < 0.32)``, or nothing."""
+    if learned is None:
+        return ""
+    if (cutoff := learned.cutoff) is not None:
+        if abs(cutoff.estimate) == 8:
+            return f"launches {'nothing' if cutoff.estimate > 0 else 'everything'}"
+        z = f"z > {cutoff.estimate:+.2f}"
+        if interval and math.isfinite(cutoff.low):
+            z += f" ({cutoff.low:+.2f} to {cutoff.high:+.2f})"
+        return f"launches at {z}: {significance(cutoff.estimate, learned.p_value or 0)}"
+    if learned.kept is not None:
+        write = numbers.interval if interval else numbers.point
+        return f"keeps {write(learned.kept, as_percent=True, signed=False)} of an estimate at z = 2"
+    return "; ".join(f"{name} {_figure(each)}" for name, each in [*learned.parameters.items()][:1])
+
+
+def significance(z: float, p_value: float) -> str:
+    """Put a cut-off in terms of its two-sided p-value."""
+    p = numbers.number(p_value, digits=2)
+    return f"a gain at p < {p}" if z > 0 else f"all but a loss at p < {p}" if z else "any gain"
+
+
+def section(board: Board) -> Section:
+    """A table of what each fitted row learned, and the charts of it."""
+    fitted = {row.methodology: row.learned for row in board.rows if row.learned}
+    blocks = [table(fitted, board.confidence_level), response(fitted), cutoffs(board)]
+    return Section("What was learned", blocks)
+
+
+def table(fitted: dict[str, Learned], confidence_level: float) -> Table:
+    rows = []
+    for name, learned in fitted.items():
+        said = [f"{key} {_figure(value)}" for key, value in learned.parameters.items()]
+        if learned.cutoff or learned.kept:
+            said.insert(0, phrase(learned, interval=True))
+        rows += [(name, "; ".join(said))] if said else []
+    typical = numbers.listing({numbers.number(each.std_error) for each in fitted.values()})
+    return Table(
+        [Column("Methodology"), Column("Fitted on all the tests")],
+        rows,
+        f"For a test with the median standard error, {typical}. In brackets are "
+        f"{numbers.level(confidence_level)} intervals, from refitting without each fold. "
+        "P-values are two-sided, and a positive effect is a better one.",
+    )
+
+
+def response(fitted: dict[str, Learned]) -> Curve:
+    """Draw the estimate that comes out against the one that goes in."""
+    lines: list[Line] = []
+    for name, learned in fitted.items():
+        if (found := learned.response) is not None and len(lines) < _MOST_CURVES:
+            parts = (found.z, found.output, found.low, found.high)
+            lines.append(Line(name, *(learned.std_error * part for part in parts)))
+    return Curve(
+        title="Estimate in, estimate out",
+        lines=[*lines, Line("unchanged", lines[0].x, lines[0].x)] if lines else [],
+        x_axis=Axis("Estimate of a test with the median standard error"),
+        y_axis=Axis("Estimate that comes out"),
+        reference=0.0,
+        main=False,
+    )
+
+
+def cutoffs(board: Board) -> Curve:
+    """Draw the cut-off that paid best against the cost of a launch."""
+    costs = [point.cost for point in board.cutoffs]
+    parts = (
+        [getattr(point.cutoff, part) for point in board.cutoffs]
+        for part in ("estimate", "low", "high")
+    )
+    return Curve(
+        title="The best cut-off at each cost of a launch",
+        caption="The rule across is z = 1.96, or p = 0.05.",
+        lines=[Line("", costs, *parts)],
+        x_axis=Axis("Cost of a launch, in the metric's unit"),
+        y_axis=Axis("Launch above this z"),
+        reference=1.96,
+        main=False,
+    )
+
+
+def _figure(value: Interval) -> str:
+    return numbers.interval(value, signed=False)
