@@ -88,7 +88,7 @@ class Processes(Workers):
             return self._pool.submit(fn, *args, **kwargs)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        if cancel_futures:
+        if cancel_futures or not self.started.done():
             self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
     def _start(self) -> None:
@@ -103,7 +103,7 @@ class Processes(Workers):
                 initargs=(os.getpid(), self._identity),
                 env={**limits, _SAFE_PATH: "1"},
             )
-            self._pool.submit(int)
+            self.started = self._pool.submit(int)
 
 
 @contextlib.contextmanager

@@ -90,7 +90,7 @@ class Dispatcher:
             if batches and (isolate or not self.workers.is_local):
                 self._use_other_processes()
             elif self.cores > 1:
-                self._choose(self._pilot(jobs, batches, threads), threads)
+                self._choose(self._pilot(jobs, batches, threads), threads, jobs)
             for job in jobs:
                 self._send(job)
             while self._sent:
@@ -114,32 +114,41 @@ class Dispatcher:
                 return reading * (total / read - 1) + reducing * (total / done - 1)
         return 0.0
 
-    def _choose(self, seconds: float, threads: int) -> None:
+    def _choose(self, seconds: float, threads: int, jobs: Iterator[Job]) -> None:
         """Choose the executor for this much work. Threads share pure reducers alone."""
         if supervisor.casualty(_THREADS) or not all(r.pure for r in self.reducers.values()):
             threads = 1
         if seconds / threads > _WORTH_PROCESSES:
-            self._use_other_processes()
+            self._use_other_processes(meanwhile=jobs)
         elif threads > 1:
             self._until_done.enter_context(supervisor.calling(_THREADS, None))
-            self._own(Threads(threads))
+            self.workers = self._own(Threads(threads))
 
-    def _use_other_processes(self) -> None:
+    def _use_other_processes(self, meanwhile: Iterable[Job] = ()) -> None:
+        """Turn to the cluster, or start local processes. ``meanwhile`` is done as they start."""
         try:
             self._payloads = {k: self.codes[k].pickled(r) for k, r in self.reducers.items()}
-            if self.workers.is_local:
-                self._own(self._processes(min(self.cores, len(self.survey.extents))))
+            if not self.workers.is_local:
+                return
+            processes = self._processes(min(self.cores, len(self.survey.extents)))
         except Unsendable as problem:
             self._stay_here(problem)
+            return
+        self._own(processes)
+        for job in meanwhile:
+            self._send(job)
+            if processes.started.done():
+                break
+        self.workers = processes
 
     def _processes(self, count: int) -> Processes:
         return Processes(count, [code.identity for code in self.codes.values()])
 
-    def _own(self, workers: Workers) -> None:
-        self.workers = workers
+    def _own(self, workers: Workers) -> Workers:
         self._until_done.push(
             lambda _, error, __: workers.shutdown(False, cancel_futures=bool(error))
         )
+        return workers
 
     def _stay_here(self, problem: Unsendable) -> None:
         if not self.workers.is_local:
