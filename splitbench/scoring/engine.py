@@ -16,6 +16,7 @@ from splitbench.scoring.crossfit import cross_fit
 from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.imagined import MadeUpTests
 from splitbench.scoring.integration import Integral
+from splitbench.scoring.one_by_one import with_keys
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.ratios import linearised
 from splitbench.scoring.scorer import Scorer
@@ -91,6 +92,7 @@ def score(
     # Freeing one large array makes glibc keep freed blocks, instead of faulting them in anew.
     np.empty(32 * BLOCK_VALUES)
     pipelines = sorted(pipelines, key=lambda pipeline: pipeline.label)
+    tests = with_keys(tests, [step for pipeline in pipelines for step in pipeline.steps])
     splitters = {
         condition: varied
         for condition in conditions
