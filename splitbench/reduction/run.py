@@ -163,8 +163,12 @@ def _cap_note(reducer: Reducer, outputs: Sequence[Floats]) -> str | None:
     """Say at what a reducer capped the tests' whole samples, in the unit of the file."""
     low, high, moved = np.array([own[2:, -1] for own in outputs if own[2:].size]).reshape(-1, 3).T
     limits = [
-        f"{side} at {np.median(own):.4g} in the median test"
-        + (f" ({own.min():.4g} to {own.max():.4g} in others)" if np.ptp(own) else "")
+        f"{side} at {np.median(own):.4g}"
+        + (
+            f" in the median test ({own.min():.4g} to {own.max():.4g} in all)"
+            if np.ptp(own)
+            else ""
+        )
         for side, limit in (("above", high), ("below", low))
         if (own := limit[np.isfinite(limit)]).size
     ]

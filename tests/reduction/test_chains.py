@@ -158,12 +158,13 @@ def test_scores_of_chains_are_unbiased_for_their_errors_about_the_true_effects()
 
 @pytest.mark.parametrize("reducer", [cuped, regression_adjusted, cupac, (winsorized, cuped)])
 @pytest.mark.parametrize("lost", [lambda f: f.outcome > -1, lambda f: f.outcome > 1])
-def test_a_covariate_that_one_arm_lacks_more_often_is_not_used(reducer, lost):
+@pytest.mark.parametrize("filled", [np.nan, 0.0])
+def test_a_covariate_that_one_arm_lacks_more_often_is_not_used(reducer, lost, filled):
     frame = corpus(1, 500).assign(covariate=lambda f: f.covariate + 100)
-    frame.loc[lost(frame) & (frame.arm == "control"), "covariate"] = np.nan
+    frame.loc[lost(frame) & (frame.arm == "control"), "covariate"] = filled
     plain = winsorized if isinstance(reducer, tuple) else unchanged
     assert on_all_units(frame, reducer) == approx(on_all_units(frame, plain))
-    assert "missing more often in one arm" in " ".join(reduce(frame, reducer).notes)
+    assert "missing more often in one" in " ".join(reduce(frame, reducer).notes)
 
 
 @pytest.mark.parametrize("reducer", [cuped, regression_adjusted, cupac])
@@ -173,6 +174,13 @@ def test_a_few_missing_covariates_in_one_arm_leave_the_origin_irrelevant(reducer
     moved = on_all_units(frame.assign(covariate=frame.covariate + 1000), reducer)
     assert moved == approx(on_all_units(frame, reducer), rel=1e-5)
     assert moved[1] < on_all_units(frame, unchanged)[1]
+
+
+def test_chance_never_costs_a_covariate_even_with_long_tails_and_a_small_arm():
+    frame = corpus(150, 300)
+    frame = frame[(frame.arm == "control") | (frame.unit % 25 == 0)]
+    frame["covariate"] = np.random.default_rng(0).lognormal(0, 3, len(frame))
+    assert "beyond chance" not in " ".join(reduce(frame, cuped, alphas=[0.5], draws=2).notes)
 
 
 def made_up(rng, signal, n=400):

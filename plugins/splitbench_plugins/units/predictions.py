@@ -2,11 +2,14 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 import splitbench as sb
+
+#: On standardised features, so it weighs as one unit does.
+_PENALTY = 1.0
 
 
 @sb.estimator(level="units", needs="covariate", pure=True, on_request=True)
@@ -35,7 +38,9 @@ def cupac(
     """
     if not (isinstance(folds, int) and 2 <= folds <= 20):
         raise sb.InputError(f"folds must be a whole number from 2 to 20; got {folds}.")
-    regressor = _regressor(model, options or {})
+    if options and model is None:
+        raise sb.InputError("options are a regressor's own: name it with model=.")
+    regressor = _Ridge if model is None else _regressor(model, options or {})
     arms = control, treatment = units.control, units.treatment
     if min(control.n, treatment.n) < 2 * folds:
         return units
@@ -61,6 +66,19 @@ def cupac(
             for arm, part in zip(arms, parts, strict=True)
         )
     )
+
+
+class _Ridge:
+    """The default model, which a call to scikit-learn would take ten times as long to fit."""
+
+    def fit(self, features: sb.Floats, target: sb.Floats) -> Self:
+        self.centre = features.mean(axis=0)
+        x = features - self.centre
+        self.slopes = np.linalg.solve(x.T @ x + _PENALTY * np.eye(x.shape[1]), x.T @ target)
+        return self
+
+    def predict(self, features: sb.Floats) -> Any:
+        return (features - self.centre) @ self.slopes
 
 
 def _within_arms(values: sb.Floats, treated: Any) -> sb.Floats:
@@ -92,7 +110,7 @@ def _splines(features: sb.Floats) -> sb.Floats:
 def _regressor(model: Any, options: Mapping[str, Any]) -> Any:
     """Return a function that makes the regressor afresh, with any unset seed at 0."""
     try:
-        from sklearn import base, linear_model
+        from sklearn import base
     except ImportError:
         raise sb.NotApplicable("needs scikit-learn: pip install 'splitbench[cupac]'") from None
     if isinstance(model, str) and model not in _regressors():
@@ -100,7 +118,7 @@ def _regressor(model: Any, options: Mapping[str, Any]) -> Any:
     model = _regressors()[model] if isinstance(model, str) else model
     try:
         model = model() if isinstance(model, type) else model
-        model = base.clone(linear_model.Ridge() if model is None else model).set_params(**options)
+        model = base.clone(model).set_params(**options)
     except (TypeError, ValueError) as error:
         raise sb.InputError(f"cannot make its regressor: {error}") from error
     unset = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]

@@ -123,8 +123,9 @@ def row_notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Ite
     for cause, count in sorted(tally.items()):
         if cause.startswith("uneven:"):
             yield (
-                f"In {counted(count, 'experiment')}, {cause[7:]!r} is missing more often in one "
-                "arm than in another. Adjusting for it would add bias, so there it is not used."
+                f"In {counted(count, 'experiment')}, {cause[7:]!r} differs between the arms "
+                "beyond chance, as when it is missing more often in one. Adjusting for it would "
+                "add bias, so there it is not used."
             )
     if tally["no covariate"]:
         yield "A missing covariate counts as 0, and an added covariate marks where it is missing."

@@ -1,7 +1,7 @@
-"""Covariates that are missing more often in one arm than in another.
+"""Covariates that are missing more often in one arm, whether marked so or filled in.
 
-What was measured before the test cannot depend on the arm. Where its presence does, adjusting for
-it adds bias, so in that experiment it is made constant, and every adjustment passes over it.
+What was measured before the test cannot depend on the arm. Where it does, adjusting for it adds
+bias, so in that experiment it is made constant, and every adjustment passes over it.
 """
 
 from collections import Counter
@@ -11,35 +11,50 @@ import attrs
 import numpy as np
 from scipy import special
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Array
 from splitbench.corpus.units.samples import MISSING, Measured
 
-#: The level of Pearson's χ² test of equal shares. Passing over a good covariate costs little.
-_LEVEL = 0.001
+#: The levels of the χ² tests of equal means. Values are held to one that chance never reaches, as
+#: an imbalance by chance is just what an adjustment is for.
+_LEVEL_OF_SHARES, _LEVEL_OF_VALUES = 1e-3, 1e-10
 
 
 def without_uneven_covariates(
     arms: Mapping[str, Measured | None], names: Sequence[str], tally: Counter[str]
 ) -> dict[str, Measured | None]:
     """Return one metric's arms, whose covariates have these ``names``, and tally those lost."""
-    present, uneven = [arm for arm in arms.values() if arm is not None], []
-    for flag, name in enumerate(names):
-        if name.endswith(MISSING) and name.removesuffix(MISSING) in names and present[1:]:
-            shares = np.array([arm.whole.covariate_mean[0, flag] for arm in present])
-            if _differ(shares, np.array([arm.n for arm in present])):
-                uneven += [flag, names.index(name.removesuffix(MISSING))]
-                tally[f"uneven:{name.removesuffix(MISSING)}"] = 1
+    present = [arm for arm in arms.values() if arm is not None and arm.n > 1]
+    if not (names and present[1:]):
+        return dict(arms)
+    owners = [name.removesuffix(MISSING) for name in names]
+    is_flag = np.array([name.endswith(MISSING) for name in names])
+    uneven = {owners[k] for k in np.flatnonzero(_differ(present, is_flag))}
     if not uneven:
         return dict(arms)
+    for name in uneven:
+        tally[f"uneven:{name}"] = 1
+    lost = [k for k, owner in enumerate(owners) if owner in uneven]
     return {
-        name: arm and attrs.evolve(arm, sample=arm.sample.without_covariates(uneven))
+        name: arm and attrs.evolve(arm, sample=arm.sample.without_covariates(lost))
         for name, arm in arms.items()
     }
 
 
-def _differ(shares: Floats, sizes: Floats) -> bool:
-    pooled = shares @ sizes / sizes.sum()
-    if shares.min() == shares.max():
-        return False
-    statistic = sizes @ (shares - pooled) ** 2 / (pooled * (1 - pooled))
-    return bool(shares.max() == 1 or special.chdtrc(len(sizes) - 1, statistic) < _LEVEL)
+def _differ(arms: Sequence[Measured], is_flag: Array) -> Array:
+    """Test each covariate's means by Pearson's statistic, and values by Welch's as well.
+
+    Welch's is proof against an outlier in a small arm, and Pearson's against a tiny arm's variance.
+    """
+    n = np.array([arm.n for arm in arms])
+    means = np.array([arm.whole.covariate_mean[0] for arm in arms])
+    within = np.array([arm.whole.covariate_covariance[0].diagonal() for arm in arms])
+    between = n @ (means - n @ means / n.sum()) ** 2
+    pooled = (between + (n - 1) @ within) / n.sum()
+    precision = n[:, None] / np.maximum(within, 1e-6 * pooled)
+    centre = (precision * means).sum(axis=0) / precision.sum(axis=0)
+    pearson, welch = between / pooled, (precision * (means - centre) ** 2).sum(axis=0)
+    p_value = special.chdtrc(len(n) - 1, np.where(is_flag, pearson, np.minimum(pearson, welch)))
+    lacking = is_flag & (means.max(axis=0) == 1) & (means.min(axis=0) < 1)
+    varies = np.ptp(means, axis=0) > 1e-12 * np.abs(means).max(axis=0)
+    differ: Array = p_value < np.where(is_flag, _LEVEL_OF_SHARES, _LEVEL_OF_VALUES)
+    return varies & (differ | lacking)
