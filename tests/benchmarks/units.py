@@ -89,15 +89,18 @@ def simulated(experiments, units, seed=0):
     return frame.drop(columns="true_effect")
 
 
-def against_peers(frame):
-    by_experiment = [part for _, part in frame.groupby("experiment")]
-    arrays = [
+def apart(frame):
+    return [
         [(a.outcome.to_numpy(), a.covariate.to_numpy()) for _, a in e.groupby("arm", observed=True)]
-        for e in by_experiment
+        for _, e in frame.groupby("experiment")
     ]
+
+
+def against_peers(frame):
+    arrays, first = apart(frame), frame[frame.experiment == frame.experiment.iloc[0]]
     # The loops cost the same for each experiment, so a few of them stand for all.
     some = min(4, len(arrays))
-    tea = seconds(lambda: tea_tasting_loop(by_experiment[0]), 2) * len(arrays)
+    tea = seconds(lambda: tea_tasting_loop(first), 2) * len(arrays)
     mixed = frame.take(np.lexsort((np.random.default_rng(0).random(len(frame)), frame.experiment)))
     layouts = {
         "": frame,
