@@ -203,7 +203,7 @@ def test_covariances_between_metrics_come_from_units_and_from_buckets():
 
 
 def documented_sums(units):
-    page = (Path(__file__).parents[2] / "docs" / "buckets.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "units.md").read_text(encoding="utf-8")
     [sql] = re.findall(r'query = """(.*?)"""', page, re.DOTALL)
     database = duckdb.connect()
     database.register("exposures", units)
