@@ -115,7 +115,9 @@ class Splitter(abc.ABC):
     def whole(self, tests: Tests) -> Piece:
         """Return a block as it is, unsplit and with no proxy."""
         views = _unsplit(tests)
-        paths = Bridge(self.looks, views, 1.0, 0.0) if self.looks else None
+        # These paths only count launches, for which half as many points will do.
+        looks = self.looks and attrs.evolve(self.looks, points=self.looks.points / 2)
+        paths = Bridge(looks, views, 1.0, 0.0) if looks else None
         return Piece(views[None], [], {k: v for k, v in views.items() if k}, paths=paths)
 
     def coarse(self, alpha: float) -> "Splitter":
