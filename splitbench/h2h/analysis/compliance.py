@@ -71,7 +71,7 @@ def _start_of_run(same: Array, held: Array, fewest: int) -> int:
     At least the ``fewest`` days must come before. Without such a run, return the number of days.
     """
     days = np.flatnonzero(held.any(axis=0))
-    blank = (same | ~held).all(axis=0)[days]
+    blank = (same | ~held)[:, days].sum(axis=0) == len(held)
     real = int(np.flatnonzero(~blank).max(initial=-1)) + 1
     if fewest <= real < len(days):
         start = int(days[real])
