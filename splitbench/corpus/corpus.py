@@ -26,7 +26,8 @@ GroupName: TypeAlias = tuple[str | None, str | None]
 def group_title(group: Any) -> str:
     """Name anything that has a ``metric`` and a ``segment``."""
     parts = (("metric", group.metric), ("segment", group.segment))
-    return ", ".join(f"{kind} {name}" for kind, name in parts if name is not None)
+    pooled = ["all metrics"] if getattr(group, "pooled", ()) else []
+    return ", ".join([*pooled, *(f"{kind} {name}" for kind, name in parts if name is not None)])
 
 
 def once_each(groups: Sequence[Any], sentences: Iterable[Iterable[str]]) -> Iterator[str]:
@@ -38,7 +39,9 @@ def once_each(groups: Sequence[Any], sentences: Iterable[Iterable[str]]) -> Iter
     count = len(set(map(group_title, groups)))
     for text, names in found.items():
         yield (
-            text if len(names) == count else f"For {listing(names, 4)}: {text[0].lower()}{text[1:]}"
+            text
+            if len(names) == count or "" in names
+            else f"For {listing(names, 4)}: {text[0].lower()}{text[1:]}"
         )
 
 

@@ -63,7 +63,7 @@ def test_signal_to_noise_matches_the_true_effects():
         (lambda t: t.assign(std_error=t["std_error"] * 3), "may be too large"),
         (lambda t: t.assign(std_error=t["std_error"] / 100), "one unit"),
         (lambda t: t.assign(std_error=t["std_error"].mask(t.index < 50)), "over a tenth"),
-        (lambda t: t.mul(np.where(t.index == 6, 100, 1), axis=0), "half of the noise"),
+        (lambda t: t.mul(np.where(t.index == 6, 100, 1), axis=0), "experiments dominate"),
     ],
 )
 def test_concerns(change, concern):

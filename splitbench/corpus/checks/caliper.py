@@ -71,8 +71,10 @@ class Step:
     usual_deviance: float
 
 
-def find_step(z: Floats) -> Step:
+def find_step(z: Floats, copies: int = 1) -> Step:
     """Compare the z-scores' histogram with the best-fitting mixture of normals.
+
+    Each result is among ``z`` as many times as ``copies``.
 
     References
     ----------
@@ -82,6 +84,7 @@ def find_step(z: Floats) -> Step:
     counts = np.bincount(place.astype(np.intp), minlength=2 * _BINS).astype(float)
     # An estimate of exactly zero is on neither side.
     counts[_BINS - 1 : _BINS + 1] += np.count_nonzero(z == 0) * np.array([0.5, -0.5])
+    counts /= copies
     deviances = _deviances(counts, _UNIT)
     # Overstated errors make a peak too sharp for unit normals, but it is smooth for narrower ones.
     if deviances.max() > 1:

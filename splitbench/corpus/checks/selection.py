@@ -96,9 +96,10 @@ def _stopped(evidence: str, options: ReadOptions) -> Concern:
 
 
 def _step(groups: Sequence[Tests]) -> Step | None:
-    # Where arms take turns, each pair is there twice. One direction of it will do.
-    z = np.concatenate([t.z if t.turns is None else t.z[t.arm < t.control] for t in groups])  # type: ignore[operator]
-    return find_step(z) if len(z) >= policy.FEWEST_FOR_A_VERDICT else None
+    z = np.concatenate([tests.z for tests in groups])
+    # Where arms take turns, each pair is there twice.
+    copies = 1 if groups[0].turns is None else 2
+    return find_step(z, copies) if len(z) >= policy.FEWEST_FOR_A_VERDICT else None
 
 
 def _endings(groups: Sequence[Tests], options: ReadOptions) -> Endings | None:

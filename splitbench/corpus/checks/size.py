@@ -48,7 +48,7 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
     if dominant_experiments(tests):
         yield Concern(
             "dominance",
-            "A few experiments hold half of the noise, unless each test is standardized.",
+            "A few noisy experiments dominate. --scale standardized evens out their weight.",
         )
     if corpus.left_out_of(tests) > len(tests) / 9:
         yield Concern(

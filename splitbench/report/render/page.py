@@ -30,13 +30,11 @@ def render(document: doc.Document) -> str:
     blocks = list(doc.shown(document.blocks, html=True))
     sections = {i: b for i, b in enumerate(blocks) if isinstance(b, doc.Section) and b.title}
     links = [tag("a", section.title, href=f"#part-{index}") for index, section in sections.items()]
-    body = tag(
-        "main.splitbench",
-        tag("p.brand", "splitbench"),
-        _header(document, 1),
-        tag("nav", links, aria_label="Contents") if len(links) >= _SECTIONS_WITH_CONTENTS else None,
-        (tag("div.part", _block(block, 2), id=f"part-{i}") for i, block in enumerate(blocks)),
-    )
+    parts = [tag("div.part", _block(block, 2), id=f"part-{i}") for i, block in enumerate(blocks)]
+    if len(links) >= _SECTIONS_WITH_CONTENTS:
+        covers = sum(section.cover for section in sections.values())
+        parts.insert(covers, tag("nav", links[covers:], aria_label="Contents"))
+    body = tag("main.splitbench", tag("p.brand", "splitbench"), _header(document, 1), parts)
     head = joined([tag("title", document.title), _styles("text", "page", "charts")])
     return f"{_HEAD}{head}\n{body}\n</html>\n"
 

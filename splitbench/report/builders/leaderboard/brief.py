@@ -114,6 +114,7 @@ def _remarks(result: Leaderboard) -> Iterator[Notes]:
                 skipped=tuple(
                     a for a in absent if a.methodology in chosen or not a.reason.startswith("needs")
                 ),
+                concerns=(*board.concerns, *(c for other in extra for c in _own(other, asked))),
                 failed=(*board.failed, *(a for other in extra for a in other.failed)),
             )
         )
@@ -121,14 +122,20 @@ def _remarks(result: Leaderboard) -> Iterator[Notes]:
     yield Notes(result.problems, "Plugins that did not load", "bad")
 
 
+def _own(added: Board, asked: Sequence[Board]) -> Iterator[str]:
+    """An added board's concerns, without those that it only inherits."""
+    inherited = {text[1:] for board in asked for text in board.concerns}
+    return (text for text in added.concerns if not any(map(text.endswith, inherited)))
+
+
 def _key(boards: Sequence[Board], has_advice: bool) -> Iterator[str]:
     rows = [row for board in boards for row in board.rows]
-    for why in dict.fromkeys(board.added_because for board in boards if board.added_because):
-        yield f"Typical: all have an equal say, as {why}."
+    if any(board.added_because for board in boards):
+        yield "Typical test: added to give each an equal say."
     if any(row.hindsight for row in rows):
         yield "Verdict: future tests. Hindsight: these."
     if any(wording.full_sample(board, row) for board in boards for row in board.rows):
-        yield "Full: all the data."
+        yield "Full: all data."
     if has_advice:
-        yield "Risk: the most it could lose."
+        yield "Risk: most it could lose."
     yield "More: --details."
