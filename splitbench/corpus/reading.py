@@ -11,7 +11,7 @@ from splitbench.corpus.options import DEMO, ReadOptions
 from splitbench.corpus.repairs.ids import with_ids
 from splitbench.corpus.roles import known_row_keys, match_roles
 from splitbench.corpus.summaries import read_summaries
-from splitbench.loading.discovery import PluginFiles
+from splitbench.loading.discovery import Catalog
 from splitbench.options.fields import options_of, takes
 from splitbench.options.keywords import ReadKeywords
 from splitbench.tables import Table, open_table
@@ -47,12 +47,12 @@ def read_corpus(source: Any, **options: Unpack[ReadKeywords]) -> Corpus:
     return read(source, ReadOptions.from_dict(options))
 
 
-def read(source: Any, chosen: ReadOptions, plugin_files: PluginFiles = ()) -> Corpus:
-    """Read a corpus, with the layouts of these plugin files beside those that are installed."""
+def read(source: Any, chosen: ReadOptions, catalog: Catalog | None = None) -> Corpus:
+    """Read a corpus, with the layouts of a run's plugins, or else of those that are installed."""
     if isinstance(source, Corpus):
         return _already_read(source, chosen)
-    table = _open(source, chosen, plugin_files).where(chosen.where)
-    roles = match_roles(table, chosen, plugin_files)
+    table = _open(source, chosen, catalog).where(chosen.where)
+    roles = match_roles(table, chosen, catalog)
     return _read(with_ids(Corpus(name=table.name, table=table, roles=roles, options=chosen)))
 
 
@@ -69,10 +69,10 @@ def _read(opened: Corpus) -> Corpus:
     return read_summaries(opened)
 
 
-def _open(source: Any, chosen: ReadOptions, plugin_files: PluginFiles) -> Table:
+def _open(source: Any, chosen: ReadOptions, catalog: Catalog | None) -> Table:
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if not (isinstance(only, str) and only == DEMO):
-        row_keys = functools.partial(known_row_keys, plugin_files=plugin_files)
+        row_keys = functools.partial(known_row_keys, catalog=catalog)
         return open_table(source, **chosen.of_file(), row_keys=row_keys)
     from splitbench.simulation.corpora import demo
 

@@ -13,6 +13,7 @@ from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.suggestions import CHOICES, unknown_layout
 from splitbench.execution import guard
 from splitbench.loading import discovery
+from splitbench.loading.discovery import Catalog
 from splitbench.tables import Table
 from splitbench.tables.names import alike, listing
 
@@ -57,12 +58,10 @@ class Roles:
         return {*self.all(*forms.RESULTS), *filter(None, named)}
 
 
-def match_roles(
-    table: Table, options: ReadOptions, plugin_files: discovery.PluginFiles = ()
-) -> Roles:
+def match_roles(table: Table, options: ReadOptions, catalog: Catalog | None = None) -> Roles:
     """Match by the user's ``--column``, then by a known layout, then by plain names."""
     chosen = _chosen(table, options)
-    layout = _layout_of(table.columns, plugin_files)
+    layout = _layout_of(table.columns, catalog)
     found = {role: names for role, names in chosen.items() if names}
     taken = {name for names in found.values() for name in names}
     for role, name in {**layout.required, **layout.optional}.items():
@@ -103,13 +102,13 @@ def _chosen(table: Table, options: ReadOptions) -> dict[str, tuple[str, ...]]:
     return {role: tuple(map(table.column, names)) for role, names in options.columns.items()}
 
 
-def known_row_keys(keys: Sequence[str], plugin_files: discovery.PluginFiles) -> Sequence[str]:
+def known_row_keys(keys: Sequence[str], catalog: Catalog | None) -> Sequence[str]:
     """Return the keys that make a row, if a JSON document with these keys is a known export."""
-    return list(_layout_of(tuple(keys), plugin_files).required.values())
+    return list(_layout_of(tuple(keys), catalog).required.values())
 
 
-def _layout_of(columns: Sequence[str], plugin_files: discovery.PluginFiles) -> Layout:
-    for plugin in discovery.each(TableLayout, layouts, plugin_files):
+def _layout_of(columns: Sequence[str], catalog: Catalog | None) -> Layout:
+    for plugin in discovery.each(TableLayout, layouts, catalog=catalog):
         offered: Sequence[Layout]
         offered = guard.call_named(plugin.name, functools.partial(plugin.target, columns))
         if not (isinstance(offered, Sequence) and all(isinstance(x, Layout) for x in offered)):

@@ -70,7 +70,7 @@ def _context(rows: Rows, column: str, used: Integers) -> Array:
 
 
 def _one_experiment_a_file(table: Table, roles: Roles) -> Roles:
-    if "arm" not in roles and len(table.sources) == 1:
+    if not roles.all("arm", "pair") and len(table.sources) == 1:
         guess = likely_column("experiment", table.columns) or "NAME"
         raise InputError(
             f"Each row of {table.name} is an arm, but no column says of which experiment. "

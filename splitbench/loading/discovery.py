@@ -171,14 +171,19 @@ def _definition(plugin: Plugin) -> tuple[object, ...]:
     return type(plugin), plugin.name, file.parent.name if file.stem == "__init__" else file.stem
 
 
-def each(kind: type[P], ours: types.ModuleType, plugin_files: PluginFiles = ()) -> Iterator[P]:
+def each(
+    kind: type[P],
+    ours: types.ModuleType,
+    plugin_files: PluginFiles = (),
+    catalog: Catalog | None = None,
+) -> Iterator[P]:
     """Yield what the hooks of a core module offer, then what other plugins do.
 
     Those are imported only if the caller reads on, so the usual case waits for none of them.
     """
     own = _offered_by(lambda: ours, ours.__name__)
     yield from (attrs.evolve(p, origin=Origin("splitbench")) for p in own if isinstance(p, kind))
-    yield from discover(plugin_files).of_kind(kind).values()
+    yield from (catalog or discover(plugin_files)).of_kind(kind).values()
 
 
 def _offered_by(load: Callable[[], object], name: str) -> list[Plugin]:

@@ -70,7 +70,7 @@ class Prepared:
 def prepare(job: Job, alphas: Sequence[float] = ()) -> Prepared:
     """Read a job's corpus, and reduce it for ``alphas``: by default, for the job's own α."""
     corpus, settings, pipelines = (
-        job.read(job.choices.plugin_files),
+        job.read(job.catalog),
         job.settings,
         job.lineup.pipelines,
     )

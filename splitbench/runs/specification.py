@@ -17,6 +17,7 @@ from splitbench.storage.urls import is_path
 
 if TYPE_CHECKING:
     from splitbench.corpus.corpus import Corpus
+    from splitbench.loading.discovery import Catalog
 
 
 def as_list(choice: Any) -> list[Any]:
@@ -77,11 +78,11 @@ class CorpusSpecification:
         )
         return cls(name=name, source=source, reading=ReadOptions(**merged), settings=settings)
 
-    def read(self, plugin_files: Sequence[str] = ()) -> "Corpus":
+    def read(self, catalog: "Catalog | None" = None) -> "Corpus":
         reading = self.reading
         if self.settings.reward and reading.metric:
             reading = attrs.evolve(reading, metric=(self.settings.reward, *reading.metric))
-        corpus = read(self.source, reading, plugin_files)
+        corpus = read(self.source, reading, catalog)
         return attrs.evolve(corpus, name=self.name) if self.name else corpus
 
 

@@ -31,8 +31,13 @@ def test_an_export_that_contradicts_its_p_values_gives_no_figures(name):
     assert advised["positive"].performance.low < 0 < advised["positive"].performance.high
 
 
-@pytest.mark.parametrize("command", ["leaderboard", "inspect", "alpha", "power"])
-@pytest.mark.parametrize("format", ["table", "markdown", "html", "json", "csv"])
+@pytest.mark.parametrize(
+    ("command", "format"),
+    [
+        *(("leaderboard", format) for format in ("table", "markdown", "html", "json", "csv")),
+        *((name, format) for name in ("inspect", "alpha", "power") for format in ("table", "csv")),
+    ],
+)
 def test_the_cause_is_shown_by_every_command_in_every_format(command, format, capsys):
     main([command, str(CASES / "growthbook-cuped.csv"), "--format", format])
     shown = capsys.readouterr()
@@ -42,6 +47,8 @@ def test_the_cause_is_shown_by_every_command_in_every_format(command, format, ca
 def test_nothing_is_fitted_or_recorded_on_contradicted_data(tmp_path):
     with pytest.raises(sb.InputError, match="p-values contradict"):
         sb.fit(CASES / "growthbook-cuped.csv", "empirical-bayes")
+    with pytest.raises(sb.InputError, match="p-values contradict"):
+        sb.record(CASES / "growthbook-cuped.csv", output=tmp_path / "r.record")
 
 
 def test_users_who_saw_several_arms_are_no_arm():

@@ -1,5 +1,7 @@
 """Known exports, and intervals in place of standard errors."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,3 +119,85 @@ def test_rounded_bounds_pass_and_bayesian_ones_do_not():
     assert len(sb.read_corpus(table, interval_level=0.9).groups[0]) == 1
     with pytest.raises(sb.InputError, match="Bayesian"):
         sb.read_corpus(table | {"Chance to beat control": [0.99]}, interval_level=0.9)
+
+
+def test_growthbooks_baseline_has_any_name_and_its_dates_are_cohorts():
+    table = pd.DataFrame(
+        {
+            "date": np.repeat(["2024-01-01", "2024-01-02"], 2),
+            "variation": ["Old", "Control"] * 2,
+            "users": [300, 300, 100, 100],
+            "perUserValue": [1.0, 2.0, 1.0, 6.0],
+            "perUserValueStdDev": 20.0,
+            "percentChange": [None, 1, None, 5],
+        }
+    )
+    for rows in (table, table[::-1]):
+        [test] = sb.read_corpus(rows).to_frame().itertuples()
+        assert (test.control, test.n_control, test.estimate) == ("Old", 400, 2)
+
+
+def test_growthbooks_shrunk_intervals_are_no_contradiction():
+    lift = np.random.default_rng(0).normal(0, 0.03, 50)
+    share, std_error = np.linspace(0.3, 0.9, 50), 0.02
+    reach = 1.96 * std_error * np.sqrt(share)
+    common = {"experiment": range(50), "users": 5000, "perUserValueStdDev": 1.0}
+    treated = {"variation": "B", "perUserValue": 1 + lift, "percentChange": share * lift}
+    treated |= {"percentChangeCILower": share * lift - reach, "chanceToBeatControl": 0.5}
+    treated["percentChangeCIUpper"] = share * lift + reach
+    arms = ({"variation": "A", "perUserValue": 1.0}, treated)
+    table = pd.concat(pd.DataFrame(common | arm) for arm in arms)
+    assert not sb.inspect(table).concerns
+    assert sb.read_corpus(table.assign(perUserValueStdDev=0.4)).groups[0].contradiction
+
+
+def test_tea_tastings_pairs_are_read_against_the_control():
+    users = tea_tasting.make_users_data(rng=1, n_users=600, return_type="pandas")
+    users["variant"] = np.tile(["blue", "control", "red"], 200)
+    experiment = tea_tasting.Experiment(orders=tea_tasting.Mean("orders"))
+    table = experiment.analyze(users, all_variants=True).to_pandas()
+    frame = sb.read_corpus(table, interval_level=0.95).to_frame().set_index("arm")
+    means = users.groupby("variant").orders.mean()
+    assert frame.estimate.to_dict() == pytest.approx((means - means["control"])[::2].to_dict())
+    assert frame.experiment.nunique() == 1
+    with pytest.raises(sb.InputError, match="--control NAME"):
+        sb.read_corpus(table.replace("control", "old", regex=True), interval_level=0.95)
+
+
+def test_relative_effects_are_not_divided_again():
+    table = {"metric_alias": "orders", "control_variant_mean": [50, 200], "std_error": [0.02, 0.01]}
+    table |= {"treatment_variant_mean": [51, 198], "ate": [0.02, -0.01]}
+    assert sb.read_corpus(table, scale="relative").to_frame().estimate.tolist() == [0.02, -0.01]
+    mixed = table | {"ate": [0.02, -2], "std_error": [0.02, 2]}
+    assert sb.read_corpus(mixed).to_frame().std_error.tolist() == [1, 2]
+
+
+def test_upworthys_weeks_have_years(real_data):
+    years = pd.read_csv(real_data("upworthy.csv")).test_week // 100
+    corpus = sb.read_corpus(real_data("upworthy.csv"), by="year")
+    assert [tests.segment for tests in corpus.groups] == sorted(set(years.astype(str)))
+
+
+@pytest.mark.parametrize(
+    "dates", [[202402, 202451], ["2024-01", "2024-12"], ["2024-W02", "2024-W51"]]
+)
+def test_weeks_and_months_have_months(dates):
+    groups = sb.read_corpus({"date": dates, "estimate": 1, "se": 1}, by="month").groups
+    assert [tests.segment for tests in groups] == ["2024-01", "2024-12"]
+
+
+def test_the_horizon_advised_for_asos_keeps_as_many_tests_as_it_says(real_data):
+    [advice] = [n for n in sb.read_corpus(real_data("asos.csv"), horizon=14).notes if "most" in n]
+    age, kept = re.search(r"--horizon (\S+) keeps the most: (\d+)", advice).groups()
+    corpus = sb.read_corpus(real_data("asos.csv"), horizon=age)
+    assert sum("horizon" in x.reason and x.tests for x in corpus.left_out) == 396 - int(kept)
+    assert len(corpus.groups[0]) > 62
+
+
+def test_a_plugin_file_offers_a_layout(tmp_path):
+    (tmp_path / "acme.py").write_text(
+        "import splitbench as sb\n\n@sb.table_layout\ndef acme(columns):\n"
+        "    return [sb.Layout('Acme', {'estimate': 'gain', 'std_error': 'wobble'})]\n"
+    )
+    table = {"gain": [1, -2], "wobble": [1, 2]}
+    assert sb.leaderboard(table, ["shrinkage"], plugins=tmp_path / "acme.py").boards[0].tests == 2

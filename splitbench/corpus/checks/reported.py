@@ -53,7 +53,7 @@ def compare_with_reported(sheet: Sheet, found: Candidates) -> None:
         own, plainest = group == k, int(telling[:, k].argmax())
         wrong = int((gross[best[k]] & own).sum())
         if share[best[k], k] <= _DIFFERING and wrong <= max(_GROSS * own.sum(), 2):
-            stray |= own & gross[best[k]] & (over[best[k]] > 0)
+            stray |= own & (over[best[k]] > 0.5 * size[best[k]] + 0.5)
             continue
         role = readings[plainest][0]
         own &= np.isfinite(gap[plainest])
@@ -68,7 +68,7 @@ def compare_with_reported(sheet: Sheet, found: Candidates) -> None:
             f"At {found.place(found['origin'][worst])} they give |z| = {z:.2g}, and "
             f"{sheet.roles[role]!r} implies {theirs[plainest, :, worst].mean():.2g}."
         )
-        found.concerns[found.group_names[k]] = _concern(sheet, role, example, sound)
+        found.concerns[found.group_names[k]] = _concern(sheet, role, example, bool(sound))
     found.leave_out(stray, "the table's own p-value or interval contradicts its standard error")
 
 
@@ -166,7 +166,9 @@ def _readings(sheet: Sheet, found: Candidates) -> Iterator[tuple[str, Range]]:
         mean = found["mean_treatment"]
         if np.mean(np.abs(low + high - 2 * mean) < 0.2 * (high - low)) > 0.5:
             return  # they are the arm's own
-    scales = [((low + high) / 2, (high - low) / 2, half)]
+    scales: list[tuple[Floats, Floats, Floats | float]] = [
+        ((low + high) / 2, (high - low) / 2, half)
+    ]
     for one in (0, 1):  # a ratio's bounds, and a lift's, may be symmetric in logarithms
         ends = np.log([low + one, high + one])
         scales.append((ends.mean(axis=0), (ends[1] - ends[0]) / 2, half / (low + one)))

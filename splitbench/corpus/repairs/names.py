@@ -68,7 +68,7 @@ def non_arms(
 
     A real arm may be called "mixed" or "total", but it is about as large as the others of its cell.
     """
-    small, large = np.False_, np.True_
+    small, large = np.zeros(len(cell), dtype=bool), np.ones(len(cell), dtype=bool)
     if size is not None:
         plain = ~np.logical_or.reduce(list(suspects.values())) & np.isfinite(size)
         smallest = least(cell, np.where(plain, size, np.inf))

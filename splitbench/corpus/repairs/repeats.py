@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from splitbench.contract.arrays import Array, Integers
+from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.choices import combine, first_of_each
@@ -12,7 +12,7 @@ from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.identity import Identity, least, rank_within
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments
-from splitbench.corpus.repairs.ties import Ties, later_copies, same_values
+from splitbench.corpus.repairs.ties import Ties, can_tie, later_copies, same_values
 from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
 from splitbench.storage import keys
 from splitbench.tables import FILENAME
@@ -85,6 +85,11 @@ def _step(numbers: Measures) -> float:
     return float(1 / np.nanmin(numbers["n_treatment"])) if "successes_treatment" in numbers else 0.0
 
 
+def _times_given(same: Integers, estimate: Floats, variance: Floats) -> int:
+    """Return how many times over every usable row is there."""
+    return int(np.gcd.reduce(np.bincount(same[can_tie(estimate, variance)])))
+
+
 def _sample_has_copies(numbers: Measures) -> bool:
     """Spare a long table the search. Copies share a variance, so the least ones stand for all."""
     estimate, variance = numbers["estimate"], numbers["variance"]
@@ -97,7 +102,8 @@ def _sample_has_copies(numbers: Measures) -> bool:
     if (ordered[1:] != ordered[:-1]).all():
         return False
     cell = np.zeros(len(some), dtype=np.int64)
-    return Ties.of(cell, estimate[some], variance[some], _step(numbers)).beyond_chance
+    ties = Ties.of(cell, estimate[some], variance[some], _step(numbers))
+    return ties.beyond_chance or _times_given(ties.same, estimate[some], variance[some]) > 1
 
 
 def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures) -> Array | None:
@@ -114,8 +120,8 @@ def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures
     copies, counts = later_copies(same), np.bincount(same)
     if sheet.options.repeats == "drop":
         return later_copies(alike.same)
-    if len(counts) >= FEWEST_DOUBLED and (times := int(np.gcd.reduce(counts))) > 1:
-        return surplus(same, times)
+    if len(counts) >= FEWEST_DOUBLED and (times := _times_given(same, estimate, variance)) > 1:
+        return surplus(same_values(cell, estimate, variance, *others), times)
     named = who.experiment is not None or any(2 * len(x.names) > len(counts) for x in told)
     if ties.are_copies and (named or copies.sum() >= FEWEST_DOUBLED) and len(counts) > 2:
         return copies
@@ -176,8 +182,10 @@ def leave_out_copied_experiments(found: Candidates, source: Corpus) -> None:
         or not 0 < len(found.names["experiment"]) <= BY_HAND
     ):
         return
-    bits = (found[name].astype(np.float32).view(np.uint32) for name in ("estimate", "variance"))
-    hashes = keys.mix(keys.mix(next(bits).astype(np.uint64), next(bits)), found["group"])
+    hashes = found["group"].astype(np.uint64)
+    for name in ("estimate", "variance"):
+        bits = found[name].astype(np.float32).view(np.uint32)
+        hashes = keys.mix(keys.mix(hashes), bits.astype(np.uint64))
     names = found.names["experiment"]
     content = np.zeros(len(names), dtype=np.uint64)
     np.add.at(content, found["experiment"], hashes)

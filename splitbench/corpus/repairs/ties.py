@@ -19,7 +19,14 @@ def same_values(cell: Integers, *columns: Array) -> Integers:
 
 def later_copies(same: Integers) -> Array:
     """Return which rows repeat an earlier one, given codes in order of first appearance."""
-    return np.diff(np.maximum.accumulate(same), prepend=-1) == 0
+    later: Array = np.diff(np.maximum.accumulate(same), prepend=-1) == 0
+    return later
+
+
+def can_tie(estimate: Floats, variance: Floats) -> Array:
+    """Tests without a result, or without a difference, are alike without being copies."""
+    usable: Array = np.isfinite(estimate + variance) & (variance > 0) & (estimate != 0)
+    return usable
 
 
 def _pairs(codes: Integers) -> Floats:
@@ -43,7 +50,7 @@ class Ties:
         Estimates with like errors round alike with probability at most step / (2√π · error). Rare
         events tie more often, but as often give opposite estimates, which copies do not.
         """
-        usable = np.isfinite(estimate + variance) & (variance > 0) & (estimate != 0)
+        usable = can_tie(estimate, variance)
         cell = cell if usable.all() else combine(cell, np.where(usable, -1, np.arange(len(cell))))
         same = same_values(cell, estimate, variance)
         if not (pairs := float(_pairs(same).sum())):

@@ -24,6 +24,8 @@ from splitbench.tables import Labels
 _NEAR = 10
 #: A sum that rounding blurs by more than this share proves nothing.
 _BLUR = 0.02
+#: Counts within this share of a sum may be so by plan.
+_DESIGNED = {"arms": 0.05, "pairs": 0.0, "tests": -1.0}
 _MOST_PAIRINGS = 200_000
 
 #: Rows that may be totals, and a function that sums any column over what each would total.
@@ -149,13 +151,15 @@ def _sums(sheet: Sheet) -> Array:
             sharp = (tolerance < _BLUR * size.values[rows]) | hinted[rows] & (size.values[rows] > 0)
             if not (sharp & (miss <= 1)).any():
                 continue
+            # Arms of planned sizes, such as 2,000 beside 1,000 twice, add up by design.
+            own, total = size.values[rows], proposal[1]
+            designed = np.abs(own - total(size.values)) <= _DESIGNED[sheet.roles.shape] * own
+            equal = total(size.values**2) * total(np.ones(count)) == own**2
             for result in results():
                 misses = np.maximum.reduce([miss, *(each.miss(proposal)[0] for each in result)])
-                exact, near = rows[sharp & (misses <= 1)], rows[sharp & (misses <= _NEAR)]
-                # Arms of planned sizes, such as 2,000 beside 1,000 twice, match on size by design.
-                planned = len(exact) == 1 and size.values[exact[0]] % 50 == 0
-                chance = len(exact) < max(0.8 * len(near), least + planned)
-                found[exact[hinted[exact]] if chance else exact] = True
+                exact, near = sharp & (misses <= 1), sharp & ((misses <= _NEAR) | designed)
+                chance = exact.sum() < max(0.8 * len(set(rows[near])), least + equal[exact].all())
+                found[rows[exact & (hinted[rows] | (not chance))]] = True
     return found
 
 
@@ -250,6 +254,7 @@ def _outside(cell: Integers, board: Integers, odd: Array) -> Grouping:
     groups = np.flatnonzero(np.bincount(cell, ~odd) > 1)
     rows = rows if len(rows) * len(groups) <= _MOST_PAIRINGS else rows[:0]
     row, group = np.nonzero(board[rows, None] == board[choices.first_of_each(cell)[groups]])
+    proposal: Proposal
     proposal = rows[row], lambda values: np.bincount(cell, values * ~odd)[groups[group]]
     return lambda _size: proposal
 

@@ -9,7 +9,14 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.corpus import choices
-from splitbench.corpus.repairs.names import A_COPY, A_TOTAL, non_arms, suspect_arms
+from splitbench.corpus.repairs.names import (
+    A_COPY,
+    A_TOTAL,
+    PERHAPS_TOTAL,
+    matching,
+    non_arms,
+    suspect_arms,
+)
 from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED, surplus
 from splitbench.corpus.repairs.ties import later_copies, same_values
 from splitbench.corpus.units import columns
@@ -50,7 +57,10 @@ class Screen:
         if found[A_TOTAL].any():
             sums = np.array([np.nansum(self._outcome[own]) for own in arms.values()])
             # In arms of planned sizes, counts of events can add up by chance.
-            telling = (sums % 1 > 0) | (size % 50 > 0) | self._repeats(index)
+            telling = (sums % 1 > 0) | matching(self.arm.names[codes], PERHAPS_TOTAL)
+            if (ids := self.cells.unit) is not None:
+                everyone = len(np.unique(ids[index]))
+                telling |= [len(np.unique(ids[own])) == everyone for own in arms.values()]
             found[A_TOTAL] &= np.isclose(2 * sums, sums.sum(), 1e-9, 0) & (sums != 0) & telling
             found[A_TOTAL] &= np.isinf(choices.control_ranks([*map(str, arms)], schema.options))
         if self._suspects:

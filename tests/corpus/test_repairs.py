@@ -1,0 +1,344 @@
+"""Each kind of dirty table gives the clean table's tests, or a message with a flag that does."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+
+import splitbench as sb
+
+RNG = np.random.default_rng(5)
+ERRORS = RNG.lognormal(0, 0.4, 40)
+TESTS = pd.DataFrame(
+    {
+        "experiment": [f"test {k}" for k in range(40)],
+        "team": np.repeat(["growth", "search", "ads", "pay"], 10),
+        "estimate": ERRORS * RNG.normal(0, 1.4, 40),
+        "std_error": ERRORS,
+    }
+)
+SIZES = RNG.integers(2000, 9000, 12).repeat(3) + RNG.integers(0, 60, 36)
+ARMS = pd.DataFrame(
+    {
+        "experiment": np.repeat([f"e{k}" for k in range(12)], 3),
+        "arm": ["control", "a", "b"] * 12,
+        "n": SIZES,
+        "successes": RNG.binomial(SIZES, 0.1),
+    }
+)
+UNITS = pd.DataFrame(
+    {
+        "experiment": np.repeat([*"xyz"], 306),
+        "unit": [f"u{k}" for k in range(918)],
+        "arm": ["control", "a", "b"] * 306,
+        "outcome": RNG.lognormal(2, 1, 918).round(2),
+    }
+)
+
+
+def frame(table, **options):
+    found = sb.read_corpus(table, **options).to_frame()
+    return found.sort_values("std_error")[["estimate", "std_error"]].to_numpy()
+
+
+def assert_reads_as(dirty, clean, said, **options):
+    np.testing.assert_allclose(frame(dirty, **options), frame(clean))
+    assert said in " ".join(sb.inspect(dirty, **options).notes)
+
+
+def shuffled(*parts):
+    return pd.concat(parts).sample(frac=1, random_state=0)
+
+
+def sums(table, by, **labels):
+    return table.groupby(by, as_index=False).sum(numeric_only=True).assign(**labels)
+
+
+def pooled(table):
+    weight = table.std_error**-2
+    estimate = np.average(table.estimate, weights=weight)
+    return pd.DataFrame({"estimate": [estimate], "std_error": weight.sum() ** -0.5})
+
+
+WHOLE = sums(TESTS.assign(team="-"), "team")
+TEAMS = sums(TESTS, "team", experiment=lambda t: "roll-up of " + t.team)
+BLOCKS = [
+    part
+    for k, (_, own) in enumerate(TESTS.groupby("team", sort=False))
+    for part in (own, sums(own, "team", experiment=f"block {k}"))
+]
+
+
+@pytest.mark.parametrize(
+    "dirty",
+    [
+        shuffled(TESTS, WHOLE.assign(experiment="Insgesamt")),
+        shuffled(TESTS, WHOLE),
+        shuffled(TESTS, WHOLE).drop(columns=["experiment", "team"]),
+        shuffled(TESTS, TEAMS, WHOLE.assign(experiment="everything")),
+        shuffled(TESTS, TEAMS.assign(team=None)),
+        pd.concat(BLOCKS).drop(columns="team"),
+        shuffled(TESTS, pooled(TESTS).assign(experiment="meta", team="-")),
+        shuffled(TESTS, TESTS[:1].assign(experiment="Average", estimate=0.1)),
+        shuffled(TESTS, TESTS[:1].assign(experiment=None, team="ads Total", estimate=0.1)),
+    ],
+)
+def test_totals_of_tests_wherever_they_stand_and_whatever_they_are_called(dirty):
+    assert_reads_as(dirty, TESTS, "Left out")
+    assert len(frame(dirty.round(3))) == len(TESTS)
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [
+        sums(ARMS, "experiment", arm="Ensemble"),
+        sums(ARMS, "experiment"),
+        sums(ARMS[:3], "experiment", arm="x"),
+        sums(ARMS, "arm", experiment="portfolio"),
+        sums(ARMS[ARMS.arm != "control"], "experiment", arm="a + b combined"),
+        sums(ARMS, "experiment", arm="TOTAL").assign(n=lambda t: t.n + 100),
+        pd.concat([sums(ARMS, "experiment"), sums(ARMS.assign(all=1), "all").drop(columns="all")]),
+        ARMS[::3].assign(arm="$multiple"),
+        ARMS[::3].assign(arm="Mixed", n=90, successes=30),
+        ARMS[::3].assign(arm="a, control"),
+        ARMS[::3].assign(arm="(not set)"),
+        ARMS[:7],
+        ARMS,
+    ],
+)
+def test_rows_of_arms_that_are_no_arm(totals):
+    assert_reads_as(shuffled(ARMS, totals), ARMS, "Left out")
+
+
+def test_totals_of_means_and_of_unnamed_arms():
+    def arms(units):
+        return units.groupby(["experiment", "arm"]).outcome.agg(n="size", mean="mean", sd="std")
+
+    dirty = arms(pd.concat([UNITS, UNITS.assign(arm="z")])).round(3)
+    assert_reads_as(dirty, arms(UNITS).round(3), "sum of other rows")
+    unnamed = ARMS.drop(columns="arm")
+    for extra in (sums(unnamed, "experiment"), unnamed[:6]):
+        assert len(frame(shuffled(unnamed, extra))) == 72
+
+
+def test_real_tests_and_arms_with_a_totals_words_are_kept():
+    names = ["Cart total", "Total price first", "All-new banner", "Mean girls promo", "summary"]
+    table = TESTS.assign(experiment=[*names, *TESTS.experiment[5:]], statistic=["mean", "sum"] * 20)
+    assert len(frame(table)) == len(frame(table.drop(columns="experiment"))) == 40
+    for name in ("total", "mixed", "multiple", "both", "a+control+c"):
+        assert len(frame(ARMS.replace({"b": name}))) == 24
+
+
+@pytest.mark.parametrize("columns", [["experiment", "team"], ["team"], []])
+@pytest.mark.parametrize("copied", [40, 15])
+def test_copied_tests(columns, copied):
+    table = TESTS[[*columns, "estimate", "std_error"]]
+    assert_reads_as(shuffled(table, table[:copied]), table, f"{copied} rows")
+
+
+def test_a_long_table_given_twice():
+    table = sb.simulate(experiments=30_000)[["estimate", "std_error"]].round(2)
+    assert len(frame(table)) == 30_000
+    assert len(frame(pd.concat([table, table]))) == 30_000
+
+
+def test_copied_files_and_experiments(tmp_path):
+    for name, own in ARMS.groupby("experiment"):
+        own.drop(columns="experiment").to_csv(tmp_path / f"{name}.csv", index=False)
+    (tmp_path / "final.csv").write_bytes((tmp_path / "e3.csv").read_bytes())
+    assert len(frame(tmp_path)) == 24
+    assert len(frame(pd.concat([UNITS, UNITS[:306].assign(experiment="x (1)")]))) == 6
+    renamed = pd.concat([TESTS, TESTS.assign(experiment=TESTS.experiment + "b")])
+    assert "--repeats drop" in sb.inspect(renamed).concerns[0]
+    assert len(frame(renamed, repeats="drop")) == 40
+
+
+def test_a_tie_that_nothing_explains_is_settled_by_a_flag():
+    table = {"study": [1, 1, 1, 2], "yi": [0.25, 0.25, 0.31, 0.1], "vi": [0.01, 0.01, 0.02, 0.01]}
+    with pytest.raises(sb.InputError, match="--repeats drop"):
+        frame(table)
+    assert (len(frame(table, repeats="keep")), len(frame(table, repeats="drop"))) == (4, 3)
+
+
+@pytest.mark.parametrize(
+    ("extra", "said"),
+    [
+        (UNITS, "exact copy"),
+        (UNITS[:30], "exact copy"),
+        (UNITS[:90].assign(unit="Anonymous"), "90 rows"),
+        (UNITS[:90].assign(unit="0"), "90 rows"),
+        (UNITS[:90:3].assign(unit="test-account"), "30 rows"),
+        (UNITS[:30].assign(arm="__multiple__", unit=np.arange(30)), "several arms"),
+        (UNITS[:30].assign(unit=np.arange(30) // 3), "several arms"),
+        (UNITS.assign(arm="everybody"), "total"),
+        (UNITS.assign(experiment="Total"), ""),
+        (sums(UNITS, ["experiment", "arm"], unit=lambda t: "sum " + t.arm), "total"),
+    ],
+)
+def test_rows_of_units_that_are_no_unit(extra, said):
+    assert_reads_as(shuffled(UNITS, extra).astype({"unit": str}), UNITS, said)
+
+
+def test_units_given_twice_without_ids_as_events_or_with_other_columns():
+    nameless = UNITS.drop(columns="unit")
+    assert_reads_as(shuffled(nameless, nameless), nameless, "exact copy")
+    binary = UNITS.assign(outcome=(UNITS.outcome > 9) * UNITS.index % 2, country="fr")
+    assert_reads_as(shuffled(binary, binary), binary, "exact copy")
+    halves = UNITS.assign(outcome=UNITS.outcome / 2)
+    assert_reads_as(shuffled(halves.assign(visit=1), halves.assign(visit=2)), UNITS, "summed")
+    fanned = UNITS.loc[UNITS.index.repeat(1 + UNITS.index % 4)]
+    with pytest.raises(sb.InputError, match="--repeats drop"):
+        frame(fanned)
+    assert_reads_as(fanned, UNITS, "exact copy", repeats="drop")
+
+
+def test_ids_that_count_from_one_in_each_arm_are_kept():
+    assert_reads_as(UNITS.assign(unit=UNITS.index // 3), UNITS, "numbered within each arm")
+
+
+def test_too_many_boards_of_units_are_refused_before_any_outcome_is_read(monkeypatch):
+    monkeypatch.setattr("splitbench.corpus.choices.MAX_GROUPS", 5)
+    table = UNITS.assign(metric=UNITS.index % 2, part=UNITS.experiment, outcome="unread")
+    with pytest.raises(sb.InputError, match="6 metrics × segments"):
+        sb.leaderboard(table, by="part")
+
+
+def test_days_of_arms_sum_to_the_figures_of_their_units():
+    days = UNITS.assign(day=RNG.integers(1, 8, len(UNITS))).groupby(["experiment", "arm", "day"])
+    arms = days.outcome.agg(n="size", mean="mean", sd="std").reset_index()
+    wide = arms[arms.arm == "a"].merge(
+        arms[arms.arm == "control"], on=["experiment", "day"], suffixes=("_t", "_c")
+    )
+    for table, clean in ((arms, UNITS), (wide, UNITS[UNITS.arm != "b"])):
+        for options in ({}, {"columns": {"snapshot": "day"}}):
+            with pytest.raises(sb.InputError, match="--repeats sum"):
+                frame(table, **options)
+            assert_reads_as(table, clean, "summed", repeats="sum", **options)
+    early = frame(arms, repeats="sum", columns={"snapshot": "day"}, horizon=3)
+    np.testing.assert_allclose(early, frame(days.obj[days.obj.day <= 3]))
+
+
+def test_days_of_tests_are_told_from_running_totals_by_their_errors():
+    noise, looks = RNG.normal(size=(30, 6)), np.arange(1, 7)
+    ids = {"experiment": np.arange(30).repeat(6), "snapshot": np.tile(looks, 30)}
+    running = {"estimate": (noise.cumsum(1) / looks).ravel(), "se": ids["snapshot"] ** -0.5}
+    daily = pd.DataFrame(ids | {"estimate": noise.ravel(), "se": 1})
+    with pytest.raises(sb.InputError, match="do not shrink"):
+        frame(daily)
+    summed = frame(daily, repeats="sum")
+    np.testing.assert_allclose(np.sort(summed, axis=0), np.sort(frame(ids | running), axis=0))
+
+
+def written(table, form, *columns):
+    return table.assign(**{name: table[name].map(form.format) for name in columns})
+
+
+def test_a_percent_sign_on_one_column():
+    with pytest.raises(sb.InputError, match="--percent estimate"):
+        frame(written(TESTS, "{}%", "std_error"))
+    as_written = written(TESTS.assign(std_error=TESTS.std_error / 100), "{}%", "estimate")
+    np.testing.assert_allclose(frame(as_written), frame(TESTS) / 100)
+    [board] = sb.leaderboard(TESTS.assign(estimate=TESTS.estimate / 100), ["shrinkage"]).boards
+    assert not board.rows and "--percent" in board.concerns[0]
+
+
+def test_two_currencies():
+    arms = UNITS.groupby(["experiment", "arm"], as_index=False).outcome.agg(
+        n="size", mean="mean", sd="std"
+    )
+    for table, amounts in ((UNITS, ["outcome"]), (arms, ["mean", "sd"])):
+        is_x = table.experiment == "x"
+        dollars, euros = (written(table, form, *amounts) for form in ("${}", "{} €"))
+        stated = table.assign(currency=np.where(is_x, "USD", "EUR"))
+        for mixed in (dollars.where(is_x, euros), stated):
+            with pytest.raises(sb.InputError, match="several currencies"):
+                frame(mixed)
+            assert frame(mixed, scale="relative") == approx(frame(table, scale="relative"))
+        with pytest.raises(sb.InputError, match="two currencies"):
+            frame(dollars.where(table.arm == "a", euros), scale="relative")
+        for alike in (frame(dollars), frame(stated, by="currency")):
+            assert alike == approx(frame(table))
+
+
+@pytest.mark.parametrize("name", ["Study", "StudyID", "paper", "trial_no", "Test Name", "studlab"])
+def test_a_study_id_under_another_spelling(name):
+    table = TESTS.drop(columns="experiment").rename(columns={"team": name})
+    assert sb.inspect(table).groups[0].experiments == 4
+    assert sb.inspect(table, columns={"experiment": ""}).groups[0].experiments == 40
+
+
+def test_a_study_id_of_units_and_a_metric_under_another_name():
+    assert len(frame(UNITS.rename(columns={"experiment": "study_id"}))) == 6
+    assert len(sb.inspect(TESTS.rename(columns={"team": "KPI"})).groups) == 4
+
+
+@pytest.mark.parametrize(
+    ("table", "flags"),
+    [
+        (
+            {"Wirkung": [-0.5, 0.1], "Fehler": [0.2, 0.3]},
+            "estimate=Wirkung --column std_error=Fehler",
+        ),
+        (
+            {
+                "effect_type": ["a", "b"],
+                "effect_in_points": [-1.5, 2],
+                "err": [-1, 1],
+                "se_x": [1.5, 2],
+            },
+            "estimate=effect_in_points --column std_error=se_x",
+        ),
+    ],
+)
+def test_suggested_flags_fit_the_values(table, flags):
+    with pytest.raises(sb.InputError, match=f"add: --column {flags}\n"):
+        frame(table)
+
+
+Z = TESTS.estimate / TESTS.std_error
+REPORTS = [
+    {"p_value": 2 * stats.norm.sf(abs(Z))},
+    {"P": stats.norm.sf(Z)},
+    {"pval": [f"{p:.3f}" if p > 0.05 else "<.05" for p in 2 * stats.t.sf(abs(Z), 40)]},
+    {"t_stat": Z},
+    {"ci_lower": TESTS.estimate - 1.96 * ERRORS, "ci_upper": TESTS.estimate + 1.96 * ERRORS},
+    {
+        "lower": np.exp(TESTS.estimate - 1.645 * ERRORS),
+        "upper": np.exp(TESTS.estimate + 1.645 * ERRORS),
+    },
+]
+
+
+@pytest.mark.parametrize("report", REPORTS)
+def test_a_tables_own_tests_are_compared_with_ours(report):
+    table = TESTS.assign(**report)
+    assert not sb.inspect(table.round(2)).concerns
+    [tests] = sb.read_corpus(table.assign(std_error=ERRORS / 2.2)).groups
+    assert "contradict" in tests.contradiction
+    slip = table.assign(std_error=ERRORS / np.where(table.index == 3, 100, 1))
+    assert [left.first for left in sb.read_corpus(slip).left_out] == ["row 4"]
+
+
+def test_a_more_powerful_test_of_sound_counts_costs_no_board():
+    table = ARMS.assign(p_value=np.nan)
+    z = sb.read_corpus(ARMS).groups[0].z
+    table.loc[table.arm != "control", "p_value"] = 2 * stats.norm.sf(1.5 * abs(z))
+    [tests] = sb.read_corpus(table).groups
+    assert not tests.contradiction and "another analysis" in tests.concerns[0].text
+
+
+def test_mismatches_reach_the_board_with_the_verdicts_that_rest_on_them():
+    broken = np.arange(80) < 20
+    noise = np.random.default_rng(0).normal(size=80)
+    table = {"n_control": 10_000, "n_treatment": np.where(broken, 9000, 10_000), "std_error": 1}
+
+    def concerns(effect):
+        result = sb.leaderboard(
+            table | {"estimate": noise + effect}, ["always-launch"], baseline="never-launch"
+        )
+        return " ".join(result.boards[0].concerns)
+
+    assert "20 of 80 experiments" in concerns(4 * broken)
+    assert "the verdict on always-launch does not hold" in concerns(4 * broken)
+    assert "every verdict holds" in concerns(2)
