@@ -33,6 +33,7 @@ from .contract.views import Split as Split
 from .corpus.corpus import Corpus as Corpus
 from .corpus.reading import read_corpus as read_corpus
 from .hookspecs import hookimpl as hookimpl
+from .leagues.run import league as league
 from .ranking.boards import Board as Board
 from .ranking.boards import Leaderboard as Leaderboard
 from .ranking.models import Model as Model

@@ -28,6 +28,7 @@ COMMANDS = {
     "verify": "Check plugins against their contract",
     "record": "Store scores as the baseline of a regression check",
     "check": "Compare today's scores with a record",
+    "league": "Rank methodologies from their records alone",
     "h2h": "Design, analyse and compare head-to-head tests",
 }
 

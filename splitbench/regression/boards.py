@@ -22,6 +22,7 @@ from splitbench.scoring.scores import ROUNDING, Scores
 
 T = TypeVar("T")
 
+OTHER_METHOD = "tests count as stopped early in one of the record and today's corpus, but not both"
 #: Made-up cases for a performance function. Estimates are in standard errors.
 _PROXIES = np.array([-7.3, -2.1, -0.6, 0.2, 0.9, 1.7, 3.4, 11.0])
 _ESTIMATES = np.array([-1.1, 0.8, -2.6, 0.0, 0.4, -0.3, 5.2, 6.1])
@@ -46,7 +47,6 @@ def store(scored: ScoredBoard, tests: Fingerprint, timeout: float) -> StoredBoar
         launches=scored.judged.launches,
         scale=scores.scale,
         naive=scored.judged.naive,
-        heavy_tails=bool(scored.tests.heavy_tails),
         allowance=scores.allowance,
         error_variance=scores.error_variance,
         imagined={k: row for k, row in (scores.imagined or {}).items() if k in scores.names},

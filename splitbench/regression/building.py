@@ -21,6 +21,7 @@ from splitbench.regression.outcomes import RecordedBoard
 from splitbench.regression.paths import relative
 from splitbench.regression.stored import (
     Chooser,
+    Findings,
     Record,
     Step,
     StoredBoard,
@@ -135,7 +136,7 @@ class _Run:
                 segment=name[1],
                 splitting=splittings.get(name, {}),
                 tests=columns,
-                concerns=prepared.groups[name].concerns,
+                findings=Findings.of(prepared.groups[name]),
                 boards=tuple(stored.get(name, {}).values()),
             )
             for name, columns in tests.items()
@@ -193,6 +194,8 @@ def combined(kept: Record, fresh: Record) -> Record:
 
 
 def _boards(kept: StoredGroup, fresh: StoredGroup) -> tuple[StoredBoard, ...]:
+    if kept.modelled != fresh.modelled:
+        raise InputError(boards.OTHER_METHOD.capitalize() + ".")
     found = {board.performance: board for board in kept.boards}
     for new in fresh.boards:
         old = found.setdefault(new.performance, new)

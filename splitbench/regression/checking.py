@@ -163,6 +163,8 @@ def _board(
         then, function, now, group.tests, job.settings.timeout
     ):
         reason = f"the performance function {label} has itself changed"
+    if now is not None and now.tests.stopped_early != group.modelled:
+        reason = boards.OTHER_METHOD
     if now is not None and now.tests.contradiction:
         reason = f"the data contradict the method. {now.tests.contradiction}"
     if now is None or reason:

@@ -14,7 +14,7 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.methodology import Kind
 from splitbench.contract.performance import Direction
 from splitbench.contract.plugin import Origin, Plugin, spell
-from splitbench.corpus.tests import Concern
+from splitbench.corpus.tests import Concern, Tests
 from splitbench.ranking.groups import GroupName
 from splitbench.runs.registry import Entry
 from splitbench.scoring.scores import Imagined
@@ -125,7 +125,6 @@ class StoredBoard:
     imagined: Mapping[str, Imagined] = attrs.field(repr=False)
     scale: Floats | None = attrs.field(default=None, repr=False)
     naive: Mapping[str, float] = attrs.field(factory=dict)
-    heavy_tails: bool = False
     allowance: float | None = None
     error_variance: float = 0.0
 
@@ -144,6 +143,21 @@ class StoredBoard:
         return attrs.evolve(self, **moved)
 
 
+@attrs.frozen(kw_only=True)
+class Findings:
+    """The fields of ``Tests`` that say what is known of a group as a whole."""
+
+    concerns: tuple[Concern, ...] = ()
+    heavy_tails: bool = False
+    stopped_early: bool = False
+    widening: float = 1.0
+    pooled: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, tests: Tests) -> Self:
+        return cls(**{name: getattr(tests, name) for name in attrs.fields_dict(cls)})
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class StoredGroup:
     """One metric and segment. A metric that only informs another's decisions has no boards."""
@@ -153,11 +167,16 @@ class StoredGroup:
     splitting: Mapping[str, Any]
     tests: Mapping[str, Array] = attrs.field(repr=False)
     boards: tuple[StoredBoard, ...]
-    concerns: tuple[Concern, ...] | None = None
+    findings: Findings | None = None
 
     @property
     def name(self) -> GroupName:
         return self.metric, self.segment
+
+    @property
+    def modelled(self) -> bool:
+        """Whether its scores come from a fitted distribution of effects, and not from splits."""
+        return self.findings is not None and self.findings.stopped_early
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-AREAS = ("leaderboard", "fitted", "units", "reading", "regression", "reports", "h2h", "authoring")
+AREAS = (
+    "leaderboard",
+    "fitted",
+    "units",
+    "reading",
+    "regression",
+    "league",
+    "chains",
+    "reports",
+    "h2h",
+    "authoring",
+)
 
 
 def main():

@@ -26,7 +26,7 @@ MEASURE = """<body><script>onload = () => {
     const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
     all("details").forEach(part => part.open = true);
     const middle = element => (box => box.left + box.width / 2)(element.getBoundingClientRect());
-    const first = query => [...page.querySelector("figure").querySelectorAll(query)];
+    const first = query => [...page.querySelector("figure:has(.track)").querySelectorAll(query)];
     found[frame.name] = {
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       intruders: all("#intruder, script").length,

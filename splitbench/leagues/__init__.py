@@ -1,0 +1,1 @@
+"""A leaderboard from records alone."""

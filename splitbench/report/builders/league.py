@@ -1,0 +1,149 @@
+"""The league's report: its leaderboard, who is in it, and how the standings moved."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from splitbench.leagues.results import League, Snapshot
+from splitbench.ranking.boards import Board
+from splitbench.report.builders import leaderboard
+from splitbench.report.builders.leaderboard import tables, wording
+from splitbench.report.render import numbers
+from splitbench.report.render.charts import Axis, Curve, Line
+from splitbench.report.render.document import (
+    Block,
+    Cell,
+    Column,
+    Document,
+    HtmlOnly,
+    Notes,
+    Section,
+    Table,
+)
+
+#: How many records get a column, and how many entries a line.
+_COLUMNS, _LINES = 5, 6
+
+
+def document(result: League) -> Document:
+    page = leaderboard.document(result)
+    current = {name for origin in result.provenance for name in origin.records}
+    moves = [
+        Section(wording.title(board, result.boards), _moves(board, origin.history))
+        for board, origin in zip(result.boards, result.provenance, strict=True)
+        if len(origin.history) > 1
+    ]
+    explained = (
+        "Each entry's rank and its change against the baseline, once each record had arrived. "
+        "These are estimates alone: the boards above say which differences are sure."
+    )
+    history = Section("How the standings moved", moves, explained)
+    entries = Section("Entries", [_entries(result)])
+    notes = Notes(result.notes, "Notes")
+
+    def site() -> Iterator[Block]:
+        yield from (_standings(board, result.boards) for board in result.boards)
+        yield from (entries, history, notes)
+        yield Section("Every board in full", page.blocks, folded=True)
+
+    def text() -> Iterator[Block]:
+        yield from (*page.blocks, entries)
+        if result.details or len(result.records) > len(current):
+            yield history
+        yield notes
+
+    return attrs.evolve(
+        page,
+        title=page.title.replace("Leaderboard", "League", 1),
+        subtitle=f"From {numbers.count(len(current), 'record')}",
+        blocks=[HtmlOnly(site, text)],
+    )
+
+
+def _standings(board: Board, boards: Sequence[Board]) -> Section:
+    measure = wording.Measure.of(board)
+    return Section(
+        wording.title(board, boards),
+        [
+            tables.short_ranking(board, measure),
+            Notes(board.concerns, "Concerns", "warning"),
+            Notes(board.notes),
+        ],
+        f"{measure.describe(board)}; {wording.direction(board)}. "
+        f"{numbers.count(board.experiments, 'experiment')}, on {wording.share(board.alpha)}.",
+    )
+
+
+def _entries(result: League) -> Table:
+    columns = [
+        Column("Entry"),
+        Column("Owner"),
+        Column("Version"),
+        Column("Record", drop=1),
+        Column("Formerly", drop=2),
+        Column("Reference", drop=3),
+    ]
+    rows = [
+        (
+            e.methodology,
+            e.owner or "",
+            e.version,
+            e.record,
+            ", ".join(e.formerly),
+            e.reference or "",
+        )
+        for e in result.entries
+    ]
+    filled = [column for column, *cells in zip(columns, *rows, strict=True) if any(cells)]
+    return Table(columns, rows).keeping(filled.__contains__)
+
+
+def _moves(board: Board, history: Sequence[Snapshot]) -> list[Table | Curve]:
+    places = [{place.methodology: place for place in each.places} for each in history]
+    names = list(dict.fromkeys(name for each in reversed(places[-_COLUMNS:]) for name in each))
+    percent = board.better != "zero" and all(
+        place.relative is not None for each in history for place in each.places
+    )
+    figures = [
+        {name: p.relative if percent else p.performance for name, p in each.items()}
+        for each in places
+    ]
+
+    def cell(name: str, step: int) -> Cell:
+        if (figure := figures[step].get(name)) is None:
+            return Cell("")
+        rank, before = places[step][name].rank, places[step - 1].get(name) if step else None
+        moved = before.rank - rank if before else 0
+        shown = numbers.percent(figure, signed=True) if percent else numbers.number(figure)
+        arrow = " ↑" if moved > 0 else " ↓" if moved < 0 else ""
+        return Cell(f"{rank}{arrow} ({shown})", "good" if moved > 0 else "bad" if moved else None)
+
+    steps = range(len(history))[-_COLUMNS:][::-1]
+    table = Table(
+        [
+            Column("Entry"),
+            *(
+                Column(f"{k + 1}. {history[k].record}", "right", drop=n)
+                for n, k in enumerate(steps)
+            ),
+        ],
+        [
+            *([Cell(name), *(cell(name, step) for step in steps)] for name in names),
+            [
+                Cell("Experiments", "muted"),
+                *(Cell(f"{history[k].experiments:,}", "muted") for k in steps),
+            ],
+        ],
+    )
+    lines = []
+    for name in names[:_LINES]:
+        points = [(k + 1, each[name]) for k, each in enumerate(figures) if name in each]
+        lines.append(Line(name, *zip(*points, strict=True)))
+    curve = Curve(
+        lines=lines,
+        x_axis=Axis("Record, in order"),
+        y_axis=Axis("Change against the baseline" if percent else board.performance, percent),
+        caption=f"The first {_LINES} entries." * (len(names) > _LINES),
+        main=False,
+    )
+    return [table, curve]
