@@ -18,7 +18,7 @@ from splitbench.corpus.units import batches
 from splitbench.corpus.units.assignment import in_value_order
 from splitbench.corpus.units.columns import NO_ID, _id_keys
 from splitbench_plugins.units import cuped, post_stratified, winsorized
-from tests.units.helpers import arrays, assert_same, corpus, reduce, rows
+from tests.reduction.helpers import arrays, assert_same, corpus, reduce, rows
 
 
 @sb.estimator(level="units")

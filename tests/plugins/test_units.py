@@ -17,7 +17,7 @@ from splitbench_plugins.units import (
     trimmed,
     winsorized,
 )
-from tests.units.helpers import corpus, on_all_units, reduce
+from tests.reduction.helpers import corpus, on_all_units, reduce
 
 EVERY = [cuped, regression_adjusted, post_stratified, winsorized, trimmed, huber]
 TWO = {"columns": {"covariate": ["covariate", "other"]}}

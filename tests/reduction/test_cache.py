@@ -17,7 +17,7 @@ from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import Code
 from splitbench.reduction.reducers import Caller
 from splitbench_plugins.units import cuped, splitbench_methodologies, winsorized
-from tests.units.helpers import arrays, assert_same, corpus, reduce
+from tests.reduction.helpers import arrays, assert_same, corpus, reduce
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from splitbench_plugins.units import (
     trimmed,
     winsorized,
 )
-from tests.units.helpers import corpus, on_all_units, reduce, rows
+from tests.reduction.helpers import corpus, on_all_units, reduce, rows
 
 
 @sb.estimator(level="units")

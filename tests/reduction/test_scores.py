@@ -7,8 +7,8 @@ from pytest import approx
 
 import splitbench as sb
 from splitbench.cli.main import main
+from tests.reduction.helpers import corpus, rows
 from tests.simulations.units import scored
-from tests.units.helpers import corpus, rows
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from splitbench.corpus.units import batches
 from splitbench.loading.discovery import discover
 from splitbench.reduction import dispatch
 from splitbench_plugins.units import cuped, winsorized
-from tests.units.helpers import arrays, corpus, reduce
+from tests.reduction.helpers import arrays, corpus, reduce
 
 PLUGINS = """
 import os, pathlib, signal, time

@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import special
 
 import splitbench as sb
-from tests.units.helpers import corpus, reduce, rows
+from tests.reduction.helpers import corpus, reduce, rows
 
 TESTS = sb.simulate("paper", experiments=30).assign(team=list("ab") * 15)
 

@@ -27,6 +27,7 @@ from splitbench.splitting.splitter import Splitter
 
 CORRELATION = 0.6
 PLAYERS = ["cuped", "winsorized", "shrinkage", "positive", "cuped+significant"]
+PLAYERS += ["winsorized+cuped", "winsorized+cuped+significant"]
 FUNCTIONS = ["squared-error", "bias", "exaggeration", "launch-only-value", "decision-value"]
 SCENARIOS = {
     "normal": {"outcome": "normal"},
@@ -157,7 +158,7 @@ def coverage(pool, known, size, corpora, rng):
 def report(name, parameters, args):
     parameters = {"units": 1000, **parameters}
     step = min(args.pool, 2_000_000 // parameters["units"])
-    candidates = [p for p in PLAYERS if p != "winsorized" or args.alpha != 1]
+    candidates = [p for p in PLAYERS if "winsorized" not in p or args.alpha != 1]
     frames = (
         simulate_units(seed, step, correlation=CORRELATION, **parameters)
         for seed in range(args.pool // step)

@@ -8,8 +8,8 @@ from scipy import stats
 
 import splitbench as sb
 from splitbench.splitting.counts import Counts, hypergeometric_quantiles, needs_exact_split
+from tests.reduction.helpers import rows
 from tests.simulations.units import counts_errors
-from tests.units.helpers import rows
 
 
 def table(control, treatment, n=(4000, 4000), experiments=50):

@@ -9,7 +9,7 @@ from pytest import approx
 import splitbench as sb
 from splitbench.splitting.partitions import PartitionScheme, fewest_units, training_buckets
 from splitbench_plugins.units import cuped, winsorized
-from tests.units.helpers import arrays, assert_same, corpus, reduce, rows
+from tests.reduction.helpers import arrays, assert_same, corpus, reduce, rows
 
 
 @sb.estimator(level="units")
