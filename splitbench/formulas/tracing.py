@@ -108,6 +108,9 @@ def _apply(name: str, *inputs: Any) -> Any:
         return _COMPOSITE[name](*inputs)
     shapes = [each.shape if isinstance(each, Symbol) else np.shape(each) for each in inputs]
     found = Symbol([name, *map(_node, inputs)], np.broadcast_shapes(*shapes))
+    if all(isinstance(operand, float | tuple) for operand in found.node[1:]):
+        values = (np.reshape(operand, (-1, 1)) for operand in found.node[1:])
+        found.node = _node(OPERATIONS[name][0](*values))
     match found.node:
         case ["multiply" | "divide", node, 1.0] | ["multiply", 1.0, node]:
             found.node = node

@@ -32,14 +32,17 @@ from splitbench.splitting.splitter import Piece, Splitter
 from splitbench.storage.keys import result_keys
 
 #: The reading options in a model file, which say what its inputs mean. Others may be secret.
-_STORED = ("columns", "control", "metric", "scale", "lower_is_better", "interval_level")
+_STORED = ("columns", "control", "metric", "scale", "pool_metrics", "lower_is_better")
+#: Those that do not carry over to a new table.
+_OF_THE_CORPUS = ("where", "table", "query", "stopped_early", "pool_metrics")
 
 
 @attrs.frozen(eq=False, slots=False)
 class Model:
     """A methodology that is fitted on a whole corpus.
 
-    Estimates go in and come out with the metric's own sign, also where lower is better.
+    Estimates go in and come out with the metric's own sign, also where lower is better. A model
+    fitted on the standardized scale divides by the standard error itself, and multiplies back.
     """
 
     methodology: str
@@ -89,7 +92,7 @@ class Model:
             context=Columns(flat(context or {}) | {TEST_KEY: result_keys(value, variance)}),
             sizes=flat(sizes),
         )
-        return self._output(Piece(view, [])).reshape(error.shape)[()]
+        return self._output(Piece(view, []), self.sign).reshape(error.shape)[()]
 
     def apply(self, corpus: Any, **options: Any) -> pd.DataFrame:
         """Return each test of a new table with its ``output``, at any level.
@@ -98,21 +101,25 @@ class Model:
         say otherwise. The index is each test's row, counted as in messages. A test that cannot be
         used is an error.
         """
-        tests, splitter, read = self._read(corpus, options)
-        for left_out in getattr(read, "left_out", ()):
+        prepared = self._read(corpus, options)
+        for left_out in getattr(prepared.corpus, "left_out", ()):
             raise InputError(f"{left_out} Mend it, or pass where= to apply the model to the rest.")
+        pooled, reading = self._job.reading.pool_metrics, prepared.corpus.options
         frames = []
-        for block, piece in PastTests(
-            with_keys(tests, self._fitted.pipeline.steps), splitter
-        ).blocks:
-            names = {"experiment": block.experiment_id, "arm": block.arm, "control": block.control}
-            columns = {name: values for name, values in names.items() if values is not None}
-            columns["estimate"] = self.sign * block.estimate
-            columns["std_error"] = np.sqrt(block.variance)
-            columns["output"] = self._output(piece)
-            frames.append(
-                pd.DataFrame(columns, index=block.position if block.row is None else block.row)
-            )
+        for tests, splitter in _groups(prepared, several=pooled):
+            tests = with_keys(tests, self._fitted.pipeline.steps)
+            for block, piece in PastTests(tests, splitter).blocks:
+                unit: Any = reading.sign(tests.metric)
+                if reading.scale == "standardized" and block.factor is not None:
+                    unit = 1 / block.factor
+                names = {"experiment": block.experiment_id, "arm": block.arm}
+                names |= {"control": block.control, "metric": tests.metric if pooled else None}
+                columns = {name: values for name, values in names.items() if values is not None}
+                columns["estimate"] = unit * block.estimate
+                columns["std_error"] = np.abs(unit) * np.sqrt(block.variance)
+                columns["output"] = self._output(piece, unit)
+                rows = block.position if block.row is None else block.row
+                frames.append(pd.DataFrame(columns, index=rows))
         return pd.concat(frames).sort_index(kind="stable").rename_axis("row")
 
     @property
@@ -174,39 +181,56 @@ class Model:
         exact = tuple(getattr(step, "exactly", step) for step in self.steps)
         return attrs.evolve(self._fitted, functions=exact)
 
-    def _output(self, piece: Piece) -> Any:
+    @property
+    def _standardizes(self) -> bool:
+        """Whether the steps want z-scores. Units are standardized as they are read."""
+        wanted = self._job.reading.scale == "standardized" and self._stored is None
+        return wanted and self._fitted.pipeline.level == "summary"
+
+    def _output(self, piece: Piece, unit: Any) -> Any:
+        """``unit`` takes an estimate from the scale and sign of ``piece`` to the metric's."""
+        if self._standardizes:
+            view, error = piece.training, piece.training.std_error
+            view = attrs.evolve(view, estimate=view.estimate / error, variance=np.ones(len(error)))
+            piece, unit = attrs.evolve(piece, training=view), unit * error
         output = _attempt(self._fitted.pipeline, lambda: self._exact(piece).value)
         if not self._fitted.pipeline.output.decides:
-            return self.sign * output
+            return unit * output
         return output.astype(bool) if np.isin(output, (0, 1)).all() else output
 
     def _on_symbols(self, estimate: Any, error: Any) -> Any:
         """The chain again, without the checks that need numbers."""
-        estimate, variance = self.sign * estimate, error**2
+        unit: Any = self.sign
+        if self._standardizes:
+            unit, error = unit * error, np.ones_like(error)
+        estimate, variance = estimate / unit, error**2
         for function in filter(None, self._exact.functions):
             view = SimpleNamespace(estimate=estimate, variance=variance, std_error=error, share=1.0)
             answer = function(view)
             estimate, variance = getattr(answer, "value", answer), getattr(answer, "variance", None)
             error = None if variance is None else np.sqrt(variance)
-        return estimate if self._fitted.pipeline.output.decides else self.sign * estimate
+        return estimate if self._fitted.pipeline.output.decides else unit * estimate
 
-    def _read(self, corpus: Any, options: Mapping[str, Any]) -> tuple[Tests, Splitter, Any]:
-        def read(reading: ReadOptions) -> tuple[Tests, Splitter, Any]:
-            reading = ReadOptions.from_dict(reading.to_dict() | dict(options))
-            found = groups.prepare(attrs.evolve(self._job, source=corpus, reading=reading))
-            return *_one_group(found), found.corpus
+    def _read(self, corpus: Any, options: Mapping[str, Any]) -> groups.Prepared:
+        def read(reading: dict[str, Any]) -> groups.Prepared:
+            given = ReadOptions.from_dict(reading | dict(options))
+            return groups.prepare(attrs.evolve(self._job, source=corpus, reading=given))
 
-        as_fitted = attrs.evolve(
-            self._job.reading, where=None, weight="equal", lower_is_better=self.sign < 0
-        )
+        fitted = self._job.reading
+        reading = {k: v for k, v in fitted.to_dict().items() if k not in _OF_THE_CORPUS}
+        reading["weight"] = "equal"
+        if fitted.scale == "standardized" and self._fitted.pipeline.level == "summary":
+            del reading["scale"]
+        if not fitted.pool_metrics:
+            reading["lower_is_better"] = self.sign < 0
         try:
-            return read(as_fitted)
+            return read(reading)
         except InputError as error:
             # A table that names no metric is taken to hold the model's.
-            if not as_fitted.metric or str(error).startswith("Unknown metric"):
+            if not fitted.metric or str(error).startswith("Unknown metric"):
                 raise
-        columns = {role: names for role, names in as_fitted.columns.items() if role != "metric"}
-        return read(attrs.evolve(as_fitted, metric=(), columns=columns))
+        columns = {role: names for role, names in fitted.columns.items() if role != "metric"}
+        return read(reading | {"metric": (), "columns": columns})
 
 
 def fit(corpus: Any, methodology: Any, **options: Unpack[JobKeywords]) -> Model:
@@ -275,7 +299,7 @@ def only_job(corpus: Any, methodology: Any, options: Mapping[str, Any]) -> Job:
 def model_of(prepared: groups.Prepared) -> Model:
     """Fit the first methodology of a job."""
     job, pipeline = prepared.job, _first(prepared.job)
-    tests, splitter = _one_group(prepared)
+    ((tests, splitter),) = _groups(prepared)
     if tests.contradiction:
         raise InputError(tests.contradiction)
     past = PastTests(with_keys(in_key_order(tests), pipeline.steps), splitter)
@@ -290,28 +314,30 @@ def model_of(prepared: groups.Prepared) -> Model:
         versions=run["versions"],
     )
     job = attrs.evolve(job, source=None, reading=prepared.corpus.options)
-    errors = np.sqrt([tests.variance.min(), tests.variance.max()])
-    return Model(pipeline.label, fitted_on, fitted, job, errors)
+    errors = np.sqrt(tests.variance)
+    if job.reading.scale == "standardized" and tests.factor is not None:
+        errors = errors / np.abs(tests.factor)
+    return Model(pipeline.label, fitted_on, fitted, job, np.array([errors.min(), errors.max()]))
 
 
 def _first(job: Job) -> Pipeline:
     return next(iter(job.lineup.candidates.values())).pipeline
 
 
-def _one_group(prepared: groups.Prepared) -> tuple[Tests, Splitter]:
+def _groups(prepared: groups.Prepared, several: bool = False) -> list[tuple[Tests, Splitter]]:
     label = _first(prepared.job).label
     if label in prepared.skipped:
         raise InputError(f"{label} {prepared.skipped[label]}.")
     if label in prepared.failed:
         raise PluginError(f"{label} {prepared.failed[label]}.")
     scored = list(prepared.with_splitters())
-    if len(scored) > 1:
+    if len(scored) > 1 and not several:
         metrics = sorted({str(tests.metric) for tests, _ in scored})
         raise InputError(
             f"A model fits one metric and segment, and this corpus has {len(scored)}. "
             f"Choose with metric= or --metric (one of {', '.join(metrics)}), or with where=."
         )
-    return scored[0]
+    return scored
 
 
 def _attempt(pipeline: Pipeline, job: Any) -> Any:

@@ -149,3 +149,17 @@ def test_the_command_writes_both_and_replaces_only_models(folder, run):
     (folder / "notes.json").write_text("[1]")
     assert run(*words, "notes.json")[0] == run(*words, "tests.csv")[0] == 2
     assert (folder / "notes.json").read_text() == "[1]"
+
+
+def test_a_standardized_model_takes_and_gives_the_metrics_own_unit(tmp_path):
+    named = CORPUS.assign(experiment=range(300))
+    both = pd.concat(
+        [named.assign(metric="a"), named[::-1].assign(experiment=range(300), metric="b")]
+    )
+    model = sb.fit(both, "bayes:prior_variance=3", scale="standardized", pool_metrics=True)
+    assert model(estimate=80, std_error=50) == pytest.approx(60)
+    assert largest_miss(model, new_tests(1e5, 1e6), tmp_path / "m.json") < 1e-5
+    for each in (model, sb.read_model(tmp_path / "m.json")):
+        found = each.apply(both)
+        assert list(found.metric) == list(both.metric)
+        assert list(found.output) == pytest.approx(list(0.75 * both.estimate))

@@ -9,7 +9,8 @@ from splitbench.report.render.document import Document, Notes, Paragraph, Sectio
 from splitbench.studies.explanation import Explanation, StandIn
 
 _INPUTS = {
-    "relative": " It takes relative effects: each estimate and error over the metric's mean."
+    "relative": " It takes relative effects: each estimate and error over the metric's mean.",
+    "standardized": " It takes the metric's own unit. The figures below are in standard errors.",
 }
 
 
@@ -18,6 +19,11 @@ def document(result: Explanation) -> Document:
     fitted = {result.methodology: result.learned} if result.learned else {}
     place = ", ".join(filter(None, (source.corpus, source.metric and f"metric {source.metric}")))
     about = f"Fitted on {numbers.count(source.tests, 'test')} of {place}."
+    if source.reading.get("pool_metrics") and source.reading.get("lower_is_better") not in (
+        None,
+        True,
+    ):
+        about += " Where lower is better, turn the estimate's sign on the way in and out."
     learnt = [learned.table(fitted, result.confidence_level), learned.response(fitted)]
     simpler = [Paragraph(_stand_in(result.stand_in))] if result.stand_in else []
     return Document(
