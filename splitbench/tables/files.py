@@ -112,7 +112,7 @@ class File:
         with contextlib.suppress(OSError):
             if self.filesystem is not None:
                 info = self.filesystem.get_file_info(self.path)
-                return info.mtime_ns and (info.size, info.mtime_ns)  # type: ignore[no-any-return]
+                return info.mtime_ns and (info.size, info.mtime_ns)
             if self.data is None:
                 found = Path(self.path).stat()
                 return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

@@ -90,7 +90,8 @@ def in_memory(source: Source, blocks: Sequence[Batch]) -> Memory:
     }
     row = np.concatenate([np.empty(0, np.int64), *(row for _, row in kept)])
     shared = {field.name: getattr(source, field.name) for field in attrs.fields(Source)}
-    return Memory(**shared | {"notes": notes}, data=pa.table(columns), row=row)
+    shared["notes"] = notes
+    return Memory(**shared, data=pa.table(columns), row=row)
 
 
 def open_workbook(file: File, sheet: str | None) -> Memory:

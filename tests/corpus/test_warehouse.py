@@ -150,6 +150,28 @@ def test_a_large_table_is_summed_by_unit_only_if_ids_repeat(store, monkeypatch, 
     assert any("1 in 251" in note for note in ours.notes) == (repeated == 0)
 
 
+@only("duckdb")
+def test_units_in_several_arms_are_left_out_unless_most_are(store):
+    frame = units()
+    other = frame.assign(arm=frame["arm"].map({"control": "treated", "treated": "control"}))
+    for crossed in (other[::15], other[::15].assign(unit=-1), other):
+        both = pd.concat([frame, crossed.assign(outcome=np.arange(len(crossed)) / 7)])
+        ours = sb.read_corpus(store("crossed", both), table="crossed")
+        assert_same_tests(ours, sb.read_corpus(both))
+
+
+def test_rows_that_were_given_twice(store):
+    twice = pd.concat([units(), units()[:300]])
+    source = store("twice", twice)
+    with pytest.raises(sb.InputError, match="--repeats drop"):
+        sb.read_corpus(source, table="twice").summarise()
+    assert_same_tests(
+        sb.read_corpus(source, table="twice", repeats="drop"), sb.read_corpus(units())
+    )
+    with pytest.raises(sb.InputError, match="has a copy"):
+        sb.read_corpus(store("twice", twice.drop(columns="unit")), table="twice").summarise()
+
+
 def test_rows_that_were_randomised_together_are_noticed(store):
     frame = units().rename(columns={"unit": "visitor"})
     assert_same_tests(sb.read_corpus(store("visits", frame), table="visits"), sb.read_corpus(frame))

@@ -19,8 +19,8 @@ from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.corpus.warehouse.bands import Tails
 from splitbench.corpus.warehouse.query import BUCKETS, BucketQuery
-from splitbench.corpus.warehouse.sums import Answer, bucket_table, tally_of, unnamed
-from splitbench.tables import Rows
+from splitbench.corpus.warehouse.screening import has_swollen_bucket, refuse_faults
+from splitbench.corpus.warehouse.sums import Answer, bucket_table, tally_of
 from splitbench.tables.databases import Relation
 from splitbench.tables.expressions import filtered
 
@@ -55,7 +55,7 @@ class WarehouseCorpus(UnitCorpus):
             )
             answers = self._answers(attrs.evolve(query, by_unit=by_unit), table)
             is_sampled = "unit" in schema.roles and not by_unit
-            if is_sampled and _has_swollen_bucket(*answers[0]):
+            if is_sampled and has_swollen_bucket(*answers[0]):
                 answers, is_sampled = self._answers(attrs.evolve(query, by_unit=True), table), False
         said = ["The database summed the units by bucket, so none was read."]
         said += [
@@ -89,10 +89,7 @@ class WarehouseCorpus(UnitCorpus):
                     f"{self.name} has more than the limit of {MAX_SUMS:,} sums, one for each "
                     f"bucket of each {' × '.join(own.labels)}. Check those columns, or use --where."
                 )
-            named = ~np.any(list(unnamed(own, rows).values()), axis=0)
-            for index, fault in enumerate(faults):
-                if (rows.numbers(f"fault{index}")[named] > 0).any():
-                    raise InputError(f"In {self.name}, {fault}.")
+            refuse_faults(self.name, own, rows, faults)
             answers.append((own, rows))
         return answers
 
@@ -114,15 +111,6 @@ class _Sums(UnitCorpus):
         counted = [*summaries, Summary(experiment="", tally=self.tally)]
         found = self.units.assemble(survey, counted, fewest_buckets, too_small)
         return attrs.evolve(found, rows=self.tally["rows"], notes=(*found.notes, *self.notes))
-
-
-def _has_swollen_bucket(query: BucketQuery, rows: Rows) -> bool:
-    """Whether a bucket has far more rows than chance gives, as when one id has very many."""
-    test = combine(*(rows.labels(f"label{i}").codes for i in range(len(query.tests))))
-    cell, n = combine(test, rows.labels("bucket").codes), rows.numbers("n")
-    expected = np.bincount(test, n)[test] / BUCKETS
-    # The root of a Poisson count has a standard deviation of a half.
-    return bool((np.sqrt(np.bincount(cell, n)[cell]) > np.sqrt(expected) + 3.5).any())
 
 
 def open_warehouse(source: Corpus) -> WarehouseCorpus:

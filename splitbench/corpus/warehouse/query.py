@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import ibis
 
+from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED
 from splitbench.corpus.units.columns import NO_IDS
 from splitbench.corpus.units.schema import Schema
 from splitbench.corpus.warehouse.bands import Tails, with_bands
@@ -25,6 +26,7 @@ class BucketQuery:
     ``label{i}`` and ``bucket`` say whom a row sums, and ``n`` how many units. ``missing{j}`` is 1
     if they all lack measure j, and ``no_id`` if they lack an id. ``sum{j}`` and ``sum{j}_{k}`` are
     the sums of measures and of their products. ``fault{i}`` is above 0 where that fault was found.
+    Each ``count_…`` is evidence on whether rows were given twice.
 
     Attributes
     ----------
@@ -32,7 +34,8 @@ class BucketQuery:
         Those of the schema's outcomes that this pass sums.
     by_unit
         Whether to add up each unit's rows first, which costs several times as much. ``rows`` then
-        counts the rows, and ``empty{j}`` those that lack measure j.
+        counts the rows, and ``empty{j}`` those that lack measure j. ``arms`` is how many arms each
+        of the units is in, and ``many`` whether each has many rows.
     tails
         If given, buckets are split by the ``band`` of the outcome, so that it can be capped.
     """
@@ -84,6 +87,8 @@ class BucketQuery:
             )
         if "unit" in self.schema.roles:
             keys["no_id"] = _flag(units["unit"].isnull())
+        if self.by_unit:
+            keys |= {"arms": units["arms"], "many": units["many"]}
         if self.tails:
             keys["band"] = units["band"]
         for j, measure in enumerate(measures):
@@ -91,7 +96,9 @@ class BucketQuery:
             sums[f"sum{j}"] = measure.sum()
         for j, k in itertools.combinations_with_replacement(range(len(measures)), 2):
             sums[f"sum{j}_{k}"] = (measures[j] * measures[k]).sum()
-        counts = [name for name in units.columns if name.startswith(("fault", "rows", "empty"))]
+        counts = [
+            name for name in units.columns if name.startswith(("fault", "rows", "empty", "count"))
+        ]
         sums |= {name: units[name].sum() for name in counts}
         return units.group_by(**keys).aggregate(**sums), faults
 
@@ -99,7 +106,7 @@ class BucketQuery:
         """Return a query that has a row if some unit of the first bucket has several rows."""
         rows, _ = self._rows(table)
         sample = rows.filter(_hashed(rows["unit"]) == 0, rows["unit"].notnull())
-        counted = sample.group_by([*self._test_labels, "unit"]).aggregate(n=sample.count())
+        counted = sample.group_by([*self.board_labels, "unit"]).aggregate(n=sample.count())
         return counted.filter(counted["n"] > 1).select("n").limit(1)
 
     def shared_values(self, table: Any, column: str, most: int) -> Any:
@@ -115,8 +122,17 @@ class BucketQuery:
         return ranked.group_by(list(ranked.columns)).aggregate(n=ranked.count())
 
     @property
-    def _test_labels(self) -> list[str]:
+    def test_labels(self) -> list[str]:
         return [f"label{i}" for i in range(len(self.tests))]
+
+    @property
+    def board_labels(self) -> list[str]:
+        """Those of the test's labels that its arms share."""
+        return [label for label in self.test_labels if label != self.arm_label]
+
+    @property
+    def arm_label(self) -> str:
+        return f"label{self.tests.index(self.schema.roles['arm'])}"
 
     def _label(self, table: Any, name: str) -> Any:
         if period := dict(self.schema.extra.by).get(name):
@@ -142,6 +158,8 @@ class BucketQuery:
 
     def _summed_by_unit(self, rows: Any, faults: list[str]) -> Any:
         """Total each unit's complete rows, and average its covariates."""
+        repeats = self.schema.options.repeats
+        rows = rows.distinct() if repeats == "drop" else rows
         measures = [without_nan(rows[f"measure{j}"]) for j in range(len(self.measures))]
         totalled = len(self.outcomes) + bool(self.schema.denominator)
         # Several outcomes have no denominator here, and each keeps the rows that have it.
@@ -159,7 +177,18 @@ class BucketQuery:
             known = rows["unit"].notnull()
             each[f"fault{len(faults)}"] = _flag(label.min(where=known) != label.max(where=known))
             faults.append(f"{name!r} differs between the rows of a unit, which can have only one")
-        return rows.group_by([*self._test_labels, "unit"]).aggregate(**each)
+        each["count_repeated"] = _flag(rows["unit"].count() > 1)
+        each["many"] = _flag(rows["unit"].count() > FEWEST_DOUBLED)
+        if not (repeats or self.schema.denominator):  # copies leave a ratio as it is
+            known = rows["unit"].notnull()
+            least, most = measures[0].min(where=known), measures[0].max(where=known)
+            each["count_unequal"] = _flag(least != most)
+            for value in (0, 1):
+                each[f"count_not_{value}"] = _flag((measures[0].count() > 1) & (most != value))
+        units = rows.group_by([*self.test_labels, "unit"]).aggregate(**each)
+        same_id = [units[name] for name in (*self.board_labels, "unit")]
+        arms = units[self.arm_label].count().over(group_by=same_id)
+        return units.mutate(arms=units["unit"].isnull().ifelse(1, arms))
 
     def _bucket(self, units: Any) -> Any:
         if given := self.schema.roles.get("bucket"):
@@ -168,18 +197,25 @@ class BucketQuery:
 
     def _with_ranks(self, units: Any) -> Any:
         """Give units an id from their rank in their arm, which no order of rows can change."""
-        others = [units[name] for name in units.columns if name not in self._test_labels]
+        others = [units[name] for name in units.columns if name not in self.test_labels]
         rank = ibis.row_number().over(
-            group_by=[units[name] for name in self._test_labels], order_by=others
+            group_by=[units[name] for name in self.test_labels], order_by=others
         )
-        names = [units[name].cast("string").fill_null("") for name in self._test_labels]
-        return units.mutate(unit=rank.cast("string").concat("/", *names))
+        names = [units[name].cast("string").fill_null("") for name in self.test_labels]
+        added = {"unit": rank.cast("string").concat("/", *names)}
+        options = self.schema.options
+        if options.repeats not in ("keep", "sum") and "unit" not in options.columns:
+            # Some databases refuse to partition by floats.
+            alike = [units[name].cast("string") for name in units.columns]
+            copies = units[self.arm_label].count().over(group_by=alike)
+            added |= {"count_alone": _flag(copies == 1), "count_distinct": 1 / copies.nullif(0)}
+        return units.mutate(**added)
 
     def _with_bands(self, units: Any, tails: Tails) -> Any:
         value = units["measure0"]
         value = value / units["measure1"].nullif(0) if self.schema.denominator else value
-        shared = self._test_labels[: len(self.schema.roles.all("experiment", "metric"))]
-        return with_bands(units, value, tails, self._test_labels, shared)
+        shared = self.test_labels[: len(self.schema.roles.all("experiment", "metric"))]
+        return with_bands(units, value, tails, self.test_labels, shared)
 
 
 def _id(column: Any) -> Any:

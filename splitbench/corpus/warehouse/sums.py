@@ -15,6 +15,7 @@ from splitbench.corpus.units.samples import MISSING
 from splitbench.corpus.units.schema import Schema
 from splitbench.corpus.warehouse.bands import ceilings_of
 from splitbench.corpus.warehouse.query import BucketQuery
+from splitbench.corpus.warehouse.screening import has_placeholder, in_several_arms, unnamed
 from splitbench.tables import Rows, Table, open_table
 from splitbench.tables.names import plain_name
 
@@ -35,9 +36,16 @@ def tally_of(answers: Sequence[Answer]) -> Counter[str]:
         for name, empty in unnamed(query, rows).items():
             found[f"empty:{name}"] = count[kept & empty].sum()
             kept &= ~empty
-        complete = count
+        (crossed, counted), nameless = in_several_arms(query, rows), has_placeholder(query, rows)
+        if query.by_unit:
+            found["rows:its unit is in several arms"] = count[kept & crossed].sum()
+            found["several arms"] = round((n / np.maximum(rows.numbers("arms"), 1))[counted].sum())
+            why = f"rows:its {roles['unit']!r} is a placeholder, and names no unit"
+            found[why] = count[kept & nameless].sum()
+        kept &= ~(crossed | nameless)
+        complete: Array = count
         for j, name in enumerate(query.measures):
-            lacking = n * rows.numbers(f"missing{j}")
+            lacking: Array = n * rows.numbers(f"missing{j}")
             if name in query.schema.covariates:
                 found["no covariate"] = found.get("no covariate", 0) + lacking[kept].sum()
                 continue
@@ -50,16 +58,6 @@ def tally_of(answers: Sequence[Answer]) -> Counter[str]:
             found["summed"] = (count - n)[kept & ~no_id].sum()
         tally |= Counter({cause: int(count) for cause, count in found.items()})
     return tally
-
-
-def unnamed(query: BucketQuery, rows: Rows) -> dict[str, Array]:
-    """Return, for each label that every unit needs, which rows lack it."""
-    roles, found = query.schema.roles, {}
-    for role in ("experiment", "arm", "metric"):
-        if role in roles:
-            labels = rows.labels(f"label{query.labels.index(roles[role])}")
-            found[roles[role]] = (labels if role == "metric" else labels.without_na()).codes < 0
-    return found
 
 
 def bucket_table(name: str, schema: Schema, answers: Sequence[Answer]) -> tuple[Table, Schema]:
@@ -135,7 +133,8 @@ def _usable(query: BucketQuery, rows: Rows, outcome: str) -> Array:
     needed = filter(None, (outcome, query.schema.denominator))
     lacks = [*unnamed(query, rows).values(), *(_missing(query, rows, name) for name in needed)]
     if "unit" in query.schema.roles:
-        lacks.append(rows.numbers("no_id") > 0)
+        lacks += [rows.numbers("no_id") > 0, in_several_arms(query, rows)[0]]
+        lacks.append(has_placeholder(query, rows))
     usable: Array = ~np.any(lacks, axis=0)
     return usable
 

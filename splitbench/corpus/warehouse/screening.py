@@ -1,0 +1,94 @@
+"""Which of a database's sums count, judged as a file's rows are."""
+
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.errors import InputError
+from splitbench.corpus.choices import combine, first_of_each
+from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED
+from splitbench.corpus.warehouse.query import BUCKETS, BucketQuery
+from splitbench.tables import Rows
+
+#: Without ids, more copies of every row than this are a pattern in the values.
+_MOST_COPIES = 4
+
+
+def unnamed(query: BucketQuery, rows: Rows) -> dict[str, Array]:
+    """Return, for each label that every unit needs, which rows lack it."""
+    roles, found = query.schema.roles, {}
+    for role in ("experiment", "arm", "metric"):
+        if role in roles:
+            labels = rows.labels(f"label{query.labels.index(roles[role])}")
+            found[roles[role]] = (labels if role == "metric" else labels.without_na()).codes < 0
+    return found
+
+
+def in_several_arms(query: BucketQuery, rows: Rows) -> tuple[Array, Array]:
+    """Return the rows of units that are in several arms: those left out, and those that count.
+
+    Where most are, ids count from one in each arm, or each unit tried every arm.
+    """
+    if not query.by_unit:
+        return np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool)
+    n, arms = rows.numbers("n"), np.maximum(rows.numbers("arms"), 1)
+    arm, board = _cells(query, rows, with_arm=True), _cells(query, rows, with_arm=False)
+    owner, size = board[first_of_each(arm)], np.bincount(arm, n)
+    by_size = np.lexsort((size, owner))
+    last = np.flatnonzero(np.diff(owner[by_size], append=-1))
+    second_largest = size[by_size[last - 1]]
+    most = (2 * np.bincount(board, n / arms * (arms > 1)) > second_largest)[board]
+    return (arms > 1) & ~most, (arms > 1) & most
+
+
+def has_placeholder(query: BucketQuery, rows: Rows) -> Array:
+    """Return the rows of an id that has many rows where no other has two: it names no one."""
+    if not query.by_unit:
+        return np.zeros(len(rows), dtype=bool)
+    board = _cells(query, rows, with_arm=False)
+    alone: Array = (np.bincount(board, rows.numbers("count_repeated")) == 1)[board]
+    return alone & (rows.numbers("many") > 0)
+
+
+def refuse_faults(name: str, query: BucketQuery, rows: Rows, faults: list[str]) -> None:
+    """Raise for what the query found wrong with some unit, or for rows that were given twice."""
+    rows = rows.filter(~np.any(list(unnamed(query, rows).values()), axis=0))
+    for index, fault in enumerate(faults):
+        if (rows.numbers(f"fault{index}") > 0).any():
+            raise InputError(f"In {name}, {fault}.")
+    if not rows:
+        return
+    board = _cells(query, rows, with_arm=False)
+
+    def total(column: str) -> Floats:
+        return np.bincount(board, rows.numbers(column)).astype(float)
+
+    if "count_unequal" in rows.chunks[0].columns:
+        telling = np.minimum(total("count_not_0"), total("count_not_1")) >= FEWEST_DOUBLED
+        if (telling & (total("count_unequal") == 0)).any():
+            raise InputError(
+                f"In {name}, the rows of each unit of some experiment have the very same numbers. "
+                "Add --repeats drop if they are copies, or --repeats sum if they are events."
+            )
+    if "count_alone" in rows.chunks[0].columns:
+        distinct = total("count_distinct")
+        telling = (distinct > 2 * FEWEST_DOUBLED) & (total("n") < (_MOST_COPIES + 0.5) * distinct)
+        if (telling & (total("count_alone") == 0)).any():
+            raise InputError(
+                f"In {name}, every row of some experiment has a copy. Remove the copies with "
+                "--query, or add --repeats keep if they are different units."
+            )
+
+
+def has_swollen_bucket(query: BucketQuery, rows: Rows) -> bool:
+    """Whether a bucket has far more rows than chance gives, as when one id has very many."""
+    rows = rows.filter(rows.numbers("no_id") == 0)
+    arm, n = _cells(query, rows, with_arm=True), rows.numbers("n")
+    cell = combine(arm, rows.labels("bucket").codes)
+    expected = np.bincount(arm, n)[arm] / BUCKETS
+    # The root of a Poisson count has a standard deviation of a half.
+    return bool((np.sqrt(np.bincount(cell, n)[cell]) > np.sqrt(expected) + 3.5).any())
+
+
+def _cells(query: BucketQuery, rows: Rows, with_arm: bool) -> Integers:
+    keys = query.test_labels if with_arm else query.board_labels
+    return combine(np.zeros(len(rows), dtype=np.int8), *(rows.labels(key).codes for key in keys))
