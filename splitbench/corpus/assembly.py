@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from splitbench.contract.errors import InputError
-from splitbench.corpus import notes
+from splitbench.corpus import a_a_tests, notes
 from splitbench.corpus.candidates import TOO_FEW_UNITS, Candidates, unusable
 from splitbench.corpus.checks import checked
 from splitbench.corpus.choices import natural_order
@@ -46,6 +46,7 @@ def assemble(
         leave_out_copied_experiments(found, source)
         if "currency" in found:
             require_one_currency(found, options.scale != "absolute", source.roles.get("currency"))
+        measured = a_a_tests.set_aside(found, source)
         _scale_and_weigh(found, source)
     if "splittable" in found:
         found.take(found["splittable"])
@@ -73,7 +74,8 @@ def assemble(
         rows=rows,
         filtered=filtered,
     )
-    return pool_metrics(checked(corpus)) if options.pool_metrics else checked(corpus)
+    corpus = a_a_tests.allow_for(checked(corpus), measured)
+    return pool_metrics(corpus) if options.pool_metrics else corpus
 
 
 def _leave_out_unusable(found: Candidates) -> None:

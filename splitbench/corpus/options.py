@@ -83,6 +83,12 @@ class ReadOptions:
     where: str | None = option(
         TEXT, 'keep the rows that pass, such as "year >= 2024"', "reading", metavar="SQL"
     )
+    aa_tests: str | None = option(
+        TEXT,
+        "the rows of A/A tests, against which the standard errors are measured and corrected",
+        "reading",
+        metavar="SQL",
+    )
     control: tuple[str, ...] = option(
         TEXTS,
         "the control arm; first for each experiment's first row; each for every arm in turn",

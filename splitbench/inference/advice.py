@@ -9,8 +9,8 @@ import numpy as np
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.performance import Direction
-from splitbench.inference.means import Totals
 from splitbench.inference.pairs import Pairs, merit
+from splitbench.inference.totals import Totals
 from splitbench.policy import NEGLIGIBLE_SHARE
 
 
@@ -73,7 +73,8 @@ def recommend(
     beaten = rivals if best == baseline else [baseline]
     size = abs(float(totals.means[baseline]))
     has_size = (
-        better != "zero" and totals.mean(baseline).p_value < 1 - totals.policy.confidence_level
+        better != "zero"
+        and totals.many([baseline], baseline, 0.0).p_value[0] < 1 - totals.policy.confidence_level
     )
     stake = max(worst_case, -least[beaten[0]]) if beaten else math.inf
     return Recommendation(

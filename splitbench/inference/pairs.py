@@ -7,7 +7,7 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.performance import Direction
-from splitbench.inference.means import Totals
+from splitbench.inference.totals import Totals
 
 
 @attrs.frozen(eq=False)
@@ -34,7 +34,7 @@ def decide_pairs(totals: Totals, better: Direction, baseline: int) -> Pairs:
     that verdicts and rank intervals come from one family and cannot contradict each other. See
     Holm, "A Simple Sequentially Rejective Multiple Test Procedure", section 3.
     """
-    count = len(totals.parts)
+    count = len(totals.means)
     first, second = np.triu_indices(count, 1)
     difference = totals.many(first, second, -1.0)
     p_value, same = difference.p_value, difference.is_zero

@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
-from splitbench.inference.means import Mean, Totals
+from splitbench.inference.means import Mean
+from splitbench.inference.totals import Totals
 
 #: Each end is found by cutting its bracket into 16 parts, 7 times over.
 _CUTS, _ROUNDS = np.arange(1, 16)[:, None, None] / 16, 7
@@ -35,17 +36,24 @@ def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relati
         One for each row. They are None where the baseline's estimate is zero.
     """
     index, error_rate = np.array(rows), 1 - totals.policy.confidence_level
-    base, at_zero = _plain(totals.mean(baseline)), totals.many(index, baseline, -1.0)
+    base, at_zero = (
+        _plain(totals.many([baseline], baseline, 0.0)[0]),
+        totals.many(index, baseline, -1.0),
+    )
     if abs(base.estimate) <= totals.negligible:
         return [None] * len(rows)
     size, sign = abs(float(base.estimate)), math.copysign(1.0, base.estimate)
     estimate = at_zero.estimate / size
-    sums = _sums(totals, index, baseline, 1 + sign * estimate)
+    slopes = 1 + sign * estimate
+    alike = totals.from_products(index, baseline, -slopes)[2] & (index != baseline)
+    sums = _sums(totals, index[alike], baseline, slopes[alike]) if alike.any() else ()
 
     def covers(ratio: Floats) -> Array:
         step, factor = ratio - estimate, -1 - sign * ratio
-        powers = (np.maximum(np.polynomial.polynomial.polyval(step, s, False), 0.0) for s in sums)
-        remainder = totals.assemble(index, baseline, factor, -step * size, *powers)
+        powers = totals.from_products(index, baseline, factor)[:2]
+        for power, exact in zip(powers, sums, strict=False):
+            power[..., alike] = np.polynomial.polynomial.polyval(step[..., alike], exact, False)
+        remainder = totals.assemble(index, baseline, factor, -step * size, *np.abs(powers))
         covered: Array = remainder.p_value >= error_rate
         return covered
 

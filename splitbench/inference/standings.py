@@ -11,9 +11,10 @@ from splitbench.contract.errors import unknown_name
 from splitbench.contract.performance import Direction
 from splitbench.execution.threads import one_blas_thread
 from splitbench.inference.advice import Recommendation, recommend
-from splitbench.inference.means import Interval, Mean, Totals
+from splitbench.inference.means import Interval, Mean
 from splitbench.inference.pairs import Pairs, decide_pairs, merit
 from splitbench.inference.relative import Relative, relatives
+from splitbench.inference.totals import Totals
 from splitbench.policy import IntervalPolicy
 from splitbench.scoring.scores import Scores
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 class ReadKeywords(TypedDict, total=False):
     columns: Mapping[str, str | Sequence[str]] | None
     where: str | None
+    aa_tests: str | None
     control: str | Sequence[str] | None
     context: str | Sequence[str] | None
     metric: str | Sequence[str] | None

@@ -34,7 +34,7 @@ from splitbench.storage.keys import result_keys
 #: The reading options in a model file, which say what its inputs mean. Others may be secret.
 _STORED = ("columns", "control", "metric", "scale", "pool_metrics", "lower_is_better")
 #: Those that do not carry over to a new table.
-_OF_THE_CORPUS = ("where", "table", "query", "stopped_early", "pool_metrics")
+_OF_THE_CORPUS = ("where", "aa_tests", "table", "query", "stopped_early", "pool_metrics")
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -146,8 +146,9 @@ def _replay(
         if label not in work.faults
     }
     least = LEAST_VARIANCE * tests.variance
+    corrected = 1.0 if tests.error_factor is None else tests.error_factor**2
     whole = {
-        label: Estimate(value, np.where(variance == 0, least, variance))
+        label: Estimate(value, np.where(variance == 0, least, variance * corrected))
         for label, own in reduced.items()
         for value, variance in [own[:, -1]]
     }

@@ -8,9 +8,10 @@ import numpy as np
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.performance import Direction
-from splitbench.inference.means import Interval, Totals
+from splitbench.inference.means import Interval
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Comparison, Inference
+from splitbench.inference.totals import Totals
 from splitbench.policy import LEAST_RECORDED_SIZE, IntervalPolicy
 from splitbench.regression.outcomes import FAILING, Change, Decisions, Mover, Status
 from splitbench.scoring.scores import ROUNDING, Scores

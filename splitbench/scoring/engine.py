@@ -244,4 +244,7 @@ class _Run:
             if imagined is None
             else {name: row for (name, by), row in imagined.items() if by is scorer},
             allowance=allowance,
+            error_variance=0.0
+            if (doubt := self.tests.error_variance) is None
+            else float(doubt.max()),
         )

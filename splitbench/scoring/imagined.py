@@ -9,25 +9,25 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import attrs
 import numpy as np
 from scipy import special
 
-from splitbench.contract.arrays import Array, Floats, Integers
-from splitbench.corpus.tests import Tests, run_members
+from splitbench.contract.arrays import Floats, Integers
+from splitbench.corpus.tests import Tests
 from splitbench.policy import REDRAW_SHARE, UNSEEN_STEPS, unseen_z
 from splitbench.reduction.replay import Folds
 from splitbench.scoring.crossfit import Fold
 from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.pipeline import FittedPipeline
+from splitbench.scoring.sampling import Sample
 from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import Imagined
 from splitbench.splitting.joint import correlate, is_scalar, random_vectors
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
-from splitbench.storage import keys
 
 #: How many decisions stand for the corpus: for an unseen experiment, and for the rest.
 _FEW, _MANY = 24, 160
@@ -36,64 +36,6 @@ _REDRAWN_Z = np.linspace(-3.5, 3.5, 11)
 _REDRAWS = 32
 
 Rows: TypeAlias = dict[tuple[str, Scorer], Floats]
-
-
-@attrs.frozen(eq=False)
-class Sample:
-    """The tests of some of a corpus's decisions.
-
-    Attributes
-    ----------
-    stands_for
-        The inverse of each one's chance of being chosen.
-    index
-        Each one's place among all tests.
-    """
-
-    tests: Tests
-    stands_for: Floats
-    index: Integers
-
-    @classmethod
-    def of(cls, tests: Tests, count: int, salt: int = 0) -> Self:
-        """Draw a priority sample, as in Duffield, Lund and Thorup, "Priority Sampling for
-        Estimation of Arbitrary Subset Sums".
-
-        A decision's priority is its share of the variance of a score in units of 1, τ and τ².
-        """
-        starts = tests.decision_starts
-        variance = tests.variance / tests.variance.max()
-        size, noise = (tests.weight / tests.weight.max()) ** 2, np.zeros(len(tests))
-        for factor in (1.0, variance, variance * (1 + tests.estimate**2 / tests.variance)):
-            size = size * factor
-            noise += size / size.sum()
-        if len(starts) < len(tests):
-            noise = np.add.reduceat(noise, starts)
-        chosen, threshold = np.flatnonzero(noise > 0), 0.0
-        if len(chosen) > count:
-            priority = noise / keys.uniform(keys.mix(tests.key[starts], salt))
-            last, *rest = np.argpartition(priority, -count - 1)[-count - 1 :]
-            chosen, threshold = np.array(rest), priority[last]
-        chosen = chosen[np.argsort(tests.key[starts[chosen]], kind="stable")]
-        stands_for = np.maximum(threshold / noise[chosen], 1.0)
-        stands_for *= noise.sum() / (stands_for @ noise[chosen])
-        members = run_members(starts, len(tests), chosen)
-        sample = tests.take(members)
-        # Apart from their siblings, decisions must not look like one experiment to a block.
-        each = np.repeat(np.arange(len(chosen)), sample.arms[sample.decision_starts])
-        sample = attrs.evolve(sample, experiment=each)
-        return cls(sample, stands_for[each], members)
-
-    def thinned(self, count: int) -> Self:
-        """Sample again from this sample, which spares a second pass over a large corpus."""
-        fewer = self.of(
-            attrs.evolve(self.tests, weight=self.tests.weight * self.stands_for), count, 1
-        )
-        kept = self.take(fewer.index)
-        return attrs.evolve(kept, stands_for=kept.stands_for * fewer.stands_for)
-
-    def take(self, index: Array | slice) -> Self:
-        return type(self)(self.tests.take(index), self.stands_for[index], self.index[index])
 
 
 def _dependence(tests: Tests, index: Integers) -> Floats:
@@ -135,8 +77,8 @@ class MadeUpTests:
         self, alphas: Sequence[float], hindsight: bool
     ) -> dict[float, dict[tuple[str, Scorer], Imagined]]:
         """Return what is found at each α. Only the first has more than the unseen experiments."""
-        many, z = Sample.of(self.tests, _MANY), _unseen_z_scores(self.tests)
-        few = many.thinned(_FEW)
+        pool, z = Sample.of(self.tests), _unseen_z_scores(self.tests)
+        many, few = pool.thinned(_MANY, pool.tests.z), pool.thinned(_FEW, pool.tests.variance)
         rounded = np.append(many.tests.estimate, z).astype(np.float32)
         design = zlib.crc32(many.tests.key.tobytes() + rounded.tobytes())
         found = {
@@ -266,10 +208,17 @@ def _unseen_z_scores(tests: Tests) -> Floats:
     """From the lowest and highest z-scores seen, outwards to the most allowed for; then usual ones.
 
     A test that weighs less than average counts for less: a large z there says little of the rest.
+    And where weight lies in n experiments, the extreme is that of the top 1/n of the tests.
     """
-    size = tests.weight * tests.variance
-    z = tests.estimate * np.sqrt(np.minimum(size / size.mean(), 1) / tests.variance)
-    seen, experiments = np.array([[z.min()], [z.max()]]), len(tests.starts)
+    size, plain = tests.weight * tests.variance, tests.z
+    size /= size.mean()
+    z, experiments = plain * np.sqrt(np.minimum(size, 1)), len(tests.starts)
+    if experiments < len(tests):
+        size = np.add.reduceat(size, tests.starts)
+    largest, top = max(-z.min(), z.max()), int(size @ size / len(tests))
+    if top > 1:
+        largest = min(largest, math.sqrt(np.partition(plain**2, -top)[-top:].mean()))
+    seen = np.clip([[z.min()], [z.max()]], -largest, largest)
     by_chance = -special.ndtri(0.5 / (experiments + 1))
-    far = unseen_z(max(np.abs(seen).max(), by_chance), experiments) * np.array([[-1], [1]])
+    far = unseen_z(max(largest, by_chance), experiments) * np.array([[-1], [1]])
     return np.append(seen + (far - seen) * np.linspace(0, 1, UNSEEN_STEPS), _USUAL_Z)

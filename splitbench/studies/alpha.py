@@ -170,7 +170,7 @@ def _linearised(
     factor, size = -1.0, 1.0
     if measure == "relative":
         assert comparison.relative is not None
-        base = float(totals.parts[rows[1]].sum())
+        base = float(totals.means[rows[1]])
         figure, size = comparison.relative.estimate, abs(base)
         factor -= math.copysign(1, base) * figure
         std_error = float(totals.mean(*rows, factor).std_error) / size

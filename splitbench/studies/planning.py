@@ -9,8 +9,9 @@ import attrs
 from scipy import special
 
 from splitbench.contract.errors import InputError
-from splitbench.inference.means import Interval, Mean, Totals
+from splitbench.inference.means import Interval, Mean
 from splitbench.inference.relative import Relative
+from splitbench.inference.totals import Totals
 from splitbench.options.keywords import JobKeywords
 from splitbench.ranking.groups import prepare
 from splitbench.ranking.scored import ScoredBoard, heading, score_boards

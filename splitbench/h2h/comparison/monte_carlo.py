@@ -9,7 +9,8 @@ from scipy import special
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.h2h.comparison.replays import Replays, Windows
-from splitbench.inference.means import Mean, Totals
+from splitbench.inference.means import Mean
+from splitbench.inference.totals import Totals
 from splitbench.scoring.scores import Scores
 
 

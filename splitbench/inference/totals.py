@@ -1,0 +1,307 @@
+"""Scores summed within experiments, from which any mean or paired contrast follows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats
+from splitbench.inference.means import Interval, Mean
+from splitbench.policy import (
+    DOMINATED_DEGREES,
+    MOST_TO_WINSORIZE,
+    REFIT_FACTOR,
+    UNSEEN_OVER_SEEN,
+    UNSEEN_STEPS,
+    WINSORIZED_SHARE,
+    IntervalPolicy,
+)
+from splitbench.scoring.scores import ROUNDING, Scores
+
+_CHUNK_VALUES = 32_768
+
+
+@attrs.frozen(eq=False, slots=False)
+class Totals:
+    """Each experiment's part of each methodology's mean score.
+
+    Attributes
+    ----------
+    sums, multiplier
+        M × G, and the factor that turns its rows into parts, which sum to the means.
+    share, rounding
+        Each experiment's share of the weight, and the size below which its part is zero.
+    added_covariance
+        M × M, from the noise of fitting and of measuring the standard errors.
+    unseen, redrawn, error_slope
+        Each methodology's row of ``Imagined``, which is NaN where it has none.
+    hindsight
+        Whether intervals are about the corpus's own effects, and not those of future experiments.
+    """
+
+    sums: Floats
+    multiplier: float
+    share: Floats
+    rounding: Floats
+    added_covariance: Floats
+    unseen: Floats
+    redrawn: Floats
+    error_slope: Floats
+    kish_size: float
+    unit: float
+    allowance: float
+    policy: IntervalPolicy
+    hindsight: bool = False
+
+    @classmethod
+    def of(cls, scores: Scores, policy: IntervalPolicy | None = None) -> Self:
+        policy = policy or IntervalPolicy()
+        weight = scores.weight / scores.weight.sum()
+        count = len(scores.names)
+        # Rows from separate records may have been scored on other copies, and then do not pair.
+        own = [(scores.imagined or {}).get(name) for name in scores.names]
+        design = Counter(row.design for row in own if row).most_common(1)
+        own = [row if row and row.design == design[0][0] else None for row in own]
+        unseen = _stacked([row.unseen if row else () for row in own])
+        slope = np.array([row.error_slope if row else np.nan for row in own])
+        added = np.zeros((count, count))
+        if scores.error_variance:
+            added += scores.error_variance * np.nan_to_num(np.outer(slope, slope))
+        if scores.refit:
+            fitted = [scores.names.index(name) for name in scores.refit]
+            gaps = scores.by_experiment(np.array(list(scores.refit.values())) * weight)
+            added[np.ix_(fitted, fitted)] += REFIT_FACTOR * gaps @ gaps.T
+        scale = scores.by_experiment(scores.scale * weight)
+        unit = float(scale.max()) or 1.0
+        size = scale / unit if scale.any() else np.ones(len(scale))
+        even = weight.min() == weight.max()  # which spares a copy of every score
+        return cls(
+            sums=scores.by_experiment(scores.values if even else scores.values * weight),
+            multiplier=float(weight[0]) if even else 1.0,
+            share=scores.by_experiment(weight),
+            rounding=ROUNDING * scale,
+            added_covariance=added,
+            unseen=np.empty((count, 0)) if scores.imagined is None else unseen,
+            redrawn=_stacked([row.redrawn if row else () for row in own]),
+            error_slope=slope,
+            kish_size=float(size.sum() ** 2 / (size @ size)),
+            unit=unit,
+            allowance=scores.allowance,
+            policy=policy,
+        )
+
+    @cached_property
+    def means(self) -> Floats:
+        sums: Floats = self.sums.sum(axis=1) * self.multiplier
+        return sums
+
+    @cached_property
+    def negligible(self) -> float:
+        """The size up to which a mean may be rounding alone."""
+        return float(self.rounding.sum())
+
+    @cached_property
+    def _stretch(self) -> Floats:
+        return _jackknife(self.share, len(self.share)) * (self.policy.widening / self.unit)
+
+    def contrast(self, first: int, second: int, factor: float) -> Floats:
+        """Each experiment's part of ``first + factor × second``, without rounding."""
+        one, other = self.sums[first], self.sums[second]
+        parts: Floats = one - other if factor == -1 else one + factor * other
+        parts *= self.multiplier
+        # Beside a mean so much larger, rounding cannot show.
+        if abs(self.means[first] + factor * self.means[second]) <= 1000 * self.negligible:
+            parts[np.abs(parts) <= self.rounding] = 0.0
+        return parts
+
+    def residuals(self, parts: Floats) -> Floats:
+        """Centre the parts, in units of ``unit``."""
+        centred: Floats = parts.sum(axis=-1, keepdims=True) * self.share
+        np.subtract(parts, centred, out=centred)
+        centred *= self._stretch
+        return centred
+
+    def mean(self, first: int, second: int = 0, factor: float = 0.0) -> Mean:
+        """The mean of ``first + factor × second``: by default, of ``first`` alone."""
+        parts = self.contrast(first, second, factor)
+        mean = self.assemble(first, second, factor, *self._sums(parts))
+        return self._with_winsorized(mean, first, second, factor)
+
+    def _sums(self, parts: Floats) -> tuple[Any, Any, Any]:
+        squares = self.residuals(parts)
+        squares *= squares
+        fourth_powers = np.einsum("...g,...g->...", squares, squares)
+        return parts.sum(axis=-1), squares.sum(axis=-1), fourth_powers
+
+    def _with_winsorized(self, mean: Mean, first: Any, second: Any, factor: float) -> Mean:
+        """Add the one-sided winsorized mean, with the variance of Tukey and McLaughlin.
+
+        It sets large experiments aside, so an unseen one may take their place with any z-score.
+        """
+        count = len(self.share)
+        pulled, usual = int(WINSORIZED_SHARE * count), self.unseen[:, 2 * UNSEEN_STEPS :]
+        dominated = mean.effective_experiments < DOMINATED_DEGREES
+        if not (pulled and usual.size and count <= MOST_TO_WINSORIZE and dominated.any()):
+            return mean
+        dominated &= np.isfinite(usual[first, 0] + usual[second, 0] * factor) & ~mean.is_zero
+        one, other = (self.sums[np.asarray(rows)[dominated]] for rows in (first, second))
+        parts = (one + factor * other) * self.multiplier
+        side = np.where(parts.max(axis=1) > -parts.min(axis=1), 1.0, -1.0)[:, None]
+        parts *= side
+        parts = side * np.minimum(parts, np.partition(parts, -pulled - 1)[:, [-pulled - 1]])
+        sums = np.full((3, *np.shape(dominated)), np.nan)
+        widening = (1 - pulled / count) ** -np.array([[0], [2], [4]])
+        sums.reshape(3, -1)[:, np.ravel(dominated)] = widening * self._sums(parts)
+        winsorized = self.assemble(first, second, factor, *sums, any_z=True)
+        return attrs.evolve(mean, winsorized=attrs.evolve(winsorized, noise_variance=np.nan))
+
+    def many(self, first: Any, second: Any, factor: float) -> Mean:
+        """The means for arrays of rows, from one pass over the experiments for all of them."""
+        first, second = np.broadcast_arrays(first, second)
+        estimate = self.means[first] + factor * self.means[second]
+        squares, fourth_powers, cancels = self.from_products(first, second, factor)
+        itself = (first == second) & (factor == -1)
+        squares[itself] = fourth_powers[itself] = 0.0
+        for pair in np.flatnonzero((cancels | (abs(estimate) <= self.negligible)) & ~itself):
+            exact = self._sums(self.contrast(first[pair], second[pair], factor))
+            estimate[pair], squares[pair], fourth_powers[pair] = exact
+        mean = self.assemble(first, second, factor, estimate, squares, fourth_powers)
+        return self._with_winsorized(mean, first, second, factor)
+
+    def from_products(self, first: Any, second: Any, factor: Any) -> tuple[Floats, Floats, Array]:
+        """Σe² and Σe⁴ of ``first + factor × second``, and where the rows cancel to rounding."""
+        plain, cubed, squared = self._products
+        squares = plain[first, first] + factor**2 * plain[second, second]
+        squares += 2 * factor * plain[first, second]
+        apart = squared[first, first] + factor**4 * squared[second, second]
+        mixed = 4 * factor * (cubed[first, second] + factor**2 * cubed[second, first])
+        fourth_powers = apart + mixed + 6 * factor**2 * squared[first, second]
+        return squares, fourth_powers, fourth_powers < 1e-7 * apart
+
+    def chunks(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield all rows' residuals, a few experiments at a time so that they stay in cache."""
+        count, experiments = self.sums.shape
+        step = max(_CHUNK_VALUES // count, 1024)
+        centre = self.means[:, None] / self.multiplier
+        for start in range(0, experiments, step):
+            chunk = slice(start, start + step)
+            residuals = centre * self.share[chunk]
+            np.subtract(self.sums[:, chunk], residuals, out=residuals)
+            residuals *= self._stretch[chunk] * self.multiplier
+            yield chunk, residuals
+
+    @cached_property
+    def _products(self) -> Floats:
+        """Σab, Σa³b and Σa²b² for every two rows of residuals."""
+        products = np.zeros((3, len(self.sums), len(self.sums)))
+        for _, residuals in self.chunks():
+            squares = residuals * residuals
+            products[0] += residuals @ residuals.T
+            products[2] += squares @ squares.T
+            squares *= residuals
+            products[1] += squares @ residuals.T
+        return products
+
+    def assemble(
+        self,
+        first: Any,
+        second: Any,
+        factor: Any,
+        estimate: Any,
+        squares: Any,
+        fourth_powers: Any,
+        any_z: bool = False,
+    ) -> Mean:
+        """Complete the means of ``first + factor × second`` from their sums."""
+        other = np.where(factor == 0, first, second)
+
+        def variance(covariance: Floats) -> Any:
+            apart = covariance[first, first] + factor**2 * covariance[other, other]
+            joint = apart + 2 * factor * covariance[first, other]
+            return np.where(joint <= 1e-12 * apart, 0.0, joint)
+
+        def gaps(values: Floats) -> Any:
+            found = values[first] + np.expand_dims(factor, -1) * values[other]
+            found -= np.expand_dims(estimate, -1)
+            return np.array([-found.min(axis=-1, initial=0), found.max(axis=-1, initial=0)])
+
+        unseen = gaps(self.unseen if any_z else self.unseen[:, : 2 * UNSEEN_STEPS])
+        if not any_z and np.isnan(unseen).any():
+            unseen = np.where(np.isnan(unseen), gaps(self._beyond_the_seen), unseen)
+        below, above = np.where(unseen > self.negligible, unseen, 0.0)
+        allowance = np.where(squares > 0, self.allowance**2, 0.0)
+        return Mean(
+            estimate=estimate,
+            sum_squares=squares,
+            sum_fourth_powers=fourth_powers * (not self.policy.modelled),
+            added_variance=variance(self.added_covariance) + allowance,
+            unseen_below=below,
+            unseen_above=above,
+            noise_variance=variance(self._noise_covariance) if self.hindsight else np.nan,
+            experiments=len(self.share),
+            kish_size=self.kish_size,
+            unit=self.unit,
+            heavy_tails=self.policy.heavy_tails,
+        )
+
+    @cached_property
+    def _noise_covariance(self) -> Floats:
+        """Unknown where tails are so heavy that a test's own variance is in doubt."""
+        covariance: Floats = self.redrawn @ self.redrawn.T * self.policy.widening**2
+        return covariance * np.nan if self.policy.heavy_tails else covariance
+
+    @cached_property
+    def _beyond_the_seen(self) -> Floats:
+        """Stand-ins for unseen experiments: the most extreme that were seen, further out."""
+        centred = self.sums * self.multiplier - self.means[:, None] * self.share
+        both = np.vstack([centred, centred - centred[0]])
+        extreme = centred[:, np.union1d(both.argmin(axis=1), both.argmax(axis=1))]
+        return self.means[:, None] + UNSEEN_OVER_SEEN * self.kish_size * extreme
+
+    def difference_of_sizes(self, first: int, second: int) -> Interval:
+        """Bound |first| − |second|, when neither sign need be certain.
+
+        It is at most the larger of ±first − |second|, and at least the smaller of
+        |first| ± second. By the triangle inequality it also lies within ±|first − second|.
+        """
+        level = self.policy.confidence_level
+        gap, total = (self.mean(first, second, sign).interval(level) for sign in (-1.0, 1.0))
+        one, other = self.means[first], self.means[second]
+        high = max(gap.high, -total.low) if other >= 0 else max(-gap.low, total.high)
+        low = min(gap.low, total.low) if one >= 0 else min(-gap.high, -total.high)
+        reach = max(-gap.low, gap.high)
+        error = (gap if one * other >= 0 else total).std_error
+        return Interval(abs(one) - abs(other), error, max(low, -reach), min(high, reach))
+
+    def mean_without(self, experiment: int, first: int, second: int, factor: float) -> Mean:
+        """The mean of ``first + factor × second`` once one experiment is taken out."""
+        rest, kept = 1 - self.share[experiment], np.arange(len(self.share)) != experiment
+        rows = [first, second]
+        return attrs.evolve(
+            self,
+            sums=self.sums[rows][:, kept],
+            multiplier=self.multiplier / rest,
+            share=self.share[kept] / rest,
+            rounding=self.rounding[kept] / rest,
+            added_covariance=self.added_covariance[np.ix_(rows, rows)] / rest**2,
+            unseen=self.unseen[rows],
+            redrawn=self.redrawn[rows] / rest,
+        ).mean(0, 1, factor)
+
+
+def _stacked(rows: Sequence[Any]) -> Floats:
+    """Stack rows of one length, with NaN for each that is absent."""
+    length = max(*map(len, rows), 1)
+    return np.array([row if len(row) == length else np.full(length, np.nan) for row in rows])
+
+
+def _jackknife(share: Floats, experiments: int) -> Floats:
+    """Undo the pull of each experiment on the mean, which hides a dominant one's own residual.
+
+    The factor is 1 where all weigh the same.
+    """
+    factor: Floats = (1 - 1 / max(experiments, 1)) / np.maximum(np.abs(1 - share), 1e-15)
+    return factor

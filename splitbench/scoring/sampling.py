@@ -1,0 +1,82 @@
+"""Choose a few of a corpus's decisions to stand for all, whatever the order of its rows."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.corpus.tests import Tests, run_members
+from splitbench.storage import keys
+
+#: As many as can be sorted in no time.
+_POOL = 4096
+
+
+@attrs.frozen(eq=False)
+class Sample:
+    """The tests of some decisions, with an element of each array for each test.
+
+    Attributes
+    ----------
+    index
+        Its place among all tests.
+    stands_for
+        The inverse of its decision's chance of being chosen.
+    noise
+        Its decision's share of the variance of a score in units of 1, τ and τ², added up.
+    """
+
+    tests: Tests
+    index: Integers
+    stands_for: Floats
+    noise: Floats
+
+    @classmethod
+    def of(cls, tests: Tests) -> Self:
+        """Sample in proportion to noise, in one pass.
+
+        See Duffield, Lund and Thorup, "Priority Sampling for Estimation of Arbitrary Subset Sums".
+        """
+        starts, largest = tests.decision_starts, tests.variance.max()
+        variance = tests.variance / largest
+        squared = variance * (variance + tests.estimate**2 / largest)
+        noise, key = np.square(tests.weight / tests.weight.max()), tests.key
+        noise *= 1 / noise.sum() + variance / (noise @ variance) + squared / (noise @ squared)
+        if len(starts) < len(tests):
+            noise, key = np.add.reduceat(noise, starts), key[starts]
+        if np.count_nonzero(noise) <= _POOL:
+            chosen, threshold = np.flatnonzero(noise), 0.0
+        else:
+            priority = noise / keys.uniform(key)
+            top = np.argpartition(priority, -_POOL - 1)[-_POOL - 1 :]
+            chosen, threshold = top[1:], priority[top[0]]
+        chosen = chosen[np.argsort(key[chosen], kind="stable")]
+        index = run_members(starts, len(tests), chosen)
+        sample = tests.take(index)
+        # Apart from their siblings, decisions must not look like one experiment to a block.
+        each = np.repeat(np.arange(len(chosen)), sample.arms[sample.decision_starts])
+        noise = noise[chosen][each]
+        return cls(
+            attrs.evolve(sample, experiment=each), index, np.maximum(threshold / noise, 1), noise
+        )
+
+    def thinned(self, count: int, along: Floats) -> Self:
+        """Keep ``count`` decisions, spread evenly ``along`` a value: systematic sampling."""
+        starts = self.tests.decision_starts
+        if len(starts) <= count:
+            return self
+        size = (self.noise * self.stands_for)[starts]
+        # The noisiest are certain to be kept, and the rest share the places that are left.
+        rest = np.cumsum(np.sort(size))[-count:]
+        chance = np.minimum(size / np.min(rest / np.arange(1, count + 1)), 1)
+        order = np.argsort(along[starts].astype(np.float32), kind="stable")
+        passed = np.floor(np.cumsum(chance[order]) + 2**-0.5)
+        chosen = np.sort(order[np.diff(passed, prepend=0) > 0])
+        kept = self.take(run_members(starts, len(self.tests), chosen))
+        own = np.repeat(chance[chosen], self.tests.arms[starts[chosen]])
+        return attrs.evolve(kept, stands_for=kept.stands_for / own)
+
+    def take(self, index: Array | slice) -> Self:
+        parts = (self.index, self.stands_for, self.noise)
+        return type(self)(self.tests.take(index), *(part[index] for part in parts))
