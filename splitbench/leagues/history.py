@@ -52,7 +52,8 @@ def snapshots(sheets: Sequence[Paired], baseline: str) -> Iterator[Snapshot]:
         base, places = found.get(baseline), list[Place]()
         for count, label in enumerate(sorted(found, key=lambda k: (size(found[k]), k)), 1):
             tied = places and size(places[-1].performance) == size(found[label])
+            gap = None if base is None else found[label] - base
             relative = (found[label] - base) / abs(base) if base else None
             rank = places[-1].rank if tied else count
-            places.append(Place(label, rank, found[label], relative))
+            places.append(Place(label, rank, found[label], gap, relative))
         yield Snapshot(each.sheet.member.name, shared(keys)[2], tuple(places))

@@ -21,7 +21,7 @@ from splitbench.runs.resolver import FIRST_PARTY
 from splitbench.runs.settings import Settings
 from splitbench.scoring.engine import BoardScores, Condition
 from splitbench.scoring.scorer import Scorer
-from splitbench.scoring.scores import Scores
+from splitbench.scoring.scores import Imagined, Scores
 from splitbench.scoring.skew import skew_allowance
 from splitbench.tables.names import listing
 
@@ -68,6 +68,14 @@ def merged(
         return found
 
     launches, naive = gathered("launches", per_test=True), gathered("naive", per_test=False)
+    imagined = gathered("imagined", per_test=False)
+    # Other records made up other tests, which do not pair. A slope needs no pairing.
+    design = next((row.design for row in imagined.values()), 0)
+    for name, source in sources.items():
+        if name not in imagined and (own := source.sheet.board.imagined.get(named[name].label)):
+            imagined[name] = Imagined(
+                design=design, unseen=np.empty(0), error_slope=own.error_slope
+            )
     scores = Scores(
         names=tuple(named),
         values=np.stack(list(gathered("scores", per_test=True).values())),
@@ -75,7 +83,7 @@ def merged(
         weight=latest.board.weight[rows],
         scale=_scale(sheets, rows, tests),
         refit=gathered("refit", per_test=True),
-        imagined=gathered("imagined", per_test=False),
+        imagined=imagined,
         allowance=max(_allowance(each.sheet, tests) for each in sheets),
         error_variance=max(board.error_variance for board in boards),
     )
@@ -157,8 +165,8 @@ def _allowance(sheet: Sheet, tests: Tests) -> float:
 def _notes(sheets: Sequence[Paired], refitted: Sequence[str]) -> Iterator[str]:
     if refitted:
         yield (
-            f"{listing(refitted, 5)}: fitted on all experiments of its record, which holds more "
-            "than this board does."
+            f"The fit behind {listing(refitted, 5)} saw all experiments of its own record, and so "
+            "more than this board holds."
         )
     if any(each.sheet.group.splitting != sheets[-1].sheet.group.splitting for each in sheets):
         yield (

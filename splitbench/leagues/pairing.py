@@ -12,7 +12,7 @@ from splitbench.corpus.tests import run_starts
 from splitbench.leagues.members import Sheet, pairing_settings
 from splitbench.regression.boards import probes_agree
 from splitbench.regression.matching import Fingerprint, match
-from splitbench.regression.stored import StoredEntry, StoredGroup
+from splitbench.regression.stored import Step, StoredEntry, StoredGroup
 from splitbench.results import plain
 from splitbench.runs.resolver import FIRST_PARTY
 
@@ -142,14 +142,20 @@ def _is_version(version: Version, paired: Paired, rows: Array) -> bool:
     label, (first, second) = version.label, (version.sheets[-1].sheet, paired.sheet)
     then, now = version.sheets[-1].scores(label, rows), paired.scores(label, rows)
     gap = np.abs(now - then).max() / (np.abs(then).max() or 1.0)
-    steps = version.entry.steps
-    if gap <= _IDENTICAL or steps != second.entry(label).steps:
+    steps, others = version.entry.steps, second.entry(label).steps
+    if len(steps) != len(others) or not all(map(_is_same_step, steps, others)):
         return bool(gap <= _IDENTICAL)
     # Other nodes, or a fit on other experiments, move the scores of the very same code.
     refitted = label in second.board.refit and not _identical(first.group.tests, second.group.tests)
-    if refitted or first.group.splitting != second.group.splitting:
-        return all(step.version for step in steps)
-    return bool(gap <= _ALIKE)
+    excused = refitted or first.group.splitting != second.group.splitting
+    return bool(gap <= _ALIKE) or (excused and all(step.version for step in steps))
+
+
+def _is_same_step(a: Step, b: Step) -> bool:
+    """Teams need not upgrade splitbench together, and a release may add a parameter."""
+    same_code = a.version == b.version or a.distribution == FIRST_PARTY
+    same_values = all(b.parameters.get(key, value) == value for key, value in a.parameters.items())
+    return (a.distribution, a.name) == (b.distribution, b.name) and same_code and same_values
 
 
 def _named(each: Sequence[Version]) -> Mapping[str, Version]:

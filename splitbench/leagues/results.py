@@ -22,6 +22,7 @@ class Place:
     methodology: str
     rank: int
     performance: float
+    difference: float | None
     relative: float | None
 
 
@@ -66,9 +67,10 @@ class Provenance:
 
 @attrs.frozen(kw_only=True)
 class LeagueEntry:
-    """A row of the league. ``version`` names its packages or files, and ``record`` its latest."""
+    """A row of the league. What it runs, from which packages or files, and its latest record."""
 
     methodology: str
+    steps: str
     owner: str | None
     version: str
     reference: str | None

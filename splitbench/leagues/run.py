@@ -147,6 +147,7 @@ def _entry(name: str, version: Version) -> LeagueEntry:
     )
     return LeagueEntry(
         methodology=name,
+        steps=version.entry.spelled,
         owner=version.entry.owner,
         version=version.entry.version,
         reference=version.entry.reference,

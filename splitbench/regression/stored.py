@@ -80,6 +80,14 @@ class StoredEntry:
         origins = (str(Origin(step.distribution, step.version)) for step in self.steps)
         return " + ".join(dict.fromkeys(origins))
 
+    @property
+    def spelled(self) -> str:
+        """Its steps with every parameter that has a value, as ``-m`` takes them."""
+        return "+".join(
+            ":".join([s.name, *(f"{k}={v}" for k, v in s.parameters.items() if v != "None")])
+            for s in self.steps
+        )
+
     def is_of(self, entry: Entry) -> bool:
         """Whether it was recorded from this entry, as far as can be told without its plugins."""
         if entry.name or self.label in entry.formerly:

@@ -31,13 +31,9 @@ def write_summary(record: Record, path: Path) -> Iterator[str]:
 
 
 def _entry(entry: StoredEntry) -> str:
-    steps = (
-        ":".join([step.name, *(f"{k}={value}" for k, value in step.parameters.items())])
-        for step in entry.steps
-    )
     about = {"from": entry.version, "owner": entry.owner, "formerly": ", ".join(entry.formerly)}
     said = "".join(f"; {key} {value}" for key, value in about.items() if value)
-    return f"  {entry.label} = {'+'.join(steps)}{said}"
+    return f"  {entry.label} = {entry.spelled}{said}"
 
 
 def _options(options: Mapping[str, Any]) -> str:

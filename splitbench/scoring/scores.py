@@ -89,7 +89,9 @@ class Scores:
             weight=self.weight[tests],
             scale=self.scale[tests],
             refit={name: values[tests] for name, values in self.refit.items()},
-            imagined=self.imagined and {},
+            # What was imagined beyond all the tests lies beyond these too, but their noise differs.
+            imagined=self.imagined
+            and {k: attrs.evolve(row, redrawn=np.empty(0)) for k, row in self.imagined.items()},
         )
 
     def by_experiment(self, per_test: Floats) -> Floats:

@@ -134,7 +134,9 @@ def test_a_record_of_the_first_release_joins(kind, tmp_path, monkeypatch):
         assert np.allclose(
             [ours[r.methodology] for r in checked.rows], [r.recorded for r in checked.rows]
         )
-    assert result.boards[0]["shrinkage:weight=0.123"].verdict
+    assert {row.methodology for row in result.boards[0].rows} == {
+        "shrinkage:weight=0.123", *(row.methodology for row in old.boards[0].rows)
+    }  # fmt: skip
 
 
 def test_the_command_prints_boards_and_overwrites_nothing(record, run):

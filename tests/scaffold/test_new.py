@@ -64,10 +64,12 @@ def test_every_registry_runs_by_its_readme(projects, kind, monkeypatch, capsys):
         output = [] if words[0] == "simulate" else ["--format", "json"]
         assert main([*words, *smaller.get(words[0], []), *output]) == 0
     assert f'"{kind}-xxx' in capsys.readouterr().out
-    if kind != "protocol":
-        assert main(["record"]) == 0 and Path("registry.record").exists()
-        assert main(["check", "--markdown", "summary"]) == 0
-        assert "unchanged" in Path("summary").read_text()
+    if kind == "protocol":
+        with Path("registry.toml").open("a") as registry:
+            registry.write("[replays]\nreplays = 10\n")
+    assert main(["record"]) == 0 and Path("registry.record").exists()
+    assert main(["check", "--markdown", "summary"]) == 0
+    assert "unchanged" in Path("summary").read_text()
 
 
 def install_step(folder, source):

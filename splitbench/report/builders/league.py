@@ -34,7 +34,7 @@ def document(result: League) -> Document:
         if len(origin.history) > 1
     ]
     explained = (
-        "Each entry's rank and its change against the baseline, once each record had arrived. "
+        "Each entry's rank, and its distance from the baseline, with the latest record first. "
         "These are estimates alone: the boards above say which differences are sure."
     )
     history = Section("How the standings moved", moves, explained)
@@ -79,18 +79,19 @@ def _entries(result: League) -> Table:
         Column("Entry"),
         Column("Owner"),
         Column("Version"),
-        Column("Record", drop=1),
-        Column("Formerly", drop=2),
-        Column("Reference", drop=3),
+        Column("Reference", drop=1),
+        Column("Runs", drop=3),
+        Column("Record", drop=2),
     ]
+    several = len({entry.record for entry in result.entries}) > 1
     rows = [
         (
-            e.methodology,
+            f"{e.methodology} (formerly {', '.join(e.formerly)})" if e.formerly else e.methodology,
             e.owner or "",
             e.version,
-            e.record,
-            ", ".join(e.formerly),
             e.reference or "",
+            "" if e.steps.startswith(e.methodology) else e.steps,
+            e.record * several,
         )
         for e in result.entries
     ]
@@ -101,22 +102,28 @@ def _entries(result: League) -> Table:
 def _moves(board: Board, history: Sequence[Snapshot]) -> list[Table | Curve]:
     places = [{place.methodology: place for place in each.places} for each in history]
     names = list(dict.fromkeys(name for each in reversed(places[-_COLUMNS:]) for name in each))
-    percent = board.better != "zero" and all(
+    percent = wording.Measure.of(board).is_percent and all(
         place.relative is not None for each in history for place in each.places
     )
     figures = [
-        {name: p.relative if percent else p.performance for name, p in each.items()}
+        {name: p.relative if percent else p.difference for name, p in each.items()}
         for each in places
     ]
 
     def cell(name: str, step: int) -> Cell:
-        if (figure := figures[step].get(name)) is None:
+        if name not in places[step]:
             return Cell("")
+        figure = figures[step][name]
         rank, before = places[step][name].rank, places[step - 1].get(name) if step else None
         moved = before.rank - rank if before else 0
-        shown = numbers.percent(figure, signed=True) if percent else numbers.number(figure)
+        shown = (
+            numbers.percent(figure, signed=True) if percent else numbers.number(figure, signed=True)
+        )
         arrow = " ↑" if moved > 0 else " ↓" if moved < 0 else ""
-        return Cell(f"{rank}{arrow} ({shown})", "good" if moved > 0 else "bad" if moved else None)
+        return Cell(
+            f"{rank}{arrow}" + f" ({shown})" * bool(figure),
+            "good" if moved > 0 else "bad" if moved else None,
+        )
 
     steps = range(len(history))[-_COLUMNS:][::-1]
     table = Table(
@@ -142,7 +149,7 @@ def _moves(board: Board, history: Sequence[Snapshot]) -> list[Table | Curve]:
     curve = Curve(
         lines=lines,
         x_axis=Axis("Record, in order"),
-        y_axis=Axis("Change against the baseline" if percent else board.performance, percent),
+        y_axis=Axis("Against the baseline", percent),
         caption=f"The first {_LINES} entries." * (len(names) > _LINES),
         main=False,
     )
