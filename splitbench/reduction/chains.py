@@ -90,6 +90,8 @@ def _handed_on(answer: Units | Moments, view: Units | Moments, step: Methodology
     """Keep what is known of a test through a step that builds its answer from two arms alone."""
     if step.output.decides:
         raise PluginError("returned units, where a rule gives true, false or a probability")
+    if isinstance(answer, Units) and min(answer.control.n, answer.treatment.n) < 2:
+        raise PluginError(f"was left with an arm of fewer than 2 units by {step.name}")
     if answer.context is view.context:
         return answer
     names = answer.covariate_names or view.covariate_names

@@ -144,6 +144,18 @@ def test_a_step_that_hands_nothing_on_must_be_last():
         sb.leaderboard(corpus(2, 50), ["cuped+winsorized"])
 
 
+def test_a_step_may_drop_units_but_not_a_whole_arm():
+    @sb.estimator(level="units")
+    def below(units, *, most=1.0):
+        arms = (units.control, units.treatment)
+        return sb.Units(*(arm.where(arm.covariate < most) for arm in arms))
+
+    frame = corpus(1, 300)
+    expected = on_all_units(frame[frame.covariate < 1], cuped)
+    assert on_all_units(frame, (below, cuped)) == approx(expected)
+    assert "fewer than 2 units" in str(reduce(frame, (sb.configure(below, most=-9), cuped)).failed)
+
+
 def test_scores_of_chains_are_unbiased_for_their_errors_about_the_true_effects():
     frame = corpus(300, 100, strata=2)
     chains = [(sb.configure(winsorized, upper=0.9), step) for step in (cuped, post_stratified)]

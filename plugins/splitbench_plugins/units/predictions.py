@@ -113,9 +113,10 @@ def _regressor(model: Any, options: Mapping[str, Any]) -> Any:
         from sklearn import base
     except ImportError:
         raise sb.NotApplicable("needs scikit-learn: pip install 'splitbench[cupac]'") from None
-    if isinstance(model, str) and model not in _regressors():
-        raise sb.InputError(f"{model!r} is none of scikit-learn's: {', '.join(_regressors())}.")
-    model = _regressors()[model] if isinstance(model, str) else model
+    if isinstance(model, str):
+        if (name := model.rpartition(".")[2]) not in _regressors():
+            raise sb.InputError(f"{name} is none of scikit-learn's: {', '.join(_regressors())}.")
+        model = _regressors()[name]
     try:
         model = model() if isinstance(model, type) else model
         model = base.clone(model).set_params(**options)
