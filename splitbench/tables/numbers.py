@@ -63,10 +63,11 @@ class Notation:
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """Return the decimal marks that some cell can only be read with."""
     shown: set[str] = set()
+    bare, patterns = re.compile(_DECORATION).sub, {m: re.compile(p) for m, p in _NUMBER.items()}
     for cell in cells:
         if "." in cell or "," in cell:
-            digits = re.sub(_DECORATION, "", " ".join(cell.lower().replace("−", "-").split()))
-            fits = [mark for mark, pattern in _NUMBER.items() if re.match(pattern, digits)]
+            digits = bare("", " ".join(cell.lower().replace("−", "-").split()))
+            fits = [mark for mark, pattern in patterns.items() if pattern.match(digits)]
             shown.update(fits if len(fits) == 1 else ())
     return shown
 
@@ -96,10 +97,15 @@ def _cast(column: pa.Array, notation: Notation, whole: bool) -> Floats | None:
     """Convert plain numbers at Arrow's speed, or return None if the column needs a closer look."""
     point = notation.mark == "." or (not notation.mark and notation.point_by_default and not whole)
     if is_text(column) and not point:
-        if pc.any(pc.match_substring(column, ".")).as_py():
+        # On the bytes, this takes a tenth of the time that it would cell by cell.
+        *layout, text = column.buffers()
+        written = np.frombuffer(text or b"", np.uint8)
+        if (written == ord(".")).any() and pc.any(pc.match_substring(column, ".")).as_py():
             return None
         if notation.mark == "," and not whole:
-            column = pc.replace_substring(column, ",", ".")
+            pointed = written + (written == ord(",")) * np.uint8(ord(".") - ord(","))
+            buffers = [*layout, pa.py_buffer(pointed)]
+            column = pa.Array.from_buffers(column.type, len(column), buffers, offset=column.offset)
     try:
         values: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowException:

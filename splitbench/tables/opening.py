@@ -74,7 +74,7 @@ def open_table(
     hold = sum(file.size for file in files) <= 4 * delimited.SMALL
 
     def relation(name: str, database: Any) -> Source:
-        if importlib.util.find_spec("ibis") is None:
+        if not all(map(importlib.util.find_spec, ("ibis", "pyarrow_hotfix"))):
             raise InputError(f"{name} is a database, which needs the extra: splitbench[sql].")
         from splitbench.tables.databases import Relation
 

@@ -8,6 +8,7 @@ AREAS = (
     "fitted",
     "units",
     "reading",
+    "warehouse",
     "regression",
     "league",
     "chains",
