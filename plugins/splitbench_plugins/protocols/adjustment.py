@@ -2,7 +2,7 @@
 
 Rows come in pairs, the largest first. A cell is never predicted from its own pair in its own block,
 which holds its uplift and would shrink it. So the estimate is unbiased however the uplift varies by
-geo (Wu and Gagnon-Bartsch, "Design-Based Covariate Adjustments in Paired Experiments").
+geo (Wu and Gagnon-Bartsch, "The P-LOOP Estimator: Covariate Adjustment for Paired Experiments").
 """
 
 import functools

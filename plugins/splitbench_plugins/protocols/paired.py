@@ -12,6 +12,9 @@ from splitbench_plugins.protocols.adjustment import Adjustment
 from splitbench_plugins.protocols.common import Array, swapped_days, whole_number
 from splitbench_plugins.protocols.matching import match_and_fit
 
+#: Where the pairs' turns are fewer than this, each geo flips a coin of its own.
+_FEW_COINS = 8
+
 
 @sb.protocol
 class PairedSwaps:
@@ -46,13 +49,18 @@ class PairedSwaps:
         frozen = match_and_fit(history, days, self.period, self._block_days)
         pair, second = np.divmod(np.argsort(frozen["order"]), 2)
         block = np.arange(len(days)) // self._block_days
-        coins = rng.random((block[-1] + 1, pair.max() + 1)).T < 0.5
-        to_b = coins[:, block][pair] ^ (second[:, None] == 1) ^ swapped
+        group, turns = pair, None
         if self.share != 0.5:
-            turns = self._turns(np.bincount(pair, np.abs(history.size)), len(days), rng)
+            turns = frozen["turns"] = self._turns(
+                np.bincount(pair, np.abs(history.size)), len(days), rng
+            )
+            if turns.sum() < _FEW_COINS:
+                group = 2 * pair + second
+        coins = rng.random((block[-1] + 1, group.max() + 1)).T < 0.5
+        to_b = coins[:, block][group] ^ (second[:, None] == 1) ^ swapped
+        if turns is not None:
             to_b = np.where(turns[:, block][pair], to_b, self.share > 0.5)
-            frozen["turns"] = turns
-        return sb.h2h.Schedule(to_b, group=pair, block=block, frozen=frozen)
+        return sb.h2h.Schedule(to_b, group=group, block=block, frozen=frozen)
 
     def _turns(self, sizes: Array, days: int, rng: np.random.Generator) -> Array:
         """The whole blocks in which each pair swaps, spread evenly over the test."""
@@ -79,10 +87,11 @@ class PairedSwaps:
         group, counted = schedule.group[order], outcomes.counted[order]
         adjustment = Adjustment(counted, schedule.frozen, self._block_days)
         held = np.bincount(schedule.block, counted.any(axis=0)) > 0
-        turns = np.asarray(schedule.frozen.get("turns", np.ones((group[-1] + 1, 1), bool))) & held
+        pair = np.arange(len(order)) // 2
+        turns = np.asarray(schedule.frozen.get("turns", np.ones((pair[-1] + 1, 1), bool))) & held
         # A pair stands for all of the test, however few its turns.
         weight = held.sum() / np.maximum(turns.sum(axis=1), 1) * turns.any(axis=1)
-        weights = (turns * weight[:, None])[group][:, schedule.block]
+        weights = (turns * weight[:, None])[pair][:, schedule.block]
         ratio = None if outcomes.denominator is None else outcomes.denominator[order]
         found = sb.h2h.solve_uplift(
             sb.h2h.Schedule(schedule.to_b[order], group=group, block=schedule.block),

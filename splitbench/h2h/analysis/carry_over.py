@@ -50,8 +50,13 @@ class CarryOver:
         return factors
 
 
-def find_carry_over(values: Floats, to_b: Array, block: Array | None) -> CarryOver | None:
-    """Test for a lag in ``values``, which are NaN where they do not count."""
+def find_carry_over(
+    values: Floats, to_b: Array, block: Array | None, step: int
+) -> CarryOver | None:
+    """Test for a lag in ``values``, which are NaN where they do not count.
+
+    Each figure is the mean of the ``step`` days of its row.
+    """
     sizes = np.nansum(values, axis=1)
     rows = np.argsort(-sizes, kind="stable")[: min(_FITTED_GEOS, np.count_nonzero(sizes > 0))]
     known, held = ~np.isnan(values[rows]), to_b[rows]
@@ -79,7 +84,7 @@ def find_carry_over(values: Floats, to_b: Array, block: Array | None) -> CarryOv
         return None
     weight = 1 / (noise + 0.2 * np.median(noise) + 1e-20)[:, None]
     y, prompt = within(relative, weight), within(held, weight)
-    lags = within(np.moveaxis(delayed(held, _LONGEST, 0.0), -1, 0), weight)
+    lags = within(_as_reported(np.moveaxis(delayed(held, _LONGEST, 0.0), -1, 0), step), weight)
     kernels, products = _kernels(), lags @ lags.T
     explained = np.square(kernels @ (lags @ y)) / ((kernels @ products * kernels).sum(1) + 1e-300)
     # Days of one geo are not independent, so the noise is also measured by geo and block.
@@ -91,7 +96,7 @@ def find_carry_over(values: Floats, to_b: Array, block: Array | None) -> CarryOv
     freedom = max(known.sum() - 7 * len(rows) - len(days), 1)
     variance = max(left @ left, clustered * known.sum(), 1e-12) / freedom
     evidence = (explained - explained[0]) / variance
-    ramp = _ramp_evidence(relative, known, kernels)
+    ramp = _ramp_evidence(relative, known, kernels, step)
     support = evidence + ramp
     best = int(support.argmax())
     if evidence[best] <= (-_PLAUSIBLE / 2 if ramp.any() else _EVIDENT):
@@ -106,11 +111,19 @@ def find_carry_over(values: Floats, to_b: Array, block: Array | None) -> CarryOv
     likely = np.average(kernels, axis=0, weights=np.exp((support - support[best]) / 2))
     shown = kernels[plausible] @ products[0]
     chosen = np.array([likely, *kernels[plausible][[shown.argmax(), shown.argmin()]]])
-    first, second, third = np.moveaxis(delayed(to_b, _LONGEST, 0.0) @ chosen.T, -1, 0)
+    exposures = np.moveaxis(delayed(to_b, _LONGEST, 0.0) @ chosen.T, -1, 0)
+    first, second, third = _as_reported(exposures, step)
     return CarryOver(Lag.of(likely, "modelled"), to_b, (first, second, third))
 
 
-def _ramp_evidence(relative: Floats, known: Array, kernels: Floats) -> Floats:
+def _as_reported(daily: Floats, step: int) -> Floats:
+    if step == 1:
+        return daily
+    row = np.arange(daily.shape[-1]) // step
+    return np.asarray(daily @ ((row[:, None] == row) / np.bincount(row)[row]))
+
+
+def _ramp_evidence(relative: Floats, known: Array, kernels: Floats, step: int) -> Floats:
     """Campaigns that start from nothing trace out their lag. Each kernel's χ² of support, if so."""
     day, reported = np.arange(known.shape[1]), known.sum(axis=0) > 0
     level = relative.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
@@ -121,8 +134,9 @@ def _ramp_evidence(relative: Floats, known: Array, kernels: Floats) -> Floats:
     level = level / np.where(usual > 0, usual, 1)[day % 7]
     # Twice the later days' variance, as the market drifts and no kernel is exact.
     variance = 2 * level[later].var() + 1e-4
-    misfit = np.square(level[first] - kernels.cumsum(axis=1)[:, first]).sum(axis=1) / variance
-    clear = misfit[0] - misfit.min() > 4 * _EVIDENT and misfit.min() < 2 * len(first)
+    expected = _as_reported(kernels.cumsum(axis=1), step)[:, first]
+    misfit = np.square(level[first] - expected).sum(axis=1) / (variance * step)
+    clear = misfit[0] - misfit.min() > 4 * _EVIDENT and misfit.min() < 2 * len(first) / step
     return np.asarray((misfit[0] - misfit) * clear)
 
 

@@ -17,7 +17,8 @@ from splitbench.h2h.planning.plan import Plan
 
 _LONGEST = 27
 _FITTED_GEOS = 60
-#: Less than this share of a competitor's figures, coming after it has lost a geo, is no lag.
+#: A share this small is noise. Three times as much must come late to be a lag, and with weekly
+#: swaps about a tenth of that shows after a geo is lost.
 _NOTABLE = 0.01
 
 
@@ -74,7 +75,7 @@ def credit_late(
         own = grids[name]
         if is_spend(seen.columns[name]) or name == "spend":
             continue
-        if np.abs(late)[wanted].sum() <= _NOTABLE * np.nansum(np.abs(own[wanted])):
+        if np.abs(late)[wanted].sum() <= _NOTABLE / 5 * np.nansum(np.abs(own[wanted])):
             continue
         wrong = run_by_rival(seen) if "spend" in stray else _lost_spells(plan, own, late)
         if moved := _move_back(plan, own, late, wrong, zeros, due):

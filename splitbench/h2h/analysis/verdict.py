@@ -138,7 +138,8 @@ def analyze(
     uplift, figures = Uplift(math.nan), checked.panel.compared
     try:
         late = [calls.capped(grids[r], cap) for r in compared if r not in estimation.costs]
-        if late and not lag and (found := find_carry_over(late[0], plan.to_b, plan.drawn.block)):
+        rhythm = plan.to_b, plan.drawn.block, seen.panel.step
+        if late and not lag and (found := find_carry_over(late[0], *rhythm)):
             estimation, lag = estimation.allowing_for(found, late[0]), found.lag
         uplift, figures = (
             estimation.uplift(grids, *compared),

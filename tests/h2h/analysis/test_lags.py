@@ -51,6 +51,13 @@ def test_totals_by_date_are_corrected(plan, uplift):
     assert found.lag.mean_days == pytest.approx(np.average(range(8), weights=FADING), abs=0.2)
 
 
+def test_so_are_weekly_totals(plan):
+    results = samples.late_results(plan, [FADING] * 2, daily=1e5)
+    results["date"] = results["date"].dt.to_period("W").dt.start_time
+    found = analyze(plan, samples.pooled(results))
+    assert found.lag and found.uplift.estimate == pytest.approx(0.1, abs=0.01)
+
+
 def test_a_competitor_who_is_better_on_some_weekdays_has_no_lag(plan):
     results = samples.results(plan, 0)
     late_in_the_week = (results["competitor"] == "B") & (results["date"].dt.day_of_week > 1)

@@ -33,6 +33,10 @@ def test_a_small_share_weights_an_uneven_uplift_by_volume():
     assert found.error.mean() == pytest.approx(0, abs=0.001)
 
 
+def test_a_small_share_of_few_geos_still_has_an_interval():
+    assert design(samples.history(6, 21), share=0.2).has_interval
+
+
 def test_a_share_too_small_for_the_test_says_what_would_do():
     with pytest.raises(sb.InputError, match="needs a test of 70 days"):
         design(share=0.1)
