@@ -222,6 +222,7 @@ def test_dask_workers_read_their_own_files_and_give_the_local_numbers(folder, mi
         address = running.scheduler_address
         in_memory = reduce(corpus(12, 200), *reducers, scheduler=address)
         np.testing.assert_array_equal(arrays(in_memory), expected)
+        path = sb.read_corpus(path)  # which looks at its first rows
         monkeypatch.delattr("splitbench.tables.sources.Parquet.batches")
         np.testing.assert_array_equal(arrays(reduce(path, *reducers, scheduler=address)), expected)
         assert os.getpid() not in pids(reduce(path, mine["whereabouts"], scheduler=address))

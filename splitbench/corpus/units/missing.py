@@ -56,5 +56,6 @@ def _differ(arms: Sequence[Measured], is_flag: Array) -> Array:
     p_value = special.chdtrc(len(n) - 1, np.where(is_flag, pearson, np.minimum(pearson, welch)))
     lacking = is_flag & (means.max(axis=0) == 1) & (means.min(axis=0) < 1)
     varies = np.ptp(means, axis=0) > 1e-12 * np.abs(means).max(axis=0)
-    differ: Array = p_value < np.where(is_flag, _LEVEL_OF_SHARES, _LEVEL_OF_VALUES)
-    return varies & (differ | lacking)
+    level = np.where(is_flag, _LEVEL_OF_SHARES, _LEVEL_OF_VALUES)
+    differ: Array = varies & ((p_value < level) | lacking)
+    return differ
