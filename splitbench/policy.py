@@ -80,6 +80,8 @@ class IntervalPolicy:
         False, for a handful of experiments, lets nothing be called better or worse.
     nonnegative
         Whether performance is a loss that cannot fall below zero, and so by no more than 100%.
+    ratios
+        False where a difference as a share of the baseline would mean nothing.
     widening
         The factor on standard errors where the z-scores hint at selection.
     modelled
@@ -92,4 +94,5 @@ class IntervalPolicy:
     verdicts: bool = True
     nonnegative: bool = False
     widening: float = 1.0
+    ratios: bool = True
     modelled: bool = False

@@ -74,7 +74,7 @@ class Calibration:
         return self.ideal(output, proxy.estimate) - proxy.variance / output.variance
 
 
-@sb.performance_function(kind="estimator-with-variance", better="lower")
+@sb.performance_function(kind="estimator-with-variance", better="lower", relative=False)
 class DawidSebastiani(Calibration):
     """Squared error over the stated variance, plus its log: lowest if both honest and precise.
 

@@ -17,6 +17,7 @@ class PerformanceFunction(Plugin):
 
     reads: str = attrs.field(alias="kind", validator=attrs.validators.in_(tuple(OUTPUTS)))
     better: Direction = attrs.field(validator=attrs.validators.in_(get_args(Direction)))
+    relative: bool = True
 
     @property
     def output(self) -> Output:
@@ -34,7 +35,7 @@ class PerformanceFunction(Plugin):
 
 
 def performance_function(
-    *, kind: str, better: Direction, name: str | None = None
+    *, kind: str, better: Direction, name: str | None = None, relative: bool = True
 ) -> Callable[[Target], Target]:
     """Mark a class whose ``score(output, proxy)`` is unbiased for ``ideal(output, effect)``.
 
@@ -43,15 +44,20 @@ def performance_function(
     Parameters
     ----------
     kind
-        What it judges: ``"estimator"`` or ``"rule"``. With ``"stopping-rule"`` it judges rules too,
+        What it judges: ``"estimator"`` or ``"rule"``. With ``"estimator-with-variance"``,
+        ``output`` is an ``Estimate``. With ``"stopping-rule"`` it judges rules too,
         and ``output`` is a ``Decision``, which also holds the share of the sample used.
     better
         Which values win: ``"lower"``, ``"higher"``, or those nearest ``"zero"``.
     name
         The name of its boards; by default the class's, in lower case with hyphens.
+    relative
+        False where a percentage of the score would mean nothing, as for a logarithm.
 
     Returns
     -------
     A decorator that returns the same class, marked as a plugin.
     """
-    return lambda target: mark(target, PerformanceFunction, name, kind=kind, better=better)
+    return lambda target: mark(
+        target, PerformanceFunction, name, kind=kind, better=better, relative=relative
+    )

@@ -74,6 +74,7 @@ def recommend(
     size = abs(float(totals.means[baseline]))
     has_size = (
         better != "zero"
+        and totals.policy.ratios
         and totals.many([baseline], baseline, 0.0).p_value[0] < 1 - totals.policy.confidence_level
     )
     stake = max(worst_case, -least[beaten[0]]) if beaten else math.inf

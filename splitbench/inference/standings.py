@@ -176,7 +176,7 @@ class Inference:
     @one_blas_thread()
     def _comparisons(self, rows: list[int], against: int) -> list[Comparison]:
         ratios: list[Relative | None] = [None] * len(rows)
-        if self._better != "zero":
+        if self._better != "zero" and self.totals.policy.ratios:
             ratios = relatives(self.totals, rows, against)
         means = self.totals.many(rows, against, -1.0)
         differences = [means[index] for index in range(len(rows))]

@@ -53,6 +53,8 @@ class Learned:
         For an estimator, the share that it keeps of an estimate of two standard errors.
     cutoff, p_value
         For a rule, the z above which it launches, and the two-sided p-value of that z.
+    scale_free
+        Whether it treats a z-score alike at any standard error.
     """
 
     parameters: Mapping[str, Interval]
@@ -60,6 +62,7 @@ class Learned:
     kept: Interval | None = None
     cutoff: Interval | None = None
     p_value: float | None = None
+    scale_free: bool = False
     response: Response | None = attrs.field(default=None, repr=False, eq=False)
 
 
@@ -74,14 +77,20 @@ def learned(fits: Sequence[FittedPipeline], tests: Tests, level: float) -> Learn
     with contextlib.suppress(*_SILENT):
         decides = fits[0].pipeline.output.decides
         z = _CUTOFFS if decides else _ESTIMATES
-        piece = Piece(Split(z * error, np.full(len(z), error**2)), [])
-        answers = np.array([guard.call(after_units(fit), piece).value for fit in fits])
+
+        def answer(fit: FittedPipeline, error: float = error) -> Floats:
+            piece = Piece(Split(z * error, np.full(len(z), error**2)), [])
+            return after_units(fit)(piece).value / (1.0 if decides else error)
+
+        *answers, noisier = guard.call(lambda: [*map(answer, fits), answer(fits[0], 1.5 * error)])
+        found = attrs.evolve(found, scale_free=np.allclose(answers[0], noisier))
         if not decides:
-            figures = jackknife(answers / error, level)
+            figures = jackknife(np.array(answers), level)
             kept = Interval(*figures[:, np.searchsorted(z, 2)] / 2)
             return attrs.evolve(found, kept=kept, response=Response(z, *figures[[0, 2, 3]]))
-        if (np.diff(1.0 * (answers > 0.5)) >= 0).all():
-            cutoffs = 8 - 0.02 * (answers > 0.5).sum(axis=1)
+        launches = 1.0 * (np.array(answers) > 0.5)
+        if (np.diff(launches) >= 0).all():
+            cutoffs = 8 - 0.02 * launches.sum(axis=1)
             cutoff = Interval(*jackknife(cutoffs.round(2), level, -8, 8))
             p_value = float(2 * special.ndtr(-abs(cutoff.estimate)))
             return attrs.evolve(found, cutoff=cutoff, p_value=p_value)

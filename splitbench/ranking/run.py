@@ -18,7 +18,9 @@ from splitbench.ranking.boards import (
     Row,
     Sensitivity,
 )
+from splitbench.ranking.costs import cutoff_curve
 from splitbench.ranking.groups import prepare
+from splitbench.ranking.learned import learned_on
 from splitbench.ranking.scored import ScoredBoard, heading, score_boards
 from splitbench.ranking.typical import typical_test
 from splitbench.runs.jobs import resolve
@@ -109,8 +111,9 @@ def rank(specification: Specification) -> Leaderboard:
         entries = {name: each.entry for name, each in job.lineup.candidates.items()}
         prepared = prepare(job, [condition.alpha for condition in conditions])
         for own in filter(None, (prepared, typical_test(prepared) if settings.typical else None)):
-            scored = score_boards(own, conditions, settings.hindsight)
-            boards += [board_of(each, settings, entries, along) for each in scored]
+            for scored in score_boards(own, conditions, settings.hindsight):
+                board = board_of(scored, settings, entries, along)
+                boards.append(attrs.evolve(board, cutoffs=cutoff_curve(job, scored)))
         runs.append(job.describe(prepared.corpus))
     return Leaderboard(
         boards=tuple(boards),
@@ -157,7 +160,7 @@ def _rows(
     on_full = {} if full is None else standings if main == FULL_SAMPLE else full.standings()
     varied = {c.error_factor: i.comparisons() for c, i in inferences.items() if c.error_factor != 1}
     hindsight = inferences[main].in_hindsight().comparisons() if settings.hindsight else {}
-    returns = _returns(scored, on_full or standings, inferences[main])
+    returns = returns_of(scored, on_full or standings, inferences[main])
     rows = []
     for name, standing in standings.items():
         entry = entries[name]
@@ -168,6 +171,7 @@ def _rows(
                 full_sample=on_full.get(name),
                 hindsight=hindsight.get(name),
                 returns=returns.get(name),
+                learned=learned_on(scored, name),
                 sensitivity=tuple(Sensitivity(f, found[name]) for f, found in varied.items()),
                 owner=entry.owner,
                 reference=entry.reference,
@@ -176,7 +180,7 @@ def _rows(
     return tuple(rows)
 
 
-def _returns(
+def returns_of(
     scored: ScoredBoard, standings: dict[str, Standing], inference: Inference
 ) -> dict[str, Returns]:
     """Each rule's totals, on the scale of a corpus whose weights average 1."""

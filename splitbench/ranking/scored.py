@@ -55,6 +55,7 @@ class ScoredBoard:
             verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT,
             nonnegative=self.scorer.is_nonnegative,
             widening=self.tests.widening if self.scorer.output.decides else 1.0,
+            ratios=self.scorer.function.relative,
             modelled=self.tests.stopped_early,
         )
 
@@ -160,8 +161,8 @@ def _without_mismatches(scored: ScoredBoard) -> Iterator[str]:
         outcome = (
             f"the verdict on {listing(lost, 6)} does not hold" if lost else "every verdict holds"
         )
-        count = counted(int((~sound).sum()), "experiment")
-        yield f"Without the {count} with a sample-ratio mismatch, {outcome}."
+        count = counted(int((~sound).sum()), "mismatched experiment")
+        yield f"Without the {count}, {outcome}."
 
 
 def _too_heavy(tests: Tests, scorer: Scorer) -> bool:

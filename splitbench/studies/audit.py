@@ -20,7 +20,7 @@ from splitbench.options.keywords import JobKeywords
 from splitbench.ranking import groups
 from splitbench.ranking.boards import Heading
 from splitbench.ranking.learned import after_units
-from splitbench.ranking.run import _returns
+from splitbench.ranking.run import returns_of
 from splitbench.ranking.scored import ScoredBoard, heading, score_boards
 from splitbench.results import Result, plain
 from splitbench.runs.jobs import Job, jobs_for
@@ -182,7 +182,7 @@ def _board(job: Job, scored: ScoredBoard, rule: Pipeline, splitter: Splitter) ->
     if scored.tests.stopped_early:
         return attrs.evolve(board, notes=(*board.notes, _STOPPED_EARLY))
     inference = scored.inference(Condition(1.0))
-    returns = _returns(scored, inference.in_hindsight().standings(), inference)[rule.label]
+    returns = returns_of(scored, inference.in_hindsight().standings(), inference)[rule.label]
     gain, naive = returns.total, returns.naive
     board = attrs.evolve(board, launches=returns.launches, gain=gain, naive_gain=naive)
     if naive > 0 and gain.high > 0:

@@ -35,3 +35,4 @@ def test_scores_match_their_closed_forms(performance, expected):
     assert [board[name].performance.estimate for name in names] == pytest.approx(expected, abs=0.06)
     assert [absent.methodology for absent in board.skipped] == ["silent"]
     assert result.ok
+    assert all(row.relative is None for row in board.rows)

@@ -1,8 +1,8 @@
 """What fitted methodologies learned, for the reports that show them."""
 
 import math
+from collections.abc import Iterator, Sequence
 
-from splitbench.inference.means import Interval
 from splitbench.ranking.boards import Board
 from splitbench.ranking.learned import Learned
 from splitbench.report.render import numbers
@@ -13,27 +13,36 @@ from splitbench.report.render.document import Column, Section, Table
 _MOST_CURVES = 4
 
 
-def phrase(learned: Learned | None, *, interval: bool = False) -> str:
-    """Say what a methodology does, as in ``launches at z > +0.99 (p < 0.32)``, or nothing."""
-    if learned is None:
-        return ""
-    if (cutoff := learned.cutoff) is not None:
-        if abs(cutoff.estimate) == 8:
-            return f"launches {'nothing' if cutoff.estimate > 0 else 'everything'}"
-        z = f"z > {cutoff.estimate:+.2f}"
-        if interval and math.isfinite(cutoff.low):
-            z += f" ({cutoff.low:+.2f} to {cutoff.high:+.2f})"
-        return f"launches at {z}: {significance(cutoff.estimate, learned.p_value or 0)}"
+def cutoff(learned: Learned | None) -> str:
+    """Write a fitted rule's cut-off, as in ``z > +0.99``, or nothing."""
+    return f"z > {learned.cutoff.estimate:+.2f}" if learned and learned.cutoff else ""
+
+
+def phrase(learned: Learned) -> str:
+    """Say what a methodology does, or failing that the first thing that it learned."""
+    if (z := learned.cutoff) is not None:
+        if abs(z.estimate) == 8:
+            return f"launches {'nothing' if z.estimate > 0 else 'everything'}"
+        ends = f" ({z.low:+.2f} to {z.high:+.2f})" if math.isfinite(z.low) else ""
+        return f"{cutoff(learned)}{ends}: {significance(z.estimate, learned.p_value or 0)}"
     if learned.kept is not None:
-        write = numbers.interval if interval else numbers.point
-        return f"keeps {write(learned.kept, as_percent=True, signed=False)} of an estimate at z = 2"
-    return "; ".join(f"{name} {_figure(each)}" for name, each in [*learned.parameters.items()][:1])
+        kept = numbers.interval(learned.kept, as_percent=True, signed=False)
+        return f"keeps {kept} of an estimate at z = 2"
+    return next(_parameters(learned), "")
 
 
 def significance(z: float, p_value: float) -> str:
     """Put a cut-off in terms of its two-sided p-value."""
     p = numbers.number(p_value, digits=2)
     return f"a gain at p < {p}" if z > 0 else f"all but a loss at p < {p}" if z else "any gain"
+
+
+def in_brief(boards: Sequence[Board]) -> Table:
+    """A line for each fitted methodology."""
+    rows = (row for board in boards for row in board.rows)
+    said = {row.methodology: phrase(row.learned) for row in rows if row.learned}
+    columns = [Column("Fitted"), Column("What it learned, for a test of median precision")]
+    return Table(columns, [each for each in said.items() if each[1]])
 
 
 def section(board: Board) -> Section:
@@ -46,10 +55,8 @@ def section(board: Board) -> Section:
 def table(fitted: dict[str, Learned], confidence_level: float) -> Table:
     rows = []
     for name, learned in fitted.items():
-        said = [f"{key} {_figure(value)}" for key, value in learned.parameters.items()]
-        if learned.cutoff or learned.kept:
-            said.insert(0, phrase(learned, interval=True))
-        rows += [(name, "; ".join(said))] if said else []
+        said = filter(None, dict.fromkeys([phrase(learned), *_parameters(learned)]))
+        rows += [("" if index else name, text) for index, text in enumerate(said)]
     typical = numbers.listing({numbers.number(each.std_error) for each in fitted.values()})
     return Table(
         [Column("Methodology"), Column("Fitted on all the tests")],
@@ -95,5 +102,6 @@ def cutoffs(board: Board) -> Curve:
     )
 
 
-def _figure(value: Interval) -> str:
-    return numbers.interval(value, signed=False)
+def _parameters(learned: Learned) -> Iterator[str]:
+    for name, value in learned.parameters.items():
+        yield f"{name}: {numbers.interval(value, signed=False)}"

@@ -162,6 +162,8 @@ class Document:
         output, and opens every other format.
     tone
         The finding's: ``"good"`` for a check that passed, ``"bad"`` for one that failed.
+    notebook
+        Gives what a notebook shows after the text's blocks. It may hold charts.
     """
 
     title: str
@@ -169,6 +171,7 @@ class Document:
     finding: tuple[str, ...] = attrs.field(default=(), converter=_sentences, kw_only=True)
     subtitle: str = attrs.field(default="", kw_only=True)
     tone: Tone = attrs.field(default=None, kw_only=True)
+    notebook: Callable[[], Iterable[Block]] = attrs.field(default=tuple, kw_only=True)
 
 
 def shown(blocks: Iterable[Block | None], *, html: bool) -> Iterator[Block]:

@@ -40,18 +40,26 @@ def render(document: doc.Document) -> str:
 
 
 def fragment(document: doc.Document) -> str:
+    more = list(doc.shown(document.notebook(), html=True))
+    # Nested, the charts' rules reach nothing outside this cell.
+    charts = tag("style", Html(f".splitbench {{\n{_css('charts')}}}")) if more else None
     # Without these classes Jupyter typesets whatever lies between two dollar signs.
     return tag(
         "div.splitbench.tex2jax_ignore.mathjax_ignore",
         _styles("text"),
+        charts,
         _header(document, 3),
-        _blocks(doc.shown(document.blocks, html=False), 4),
+        _blocks([*doc.shown(document.blocks, html=False), *more], 4),
     )
 
 
 def _styles(*names: str) -> Html:
+    return tag("style", (Html(_css(name)) for name in names))
+
+
+def _css(name: str) -> str:
     folder = resources.files("splitbench.report.render") / "styles"
-    return tag("style", (Html((folder / f"{name}.css").read_text("utf-8")) for name in names))
+    return (folder / f"{name}.css").read_text("utf-8")
 
 
 def _header(document: doc.Document, depth: int) -> Html:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import attrs
 
 from splitbench.ranking.boards import Leaderboard
+from splitbench.report.builders import learned
 from splitbench.report.builders.leaderboard import (
     brief,
     details,
@@ -36,6 +37,11 @@ def document(whole: Leaderboard) -> Document:
             yield trade_offs.section(pair, boards)
         yield from details.sections(result) if result.details else brief.text(result)
 
+    def notebook() -> Iterator[Block]:
+        for board in () if result.details else boards:
+            own = attrs.evolve(learned.section(board), subtitle=wording.title(board, boards))
+            yield attrs.evolve(own, folded=len(boards) > 2)
+
     experiments = max((board.experiments for board in boards), default=0)
     whole_corpus = len({(board.corpus, board.segment) for board in boards}) == 1
     size = f", {numbers.count(experiments, 'experiment')}" if whole_corpus else ""
@@ -43,4 +49,5 @@ def document(whole: Leaderboard) -> Document:
         f"Leaderboard: {numbers.listing(dict.fromkeys(map(wording.corpus, boards)), 3)}{size}",
         [HtmlOnly(page, text)],
         finding=[*finding.findings(result), *(trade_offs.sentence(p, boards) for p in leading)],
+        notebook=notebook,
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from splitbench.inference.standings import Comparison, Inference
 from splitbench.policy import FEWEST_FOR_A_VERDICT, NEGLIGIBLE_SHARE
 from splitbench.ranking.boards import Board, Row
+from splitbench.report.builders import learned
 from splitbench.report.builders.leaderboard import wording
 from splitbench.report.builders.leaderboard.wording import named, some
 from splitbench.report.render import numbers
@@ -58,6 +59,8 @@ def gain(board: Board, row: Row) -> str:
 def _switch(board: Board, pick: Row) -> Iterator[str]:
     advice, name, baseline = board.recommendation, named(pick.methodology), named(board.baseline)
     assert advice is not None
+    if cutoff := learned.cutoff(pick.learned):
+        name += f" ({cutoff})"
     doubts = list(_doubts(board, pick))
     if advice.strength != "shown":
         yield f"{name} is the best bet, though not shown to beat {baseline}."
@@ -67,6 +70,8 @@ def _switch(board: Board, pick: Row) -> Iterator[str]:
         rest = " and than every other" if pick.rank_high == 1 and len(board.rows) > 2 else ""
         yield f"Switch to {name}, which is shown to be better than {baseline}{rest}."
     yield _size(board, pick)
+    if pick.learned and board.scale == "standardized" and not pick.learned.scale_free:
+        yield "Fit it with --scale standardized."
     if advice.strength != "shown" and pick.hindsight and pick.hindsight.verdict == "better":
         yield "On these very experiments, it is shown to have served better."
     yield from doubts

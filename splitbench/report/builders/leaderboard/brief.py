@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from splitbench.ranking.boards import Board, Leaderboard
+from splitbench.report.builders import learned
 from splitbench.report.builders.leaderboard import advice, drawings, finding, tables, wording
 from splitbench.report.builders.leaderboard.remarks import remarks
 from splitbench.report.render import numbers
@@ -26,6 +27,8 @@ def text(result: Leaderboard) -> Iterator[Block]:
         measure = wording.Measure.of(board)
         title = f"{wording.title(board, boards)}, on {wording.share(board.alpha)}"
         yield Section(title, [tables.short_ranking(board, measure), tables.fragile(board)])
+    if len(boards) == len(families):
+        yield learned.in_brief(boards)
     for board in boards:
         measure = wording.Measure.of(board)
         asked = [tables.curve(board, measure), tables.sensitivity(board, measure)]
@@ -95,7 +98,14 @@ def _advice(listed: Sequence[Board], boards: Sequence[Board]) -> Table:
     first = heading(advised[0]).capitalize() if advised else ""
     columns = [Column("For"), Column(first), Column("Advice")]
     columns += [Column(f"Change ({level} interval)", "right"), Column("Risk", "right")]
-    return Table(columns, rows)
+    cutoffs = [
+        f"{cutoff} for {wording.place(board, boards) or 'all tests'}"
+        for board in advised
+        if board.recommendation
+        and (cutoff := learned.cutoff(board[board.recommendation.methodology].learned))
+    ]
+    caption = f"The fitted picks launch at {numbers.listing(cutoffs)}." if cutoffs else ""
+    return Table(columns, rows, caption)
 
 
 def _remarks(result: Leaderboard) -> Iterator[Notes]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from splitbench.ranking.boards import Board, Leaderboard
+from splitbench.report.builders import learned
 from splitbench.report.builders.leaderboard import advice, drawings, finding, tables, wording
 from splitbench.report.builders.leaderboard.remarks import remarks
 from splitbench.report.render import numbers
@@ -52,6 +53,7 @@ def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: b
             tables.ranking(board, measure),
             tables.fragile(board),
             *notes,
+            learned.section(board),
             Section("In hindsight", [tables.hindsight(board, measure)], folded=not alone),
             returns,
             HtmlOnly(ranking),
