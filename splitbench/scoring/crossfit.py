@@ -16,15 +16,24 @@ from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.fitting import FOLDS, PastTests, folds_of, in_key_order, prepare
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.probes import Probe
+from splitbench.scoring.table import is_tabulated
 from splitbench.splitting.splitter import Splitter
+from splitbench.storage import keys
+
+#: The noise of fitting shrinks as a corpus grows, so a sample of its tests will do to measure it.
+_REFITTED, _FEWEST_REFITTED = 2000, 400
 
 
 @attrs.frozen(eq=False)
 class Fold:
-    """The index of a fold's tests, or None for all, and by label who is scored on them."""
+    """The index of some tests, or None for all, and by label who is scored on them.
+
+    Those that have ``seen`` them are scored only to measure the noise of fitting.
+    """
 
     index: Array | None
     unseen: Mapping[str, FittedPipeline]
+    seen: Mapping[str, FittedPipeline] = attrs.field(factory=dict)
 
 
 def cross_fit(
@@ -34,7 +43,7 @@ def cross_fit(
     evaluation: Evaluation,
     alpha: float,
 ) -> tuple[list[Fold], dict[str, FittedPipeline]]:
-    """Return who needs no fitting, then the folds; and the learners fitted on everything too."""
+    """Return who is scored on which tests, and the learners fitted once more on everything."""
 
     def built(chosen: Sequence[Pipeline], past: PastTests | None) -> dict[str, FittedPipeline]:
         found = {p.label: evaluation.attempt(p, partial(prepare, p, past)) for p in chosen}
@@ -78,5 +87,18 @@ def cross_fit(
     for fitted, outputs in before:
         if outputs is not None:
             evaluation.attempt(fitted.pipeline, partial(witness.check_unchanged, fitted, outputs))
-    folds = [Fold(np.flatnonzero(fold == f), own) for f, own in by_fold.items()]
-    return [Fold(None, plain), *folds], on_all
+    if len(tests) < 2 * _REFITTED:
+        folds = [Fold(np.flatnonzero(fold == f), own) for f, own in by_fold.items()]
+        return [Fold(None, plain, on_all), *folds], on_all
+    # Sharing the folds' splits is quicker, unless a table can serve all tests at once.
+    apart = is_tabulated(tests, splitter)
+    folds = [
+        Fold(np.flatnonzero(fold == f), own if apart else plain | own) for f, own in by_fold.items()
+    ]
+    chance = keys.uniform(keys.mix(tests.experiment_key, _REFITTED))
+    most = max(_REFITTED / len(tests), _FEWEST_REFITTED / len(tests.starts))
+    return [
+        Fold(np.flatnonzero(chance < most), {}, on_all),
+        *[Fold(None, plain)] * apart,
+        *folds,
+    ], on_all

@@ -1,5 +1,6 @@
 """Algorithm 1 for a whole board at once: fit, split each block once, and score everyone on it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -120,13 +121,12 @@ def score(
             where = slice(None) if fold.index is None else fold.index
             own = tests if fold.index is None else tests.take(where)
             own_scales = {scorer: scale[where] for scorer, scale in scales.items()}
-            seen = on_all if fold.index is None else {}
             for condition, varied in splitters.items():
                 whole_rows = {
                     (fitted, scorer): rows[label]
                     for scorer in measures
                     for sheet in [sheets[condition, scorer]]
-                    for runners, rows in ((fold.unseen, sheet.rows), (seen, sheet.on_all))
+                    for runners, rows in ((fold.unseen, sheet.rows), (fold.seen, sheet.on_all))
                     for label, fitted in runners.items()
                     if label in rows
                 }
@@ -148,8 +148,8 @@ def score(
             tests,
             splitter,
             evaluation.aside(),
-            list({**folds[0].unseen, **on_all}.values()),
-            [fold for fold in folds if fold.index is not None],
+            list(({k: v for fold in folds for k, v in fold.unseen.items()} | on_all).values()),
+            [fold for fold in folds if fold.index is not None and fold.unseen],
         )
         alphas = list(dict.fromkeys(c.alpha for c in splitters))
         imagined = {} if model else made_up.imagine(alphas, hindsight)
@@ -172,7 +172,7 @@ class _Sheet:
         own = [pipeline for pipeline in pipelines if scorer.takes(pipeline)]
         values = np.zeros((len(own), tests))
         rows = {pipeline.label: row for pipeline, row in zip(own, values, strict=True)}
-        return cls(values, rows, {p.label: np.zeros(tests) for p in own if p.fits})
+        return cls(values, rows, {p.label: np.full(tests, np.nan) for p in own if p.fits})
 
 
 @attrs.frozen(eq=False)
@@ -222,7 +222,8 @@ class _Run:
         sheet, scale, tests = self.sheets[condition, scorer], self.scales[scorer], self.tests
         refit = {k: sheet.rows[k] - seen for k, seen in sheet.on_all.items() if k in names}
         for gap in refit.values():
-            gap[np.abs(gap) <= ROUNDING * scale] = 0.0
+            gap *= math.sqrt(len(gap) / max(np.isfinite(gap).sum(), 1))  # for tests not sampled
+            gap[~(np.abs(gap) > ROUNDING * scale)] = 0.0
         values, weight = sheet.values, tests.weight
         if len(names) < len(values):
             values = values[[label in names for label in sheet.rows]]

@@ -58,7 +58,7 @@ class Integral:
         made_up = Integral(table.tests, table.splitter, self.alpha, aside, scales)
         found = made_up.blank(runners)
         unsuited = made_up._coarsely(found)
-        if made_up._values < self._values:
+        if 2 * made_up._values < self._values:
             made_up._finely(found, unsuited)
             unsuited = []
         unsuited += [

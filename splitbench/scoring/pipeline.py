@@ -6,9 +6,8 @@ from typing import Any, NoReturn
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
-from splitbench.contract.experiments import Experiments
 from splitbench.contract.looks import Look
 from splitbench.contract.methodology import Level, Methodology
 from splitbench.contract.outputs import Answer, Kind, Output
@@ -93,8 +92,8 @@ class FittedPipeline:
         answer = latest[key]
         for index in range(1, last + 1):
             answer = self._step(index, _handed_on(answer, view), piece)
-        if step.output.decides and piece.experiments is not None and step.level == "summary":
-            return Answer(_one_launch(answer.value, piece.experiments))
+        if step.output.decides and piece.arms_in_order is not None and step.level == "summary":
+            return Answer(_one_launch(answer.value, piece.arms_in_order))
         return answer
 
     def view_after(self, count: int, piece: Piece) -> Split:
@@ -147,16 +146,10 @@ def _handed_on(answer: Answer, view: Split) -> Split:
     return Split(answer.value, variance, **known)
 
 
-def _one_launch(chances: Floats, experiments: Experiments) -> Floats:
+def _one_launch(chances: Floats, order: Integers) -> Floats:
     """Of the arms that a plug-in rule would launch, launch the one with the highest estimate."""
-    if experiments.arms == 1:
-        return chances
-    estimate = np.ascontiguousarray(experiments.estimate.reshape(-1, experiments.arms).T)
-    passes = np.ascontiguousarray(chances.reshape(-1, experiments.arms).T)
-    launched = passes.copy()
-    for arm in range(experiments.arms):
-        for rival in range(arm):
-            ahead = estimate[rival] >= estimate[arm]
-            launched[arm] *= 1 - passes[rival] * ahead
-            launched[rival] *= 1 - passes[arm] * ~ahead
-    return launched.T.ravel()
+    launched, unclaimed = np.empty(len(chances)), np.ones(order.shape[1])
+    for arms in order:
+        launched[arms] = taken = chances.take(arms) * unclaimed
+        unclaimed -= taken
+    return launched

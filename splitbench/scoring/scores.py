@@ -52,7 +52,8 @@ class Scores:
     scale
         The natural size of each test's scores, against which rounding is judged.
     refit
-        For each fitted methodology, its cross-fitted scores minus those of a fit on all data.
+        For each fitted methodology, its cross-fitted scores minus those of a fit on all data. On
+        a large corpus it is zero but for a sample of experiments, whose squares stand for all.
     imagined
         For each methodology that could be run on made-up tests, how it scored. None where the
         scores are not those of a sample of experiments.

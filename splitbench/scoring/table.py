@@ -25,9 +25,14 @@ from splitbench.splitting.splitter import Splitter
 
 _FEWEST_TESTS = 2**14
 _WIDEST_Z = 8.0
-#: The last Chebyshev coefficients may be this share of a mean score's standard error.
-_TOLERANCE = 0.05
+#: Each of the last Chebyshev terms may move the mean score by this share of its standard error,
+#: and a typical test's score by this share of their standard deviation.
+_OF_THE_MEAN, _OF_A_TEST = 0.05, 0.01
 _CHUNK = 2**15
+
+
+def is_tabulated(tests: Tests, splitter: Splitter) -> bool:
+    return type(splitter) is Normal and splitter.adaptive and len(tests) >= _FEWEST_TESTS
 
 
 class _Unknown:
@@ -65,14 +70,15 @@ class Table:
     @classmethod
     def of(cls, tests: Tests, splitter: Splitter, alpha: float) -> Self | None:
         """Return None where a table would be wrong, or no quicker."""
-        if type(splitter) is not Normal or not splitter.adaptive or len(tests) < _FEWEST_TESTS:
+        if not is_tabulated(tests, splitter):
             return None
+        assert isinstance(splitter, Normal)
         # A few tests more or fewer leave the table as it is.
         size = 2 ** round(math.log2(len(tests)))
         spacing, z = size**-0.25 / 2, tests.z
         least, most = float(tests.variance.min()), float(tests.variance.max())
         span = math.log(most / least)
-        degrees = 5 + math.ceil(2 * span) if span else 1
+        degrees = 6 + math.ceil(2 * span) if span else 1
         fine = attrs.evolve(splitter, nodes=min(math.isqrt(size), 2048))
         step = fine.lattice_step(alpha)
         low, high = np.clip([z.min(), z.max()], -_WIDEST_Z, _WIDEST_Z)
@@ -107,10 +113,13 @@ class Table:
         if len(series) == 1:
             return True
         row, column = self._sample
-        along = series @ self.across[column].T
-        error, values = np.abs(along[-2:]).max(axis=0), np.einsum("tk,kt->t", self.down[row], along)
-        allowed = _TOLERANCE * values.std() / math.sqrt(len(self.cell))
-        return bool(error.mean() <= max(allowed, 1e-12 * np.abs(values).mean()))
+        terms = (series @ self.across[column].T) * self.down[row].T
+        values, last = terms.sum(axis=0), terms[-3:]
+        spread = max(values.std(), 1e-9 * np.abs(values).mean())
+        moves_little = np.abs(last.mean(axis=1)) <= _OF_THE_MEAN * spread / math.sqrt(
+            len(self.cell)
+        )
+        return bool(moves_little.all() and last.std(axis=1).max() <= _OF_A_TEST * spread)
 
     def look_up(self, pairs: Sequence[tuple[Floats, Floats]]) -> None:
         """For each pair, turn the made-up tests' scores into the real tests', in the second."""

@@ -1,7 +1,7 @@
 """Split counts of successes exactly: a random part's successes are hypergeometric."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -27,14 +27,16 @@ _FEW_EVENTS_SHARE = 0.25
 _SKEWNESS = 0.03
 #: Past this standard deviation, a skew-corrected normal quantile is off by under 1e-5 in chance.
 _WIDE = 100.0
-_TABLE_CELLS = 1 << 20
+_TABLE_CELLS = 1 << 15
+
+_Part = tuple[Floats, Floats]
 
 
 def needs_exact_split(tests: Tests, alpha: float) -> bool:
     """Whether events are so few that the normal approximation of proposition 1 would mislead."""
     if tests.successes_control is None:
         return False
-    (n_control, control), (n_treatment, treatment) = _arms(tests)
+    (n_control, control), (n_treatment, treatment) = arms_of(tests)
     rate = (control + treatment) / (n_control + n_treatment)
     events = np.minimum(rate, 1 - rate) * np.minimum(n_control, n_treatment)
     few = events * (_LADDER[0] if alpha == 1 else alpha) < _FEW_EVENTS
@@ -71,7 +73,7 @@ class Counts(Splitter):
     def usable(self, tests: Tests, alphas: Iterable[float]) -> Tests:
         """Leave out, with a note, the tests that have an arm too small to split."""
         shares = [share for alpha in alphas for share in (self.rungs if alpha == 1 else [alpha])]
-        smaller = np.minimum(*(n for n, _ in _arms(tests)))
+        smaller = np.minimum(*(n for n, _ in arms_of(tests)))
         kept = smaller >= max(map(fewest_units, shares))
         if kept.all():
             return tests
@@ -81,11 +83,16 @@ class Counts(Splitter):
         return attrs.evolve(tests.take(kept), notes=(*tests.notes, note))
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
-        count = self.replicates
         control, treatment = (
             split_arm(n, successes, alpha, chances)
-            for (n, successes), chances in zip(_arms(tests), self._chances(tests), strict=True)
+            for (n, successes), chances in zip(arms_of(tests), self._chances(tests), strict=True)
         )
+        yield self._piece(tests, alpha, control, treatment)
+
+    def _piece(
+        self, tests: Tests, alpha: float, control: Sequence[_Part], treatment: Sequence[_Part]
+    ) -> Piece:
+        count = self.replicates
         factor = 1.0 if tests.per_success is None else tests.per_success
         estimate, variance = _difference(control[0], treatment[0], factor)
         sizes = {"n_control": control[0][0], "n_treatment": treatment[0][0]}
@@ -99,7 +106,7 @@ class Counts(Splitter):
             share=alpha,
         )
         proxy = Proxy(*map(np.ravel, _difference(control[1], treatment[1], factor)))
-        yield Piece(training, [(proxy, np.full(count, 1 / count))])
+        return Piece(training, [(proxy, np.full(count, 1 / count))])
 
     def _chances(self, tests: Tests) -> Iterator[Floats]:
         """Uniform numbers for each arm, draws × tests, that follow from each test's identity."""
@@ -113,10 +120,7 @@ class Counts(Splitter):
             yield shifted - (shifted >= 1)
 
 
-_Part = tuple[Floats, Floats]
-
-
-def _arms(tests: Tests) -> tuple[_Part, _Part]:
+def arms_of(tests: Tests) -> tuple[_Part, _Part]:
     assert tests.n_control is not None and tests.successes_control is not None
     assert tests.n_treatment is not None and tests.successes_treatment is not None
     return (
@@ -152,7 +156,7 @@ def hypergeometric_quantiles(n: Floats, marked: Floats, drawn: Floats, chances: 
         skew = ((1 - 2 * marked / n) * (1 - 2 * drawn / n))[wide] / 6
         found[:, wide] = np.rint(mean[wide] + spread[wide] * z + skew * (z**2 - 1))
     # Arms are tabulated together with others whose distribution is about as wide.
-    reach = np.where(wide, 0, 2 ** np.ceil(np.log2(6 * spread + 6))).astype(int)
+    reach = np.where(wide, 0, np.ceil(2 ** (np.ceil(2 * np.log2(6 * spread + 6)) / 2))).astype(int)
     for width in np.unique(reach[~wide]):
         alike = np.flatnonzero(reach == width)
         for part in np.array_split(alike, math.ceil(2 * width * len(alike) / _TABLE_CELLS)):
@@ -166,10 +170,12 @@ def hypergeometric_quantiles(n: Floats, marked: Floats, drawn: Floats, chances: 
 
 def _cumulative(n: Floats, marked: Floats, drawn: Floats, first: Floats, length: int) -> Floats:
     """Tabulate the distribution function from ``first`` on, by the ratio of successive terms."""
-    k = first[:, None] + np.arange(length - 1)
-    above = (marked[:, None] - k).clip(0) * (drawn[:, None] - k).clip(0)
+    k = first + np.arange(length - 1)[:, None]
+    ratios = (marked - k).clip(0) * (drawn - k).clip(0)
+    k += 1
+    ratios /= k * (k + (n - marked - drawn))
     terms = np.ones((len(n), length))
-    np.cumprod(above / ((k + 1) * ((n - marked - drawn)[:, None] + k + 1)), 1, out=terms[:, 1:])
+    np.cumprod(ratios.T, 1, out=terms[:, 1:])
     total = np.cumsum(terms, axis=1)
     cumulative: Floats = total / total[:, -1:]
     return cumulative

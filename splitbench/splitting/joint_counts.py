@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import attrs
 import numpy as np
@@ -12,7 +11,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns
 from splitbench.corpus.tests import Tests
-from splitbench.splitting.counts import Counts, split_arm
+from splitbench.splitting.counts import Counts, arms_of, split_arm
 from splitbench.splitting.joint import MultiArmSplitter
 from splitbench.splitting.splitter import Piece
 from splitbench.storage import keys
@@ -38,30 +37,30 @@ class JointCounts(MultiArmSplitter, Counts):
     """Each split has variances of its own, so a view shows it as an experiment of its own."""
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
-        arms, hidden = int(tests.arms[0]), tests.as_experiments().hidden
-        for piece in super().split(tests, alpha):
-            training = piece.training
-            variance = training.variance.reshape(-1, arms)
-            covariance = np.empty((len(variance), arms, arms))
-            covariance[:] = self._control_variance(tests, alpha).reshape(-1, 1, 1)
-            np.einsum("eaa->ea", covariance)[:] = variance
-            view = Experiments(
-                metrics=tests.metrics,
-                estimates=training.estimate.reshape(1, -1, arms, 1),
-                joint_covariance=covariance[:, :, None, :, None],
-                context=Columns(training.context, lambda values: values.reshape(-1, arms)),
-                sizes=Columns(training.sizes, lambda values: values.reshape(-1, arms)),
-                hidden=hidden,
-            )
-            yield attrs.evolve(piece, experiments=view)
+        arms, (control, treatment) = int(tests.arms[0]), arms_of(tests)
+        chances = list(self._chances(tests))
+        # Where the arms report one control, as they nearly always do, it is split once.
+        step = arms if np.ptp(np.reshape(control, (2, -1, arms)), axis=2).max() == 0 else 1
+        parts = split_arm(control[0][::step], control[1][::step], alpha, chances[0][:, ::step])
+        shared = [(n.repeat(step), successes.repeat(step, axis=1)) for n, successes in parts]
+        piece = self._piece(tests, alpha, shared, split_arm(*treatment, alpha, chances[1]))
 
-    def _control_variance(self, tests: Tests, alpha: float) -> Floats:
-        first: Any = tests.take(tests.decision_starts)
-        chances = next(super()._chances(first))
-        n, successes = split_arm(first.n_control, first.successes_control, alpha, chances)[0]
-        factor = 1.0 if first.per_success is None else first.per_success
-        variance: Floats = successes * (n - successes) * (factor / n) ** 2 / np.maximum(n - 1, 1)
-        return variance
+        training, (n, successes) = piece.training, (part[..., ::arms] for part in shared[0])
+        factor = 1.0 if tests.per_success is None else tests.per_success[::arms]
+        of_control = successes * (n - successes) * (factor / n) ** 2 / np.maximum(n - 1, 1)
+        variance = training.variance.reshape(-1, arms)
+        covariance = np.empty((len(variance), arms, arms))
+        covariance[:] = of_control.reshape(-1, 1, 1)
+        np.einsum("eaa->ea", covariance)[:] = variance
+        view = Experiments(
+            metrics=tests.metrics,
+            estimates=training.estimate.reshape(1, -1, arms, 1),
+            joint_covariance=covariance[:, :, None, :, None],
+            context=Columns(training.context, lambda values: values.reshape(-1, arms)),
+            sizes=Columns(training.sizes, lambda values: values.reshape(-1, arms)),
+            hidden=tests.as_experiments().hidden,
+        )
+        yield attrs.evolve(piece, experiments=view)
 
     def _chances(self, tests: Tests) -> Iterator[Floats]:
         count = self.replicates

@@ -3,13 +3,13 @@
 import abc
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns, Estimate, Proxy, Split
 from splitbench.corpus.tests import Tests
@@ -19,7 +19,7 @@ from splitbench.splitting.paths import Bridge, Fractions, Looks, Stage
 BLOCK_VALUES = 64_000
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Piece:
     """R replicates of a block of T tests, flat: replicate r of test t is element r·T + t.
 
@@ -47,6 +47,14 @@ class Piece:
     experiments: Experiments | None = None
     paths: Bridge | None = None
     interim: Sequence[Split] = ()
+
+    @cached_property
+    def arms_in_order(self) -> Integers | None:
+        """With several arms, the place of each decision's highest estimate, then the next."""
+        if self.experiments is None or (arms := self.experiments.arms) == 1:
+            return None
+        order = np.argsort(-self.experiments.estimate.reshape(-1, arms), axis=1, kind="stable")
+        return np.add(order.T, np.arange(0, order.size, arms), order="C")
 
     def stages(self, final: Split, reducer: str | None, fractions: Fractions) -> Sequence[Stage]:
         """Return the looks on the way to ``final``: real ones, at or after these, where known."""

@@ -51,7 +51,7 @@ def test_a_step_or_a_narrow_window_gets_every_node(width):
     assert performance(corpus(1000), rule) == performance(corpus(1000), rule, nodes=1024)
 
 
-@pytest.mark.parametrize("spread", [0, 0.001, 0.4])
+@pytest.mark.parametrize("spread", [0, 0.001, 0.15])
 def test_a_table_gives_closed_forms_from_a_few_values(spread):
     table = corpus(100_000, spread)
     rule, asked = counted(lambda split: split.estimate > 2 * split.std_error, sb.decision_rule)

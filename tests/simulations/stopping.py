@@ -69,7 +69,12 @@ def corpus(rng, tests, roughness=None):
 
 def measured(table, names, alpha):
     result = sb.leaderboard(table, names, performance=BOARDS, looks=LOOKS, alpha=alpha, nodes=32)
-    return {(b.performance, name): b[name].performance for b in result.boards for name in names}
+    return {
+        (b.performance, row.methodology): row.performance
+        for b in result.boards
+        for row in b.rows
+        if row.methodology in names
+    }
 
 
 def main(corpora=400, tests=400):
@@ -77,6 +82,8 @@ def main(corpora=400, tests=400):
     for roughness, alpha in ((None, 0.9), (None, 1), (1.5, 0.9), (1.5, 1)):
         rng, true = np.random.default_rng(1), truth(RULES, alpha, roughness or 1.0)
         runs = [measured(corpus(rng, tests, roughness), RULES, alpha) for _ in range(corpora)]
+        runs = list(filter(None, runs))
+        print(f"{corpora - len(runs)} corpora were refused, as if stopped for their results")
         for board in BOARDS:
             # A fixed horizon's sample is known, so it has no interval to cover.
             keys = [(board, name) for name in RULES if runs[0][board, name].std_error > 1e-9]

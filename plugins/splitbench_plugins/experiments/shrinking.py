@@ -118,8 +118,9 @@ def pool_variances(experiments: sb.Experiments) -> sb.Experiments:
     parts = np.concatenate([control, np.einsum("ekikj->ekij", joint) - control], axis=1)
     sizes = np.column_stack([experiments.n_control[:, 0], experiments.n_treatment])
     per_unit = np.einsum("eaij,ea->eij", parts, sizes**2 / sizes.sum(axis=1, keepdims=True))
-    between = 1 / sizes[:, :1, None] + np.eye(experiments.arms) / sizes[:, 1:, None]
-    covariance = between[:, :, None, :, None] * per_unit[:, None, :, None, :]
+    covariance = np.empty(joint.shape)
+    covariance[:] = (per_unit / sizes[:, :1, None])[:, None, :, None, :]
+    np.einsum("ekikj->ekij", covariance)[:] += per_unit[:, None] / sizes[:, 1:, None, None]
     return attrs.evolve(experiments, joint_covariance=covariance)
 
 
