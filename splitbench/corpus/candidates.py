@@ -13,6 +13,7 @@ from splitbench.corpus.forms import SIDES
 from splitbench.corpus.tests import Concern, Snapshots
 
 TOO_FEW_UNITS = "an arm has fewer than 2 units"
+OWN_ROW = "the row is the control's own"
 ONE_ARM = "the experiment has only one arm"
 NO_CONTROL = "the experiment has no control. --control can be given once for each name in use"
 

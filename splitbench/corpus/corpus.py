@@ -167,11 +167,6 @@ class SummaryCorpus(Corpus):
         known = name in self.groups[0].sizes
         return None if known else f"needs {name}, which this corpus does not have"
 
-    def left_out_of(self, tests: Tests) -> int:
-        """Return how many tests of a group's metric and segment were left out."""
-        name = tests.metric, tests.segment
-        return sum(left.tests for left in self.left_out if (left.metric, left.segment) == name)
-
     @property
     def metrics(self) -> tuple[str, ...]:
         """The names of the metrics. A corpus without a metric column has none."""

@@ -7,13 +7,13 @@ from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus import exports, measures, pairing
 from splitbench.corpus.assembly import assemble
-from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, Candidates
+from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, OWN_ROW, Candidates
 from splitbench.corpus.checks.reported import compare_with_reported
 from splitbench.corpus.choices import chosen_metrics, combine, first_of_each
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.identity import Identity, least, metric_labels
 from splitbench.corpus.measures import Measures
-from splitbench.corpus.repairs import increments, repeats, totals
+from splitbench.corpus.repairs import increments, repeats, sums, totals
 from splitbench.corpus.repairs.names import A_COPY
 from splitbench.corpus.roles import Roles
 from splitbench.corpus.sheet import Converted, Sheet, spare_columns
@@ -29,6 +29,7 @@ _NO_AMOUNTS = ("n", "successes")
 @np.errstate(all="ignore")
 def read_summaries(source: Corpus) -> SummaryCorpus:
     sheet = _sheet_of(source)
+    totals.drop_headers(sheet)
     exports.keep_whole_rows(sheet)
     roles, read = sheet.roles, len(sheet.rows)
     totals.drop_labelled_totals(sheet)
@@ -40,7 +41,7 @@ def read_summaries(source: Corpus) -> SummaryCorpus:
         sheet.rows, metric = sheet.rows.filter(kept), metric.take(kept)
     options = exports.with_directions(sheet.options, sheet.rows, roles, metric)
     totals.drop_non_arms(sheet)
-    totals.drop_sums(sheet)
+    sums.drop_sums(sheet)
     found = (_from_arms if roles.shape == "arms" else _from_tests)(sheet, *_one_row_each(sheet))
     _note_units(sheet, found)
     compare_with_reported(sheet, found)
@@ -141,7 +142,7 @@ def _note_units(sheet: Sheet, found: Candidates) -> None:
     signs = written_signs(rows, amounts)
     marked = [name for name, own in signs.items() if (own == "%").any()]
     marked += map(sheet.table.column, sheet.options.percent)
-    require_percent_on_all(found, marked, [name for name in amounts if name not in marked])
+    require_percent_on_all(found, amounts, marked)
     if amounts and (own := currencies(rows, signs, sheet.labels("currency"))) is not None:
         found.arrays["currency"] = own[found["origin"]]
         if "pair" in found:
@@ -170,7 +171,7 @@ def _from_tests(sheet: Sheet, who: Identity, arrays: Measures) -> Candidates:
     if who.arm is not None and who.control is None:
         controls = {name.casefold() for name in options.control or ("control",)}
         is_control = np.array([name.casefold() in controls for name in who.arm.names])
-        found.leave_out(is_control[found["arm"]], "the row is the control's own")
+        found.leave_out(is_control[found["arm"]], OWN_ROW)
     return found
 
 

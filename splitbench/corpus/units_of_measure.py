@@ -1,5 +1,8 @@
 """Numbers that are not in one unit: percentages beside plain numbers, or two currencies."""
 
+import re
+import shlex
+
 import numpy as np
 
 from splitbench.contract.arrays import Array
@@ -12,6 +15,7 @@ from splitbench.tables.names import listing
 
 #: A slip of 100 in a unit takes the median |z| out of this range.
 _PLAUSIBLE = (0.1, 15)
+_IN_PERCENT = re.compile(r"(?i)%|(^|[\W_])(pct|percent|pp)($|[\W_])")
 
 
 def written_signs(rows: Rows, columns: tuple[str, ...]) -> dict[str, Array]:
@@ -58,16 +62,19 @@ def require_one_currency(found: Candidates, rescaled: bool, column: str | None) 
         )
 
 
-def require_percent_on_all(found: Candidates, marked: list[str], bare: list[str]) -> None:
+def require_percent_on_all(found: Candidates, amounts: tuple[str, ...], marked: list[str]) -> None:
     """Refuse % on only some of a test's columns, unless z-scores show that both are as written."""
-    if not (marked and bare):
+    titled = [name for name in amounts if _IN_PERCENT.search(name)]
+    bare = [name for name in amounts if name not in (marked or titled)]
+    if not ((marked or titled) and bare):
         return
     z = np.abs(found["estimate"]) / np.sqrt(found["variance"])
     z = z[np.isfinite(z) & (z > 0)]
     if len(z) and not _PLAUSIBLE[0] < np.median(z) < _PLAUSIBLE[1]:
-        flags = " ".join(f"--percent {name}" for name in bare)
+        unsigned = bare if marked else titled
+        flags = " ".join(f"--percent {shlex.quote(name)}" for name in unsigned)
         raise InputError(
-            f"{marked[0]!r} is written in percent and {bare[0]!r} is not, so their units are "
-            f"ambiguous: read as written, the median |z| is {np.median(z):.2g}. If {listing(bare)} "
-            f"should have a % sign too, add {flags}. Otherwise write them all alike."
+            f"{(marked or titled)[0]!r} is in percent and {bare[0]!r} does not say, so their units "
+            f"are ambiguous: read as written, the median |z| is {np.median(z):.2g}. If the cells "
+            f"of {listing(unsigned)} lack only a % sign, add {flags}. Otherwise write them all alike."
         )

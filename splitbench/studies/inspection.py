@@ -180,7 +180,11 @@ def _profile(tests: Tests, corpus: SummaryCorpus) -> Profile:
         segment=tests.segment,
         tests=len(tests),
         experiments=len(tests.starts),
-        left_out=corpus.left_out_of(tests),
+        left_out=sum(
+            x.tests
+            for x in corpus.left_out
+            if (x.metric, x.segment) == (tests.metric, tests.segment)
+        ),
         median_std_error=float(np.median(np.sqrt(tests.variance))),
         z_spread=squares**0.5,
         signal_to_noise=squares - 1,

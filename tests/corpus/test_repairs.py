@@ -80,6 +80,7 @@ BLOCKS = [
         shuffled(TESTS, TEAMS.assign(team=None)),
         pd.concat(BLOCKS).drop(columns="team"),
         shuffled(TESTS, pooled(TESTS).assign(experiment="meta", team="-")),
+        shuffled(TESTS, TESTS[:1].assign(experiment="Q1 total", std_error=25)),
         shuffled(TESTS, TESTS[:1].assign(experiment="Average", estimate=0.1)),
         shuffled(TESTS, TESTS[:1].assign(experiment=None, team="ads Total", estimate=0.1)),
     ],
@@ -99,6 +100,8 @@ def test_totals_of_tests_wherever_they_stand_and_whatever_they_are_called(dirty)
         sums(ARMS[ARMS.arm != "control"], "experiment", arm="a + b combined"),
         sums(ARMS, "experiment", arm="TOTAL").assign(n=lambda t: t.n + 100),
         pd.concat([sums(ARMS, "experiment"), sums(ARMS.assign(all=1), "all").drop(columns="all")]),
+        sums(ARMS, "experiment", arm="y").assign(successes=lambda t: t.successes // 3),
+        ARMS[:3].assign(experiment="(not set)"),
         ARMS[::3].assign(arm="$multiple"),
         ARMS[::3].assign(arm="Mixed", n=90, successes=30),
         ARMS[::3].assign(arm="a, control"),
@@ -135,6 +138,11 @@ def test_real_tests_and_arms_with_a_totals_words_are_kept():
 def test_copied_tests(columns, copied):
     table = TESTS[[*columns, "estimate", "std_error"]]
     assert_reads_as(shuffled(table, table[:copied]), table, f"{copied} rows")
+
+
+def test_a_file_joined_to_itself(tmp_path):
+    (tmp_path / "joined.csv").write_text(ARMS.to_csv(index=False) * 2)
+    assert_reads_as(tmp_path / "joined.csv", ARMS, "repeats the column names")
 
 
 def test_a_long_table_given_twice():
@@ -197,6 +205,11 @@ def test_ids_that_count_from_one_in_each_arm_are_kept():
     assert_reads_as(UNITS.assign(unit=UNITS.index // 3), UNITS, "numbered within each arm")
 
 
+def test_many_units_in_several_arms_are_a_concern():
+    crossed = UNITS.assign(unit=UNITS.unit.mask(UNITS.index % 10 == 1, UNITS.unit.shift()))
+    assert "biased sample" in sb.inspect(crossed).concerns[0]
+
+
 def test_too_many_boards_of_units_are_refused_before_any_outcome_is_read(monkeypatch):
     monkeypatch.setattr("splitbench.corpus.choices.MAX_GROUPS", 5)
     table = UNITS.assign(metric=UNITS.index % 2, part=UNITS.experiment, outcome="unread")
@@ -219,6 +232,20 @@ def test_days_of_arms_sum_to_the_figures_of_their_units():
     np.testing.assert_allclose(early, frame(days.obj[days.obj.day <= 3]))
 
 
+@pytest.mark.parametrize("name", ["Total", "x"])
+@pytest.mark.parametrize("over", ["arm", "day"])
+def test_days_with_totals_over_arms_or_over_days(name, over):
+    third = ARMS.assign(n=ARMS.n // 3, successes=ARMS.successes // 3, day="1")
+    days = pd.concat(
+        [
+            third,
+            ARMS.assign(n=ARMS.n - third.n, successes=ARMS.successes - third.successes, day="2"),
+        ]
+    )
+    totals = sums(days, ["experiment", *{"arm", "day"} - {over}], **{over: name})
+    assert_reads_as(shuffled(days, totals), ARMS, "Left out", repeats="sum")
+
+
 def test_days_of_tests_are_told_from_running_totals_by_their_errors():
     noise, looks = RNG.normal(size=(30, 6)), np.arange(1, 7)
     ids = {"experiment": np.arange(30).repeat(6), "snapshot": np.tile(looks, 30)}
@@ -237,6 +264,9 @@ def written(table, form, *columns):
 def test_a_percent_sign_on_one_column():
     with pytest.raises(sb.InputError, match="--percent estimate"):
         frame(written(TESTS, "{}%", "std_error"))
+    titled = TESTS.assign(std_error=ERRORS / 100).rename(columns={"estimate": "Lift (%)"})
+    with pytest.raises(sb.InputError, match="--percent 'Lift"):
+        frame(titled, columns={"estimate": "Lift (%)"})
     as_written = written(TESTS.assign(std_error=TESTS.std_error / 100), "{}%", "estimate")
     np.testing.assert_allclose(frame(as_written), frame(TESTS) / 100)
     [board] = sb.leaderboard(TESTS.assign(estimate=TESTS.estimate / 100), ["shrinkage"]).boards

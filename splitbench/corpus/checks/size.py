@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from splitbench.contract.arrays import Floats
+from splitbench.corpus.candidates import OWN_ROW
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
@@ -50,7 +51,9 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
             "dominance",
             "A few noisy experiments dominate. --scale standardized evens out their weight.",
         )
-    if corpus.left_out_of(tests) > len(tests) / 9:
+    name = tests.metric, tests.segment
+    lost = (x for x in corpus.left_out if (x.metric, x.segment) == name and x.reason != OWN_ROW)
+    if sum(left.tests for left in lost) > len(tests) / 9:
         yield Concern(
             "left out",
             "Over a tenth of the tests were left out, so the rest may not stand for them all.",

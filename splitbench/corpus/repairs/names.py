@@ -29,10 +29,12 @@ _SAW_SEVERAL = (
     rf"|({_MANY})[ _-]?(expos(ures?|ed)|variants?|variations?|arms?|groups?|assignments?)"
 )
 _PERHAPS_SEVERAL = rf"^({_MANY}|both|cross[ _-]?overs?|overlap|switchers?|switched|other)$"
-_UNASSIGNED = rf"^{_EDGE}*(not[ _](set|exposed|assigned|in experiment)|unassigned|unknown){_EDGE}*$"
+UNKNOWN = rf"^{_EDGE}*(not[ _](set|exposed|assigned|in experiment)|unassigned|unknown){_EDGE}*$"
 
 SEVERAL_ARMS = "its units saw several arms, so it is no arm"
 UNASSIGNED = "its units were not assigned to an arm"
+NO_EXPERIMENT = "its experiment's id is a placeholder"
+IN_SEVERAL_ARMS = "its unit is in several arms"
 A_COPY = "it is an exact copy of another"
 A_TOTAL = "it is a total or an average of others"
 
@@ -55,7 +57,7 @@ def suspect_arms(names: Array) -> dict[str, Array]:
     found = {
         "several": matching(names, _SAW_SEVERAL) | (joined & with_control),
         "perhaps several": matching(names, _PERHAPS_SEVERAL) | joined,
-        "unassigned": matching(names, _UNASSIGNED),
+        "unassigned": matching(names, UNKNOWN),
         "total": matching(names, TOTAL),
     }
     return found if any(flags.any() for flags in found.values()) else {}

@@ -1,69 +1,32 @@
-"""Totals and subtotals: by their labels, or else because they equal the sum of their group."""
+"""Rows whose labels show them to be headers, totals, or groups that are no arm."""
 
-import functools
-from collections.abc import Callable, Iterator
-
-import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.arrays import Array
+from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
 from splitbench.corpus.repairs.names import (
     A_TOTAL,
+    NO_EXPERIMENT,
     PERHAPS_TOTAL,
     TOTAL,
+    UNKNOWN,
     matching,
     non_arms,
     suspect_arms,
 )
-from splitbench.corpus.rounding import resolution
-from splitbench.corpus.sheet import BY_HAND, Sheet
+from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
 from splitbench.tables import Labels
 
-#: Sums that miss by up to this many times the rounding show how often chance alone would match.
-_NEAR = 10
-#: A sum that rounding blurs by more than this share proves nothing.
-_BLUR = 0.02
-#: Counts within this share of a sum may be so by plan.
-_DESIGNED = {"arms": 0.05, "pairs": 0.0, "tests": -1.0}
-_MOST_PAIRINGS = 200_000
 
-#: Rows that may be totals, and a function that sums any column over what each would total.
-Proposal = tuple[Integers, Callable[[Floats], Floats]]
-#: Makes a proposal, given the rows' sizes.
-Grouping = Callable[[Floats], Proposal]
-
-
-@attrs.frozen(eq=False, slots=False)
-class _Additive:
-    """A quantity that adds up over rows: a formula of columns, each with its rounding's step."""
-
-    formula: Callable[..., Floats]
-    columns: tuple[tuple[Floats, float], ...]
-
-    @functools.cached_property
-    def values(self) -> Floats:
-        return _finite(self.formula(*(own for own, _ in self.columns)))
-
-    @functools.cached_property
-    def blur(self) -> Floats:
-        """The variance that rounding leaves in each value."""
-        inputs, blur = [own for own, _ in self.columns], (1e-7 * self.values) ** 2
-        for k, (own, step) in enumerate(self.columns):
-            if step:
-                moved = self.formula(*inputs[:k], own + step / 2, *inputs[k + 1 :])
-                blur += _finite(moved - self.values) ** 2
-        return blur
-
-    def miss(self, proposal: Proposal) -> tuple[Floats, Floats]:
-        """Return how far each row is from its sum, in tolerances; and the tolerance."""
-        rows, total = proposal
-        tolerance = np.sqrt(self.blur[rows]) + 2 * np.sqrt(np.abs(total(self.blur)))
-        return np.abs(self.values[rows] - total(self.values)) / (tolerance + 1e-300), tolerance
-
-
-def _finite(values: Floats) -> Floats:
-    return values if np.isfinite(values.sum()) else np.where(np.isfinite(values), values, 0.0)
+def drop_headers(sheet: Sheet) -> None:
+    """Leave out the lines of column names that joining files leaves among the rows."""
+    role = sheet.roles.required[-1]
+    try:
+        sheet.numbers(role)
+    except InputError:
+        cells = sheet.rows.labels(sheet.roles[role])
+        sheet.drop(rows_of(cells, cells.names == sheet.roles[role]), "it repeats the column names")
 
 
 def drop_labelled_totals(sheet: Sheet) -> None:
@@ -71,12 +34,14 @@ def drop_labelled_totals(sheet: Sheet) -> None:
     experiment = sheet.labels("experiment")
     spare = sheet.spare_labels()
     total = _rows_named(experiment, TOTAL, len(sheet.rows))
+    for time in (*sheet.roles.all("snapshot", "date"), *filter(is_time, sheet.spare)):
+        total |= _rows_named(sheet.rows.labels(time), TOTAL)
     nameless = np.ones(len(total), bool) if experiment is None else experiment.codes < 0
     for labels in spare.values() if nameless.any() else ():
         # A word that many tests share, such as "mean", describes them.
         if (named := _rows_named(labels, TOTAL) & nameless).any():
             total |= named & (experiment is not None or named.sum() <= sheet.cells().max() + 1)
-    if len(total) <= BY_HAND and (hinted := _hinted(sheet) | total).any() and not hinted.all():
+    if len(total) <= BY_HAND and (hinted := hinted_rows(sheet) | total).any() and not hinted.all():
         odd = np.zeros(len(total), dtype=bool)
         described = map(sheet.labels, ("experiment", "arm", "date"))
         for labels in filter(None, (*described, *spare.values())):
@@ -84,10 +49,13 @@ def drop_labelled_totals(sheet: Sheet) -> None:
                 odd |= labels.codes < 0
         if size := sheet.first_of("n", "n_treatment"):
             odd |= (sheet.numbers(size) % 1 > 0) & ~(sheet.numbers(size)[~hinted] % 1 > 0).any()
+        if size := sheet.first_of("n", "n_treatment", "std_error", "variance"):
+            odd |= sheet.numbers(size) > 3 * np.nanmax(sheet.numbers(size)[~hinted], initial=0)
         if total.any():  # a spreadsheet's subtotals come with a grand total
             odd |= _rows_named(experiment, r"(?-i:\b(Total|Subtotal))$", len(total))
-        total |= odd & (nameless & (experiment is not None) & hinted | _hinted(sheet, own=True))
+        total |= odd & (nameless & (experiment is not None) & hinted | hinted_rows(sheet, own=True))
     sheet.drop(total, A_TOTAL)
+    sheet.drop(_rows_named(sheet.labels("experiment"), UNKNOWN, len(sheet.rows)), NO_EXPERIMENT)
 
 
 def drop_non_arms(sheet: Sheet) -> None:
@@ -95,24 +63,21 @@ def drop_non_arms(sheet: Sheet) -> None:
     arm = sheet.labels("arm")
     if arm is None or len(arm.names) > BY_HAND or not (suspects := suspect_arms(arm.names)):
         return
-    size = sheet.first_of("n", "n_treatment")
-    by_row = {kind: np.append(flags, False)[arm.codes] for kind, flags in suspects.items()}
-    kept = ~_rows_of(arm, np.isfinite(choices.control_ranks(arm.names.tolist(), sheet.options)))
+    # An arm may have a row for each day.
+    cell, size = sheet.cells("experiment"), sheet.first_of("n", "n_treatment")
+    group = choices.combine(cell, arm.codes)
+    first = choices.first_of_each(group)
+    sizes = np.bincount(group, sheet.numbers(size)).astype(float) if size else None
+    is_control = np.isfinite(choices.control_ranks(arm.names.tolist(), sheet.options))
+    by_group = {kind: rows_of(arm, flags & ~is_control)[first] for kind, flags in suspects.items()}
     left = np.ones(len(arm), dtype=bool)
-    sizes = sheet.numbers(size) if size else None
-    for why, unwanted in list(non_arms(by_row, sheet.cells("experiment"), sizes)):
-        sheet.drop((unwanted & kept)[left], why)
-        left &= ~(unwanted & kept) if len(sheet.rows) < left.sum() else True
+    for why, unwanted in non_arms(by_group, cell[first], sizes):
+        if (left & ~unwanted[group]).any():
+            sheet.drop(unwanted[group][left], why)
+            left &= ~unwanted[group]
 
 
-def drop_sums(sheet: Sheet) -> None:
-    """Leave out the rows whose size and result both equal those of a group of other rows."""
-    # A grand total matches only once the subtotals are gone.
-    while len(sheet.rows) > 2 and (sums := _sums(sheet)).any() and not sums.all():
-        sheet.drop(sums, "it equals the sum of other rows")
-
-
-def _rows_of(labels: Labels, flags: Array) -> Array:
+def rows_of(labels: Labels, flags: Array) -> Array:
     found: Array = np.append(flags, False)[labels.codes]
     return found
 
@@ -120,10 +85,10 @@ def _rows_of(labels: Labels, flags: Array) -> Array:
 def _rows_named(labels: Labels | None, pattern: str, count: int = 0) -> Array:
     if labels is None:
         return np.zeros(count, dtype=bool)
-    return _rows_of(labels, matching(labels.names, pattern))
+    return rows_of(labels, matching(labels.names, pattern))
 
 
-def _hinted(sheet: Sheet, own: bool = False) -> Array:
+def hinted_rows(sheet: Sheet, own: bool = False) -> Array:
     """Return the rows that have a label which a total might. ``own`` labels name few rows."""
     hinted = _rows_named(sheet.labels("experiment"), PERHAPS_TOTAL, len(sheet.rows))
     hinted |= _rows_named(sheet.labels("arm"), PERHAPS_TOTAL, len(hinted))
@@ -132,148 +97,3 @@ def _hinted(sheet: Sheet, own: bool = False) -> Array:
         names_rows = "experiment" not in sheet.roles and 2 * len(labels.names) > len(labels)
         hinted |= named & (names_rows if own else 2 * named.sum() <= len(named))
     return hinted
-
-
-def _sums(sheet: Sheet) -> Array:
-    count = len(sheet.rows)
-    hinted = _hinted(sheet) if count <= BY_HAND else np.zeros(count, dtype=bool)
-    for labels in filter(None, map(sheet.labels, ("experiment", "arm"))):
-        hinted |= (labels.codes < 0) & (len(labels.names) > 0)
-    found = np.zeros(count, dtype=bool)
-    groupings = list(_groupings(sheet, hinted))
-    for size, results in _quantities(sheet):
-        runs = _runs(sheet, size) if sheet.roles.shape != "arms" and count <= BY_HAND else []
-        grouped = ((1, propose(size.values)) for propose in groupings)
-        for least, proposal in (*grouped, *((2, run) for run in runs)):
-            if not len(proposal[0]):
-                continue
-            rows, (miss, tolerance) = proposal[0], size.miss(proposal)
-            sharp = (tolerance < _BLUR * size.values[rows]) | hinted[rows] & (size.values[rows] > 0)
-            if not (sharp & (miss <= 1)).any():
-                continue
-            # Arms of planned sizes, such as 2,000 beside 1,000 twice, add up by design.
-            own, total = size.values[rows], proposal[1]
-            designed = np.abs(own - total(size.values)) <= _DESIGNED[sheet.roles.shape] * own
-            equal = total(size.values**2) * total(np.ones(count)) == own**2
-            for result in results():
-                misses = np.maximum.reduce([miss, *(each.miss(proposal)[0] for each in result)])
-                exact, near = sharp & (misses <= 1), sharp & ((misses <= _NEAR) | designed)
-                chance = exact.sum() < max(0.8 * len(set(rows[near])), least + equal[exact].all())
-                found[rows[exact & (hinted[rows] | (not chance))]] = True
-    return found
-
-
-def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Callable[[], list[list[_Additive]]]]]:
-    """Yield each measure of a row's size, with the ways in which results add up beside it."""
-
-    @functools.cache
-    def column(role: str) -> tuple[Floats, float]:
-        values = sheet.numbers(role)
-        return values, 0.0 if role.startswith(("n", "successes")) else resolution(values)
-
-    def additive(formula: Callable[..., Floats], *roles: str) -> _Additive:
-        return _Additive(formula, tuple(map(column, roles)))
-
-    def of_arms() -> list[list[_Additive]]:
-        sides = [""] if "n" in sheet.roles else ["_control", "_treatment"]
-        if f"successes{sides[0]}" in sheet.roles:
-            return [[additive(np.positive, f"successes{side}") for side in sides]]
-        if "sum" in sheet.roles:
-            return [[additive(np.positive, "sum")]]
-        return [
-            [additive(np.multiply, f"n{side}", f"mean{side}") for side in sides],
-            [additive(np.positive, f"mean{side}") for side in sides],
-        ]
-
-    if sheet.roles.shape != "tests":
-        size = sheet.first_of("n", "n_treatment") or ""
-        yield additive(np.positive, size), functools.cache(of_arms)
-        return
-    errors = sheet.roles.required[:0:-1]
-    power = 1 if errors == ("variance",) else 2
-
-    def spread(high: Floats, low: Floats | None = None) -> Floats:
-        return high if low is None else high - low
-
-    def summed() -> list[list[_Additive]]:
-        return [[additive(np.positive, "estimate")]]
-
-    def pooled() -> list[list[_Additive]]:
-        return [[additive(lambda x, *e: x / spread(*e) ** power, "estimate", *errors)]]
-
-    yield additive(spread, *errors), summed
-    if len(sheet.rows) <= BY_HAND:
-        yield additive(lambda *e: spread(*e) ** (2 if power == 2 else 0.5), *errors), summed
-        yield additive(lambda *e: spread(*e) ** -power, *errors), pooled
-
-
-def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Grouping]:
-    """Propose each row as the total of the rest of its group, and odd rows as other groups'."""
-    board, everyone = sheet.cells(segments=False), np.ones(len(hinted), dtype=bool)
-    yield _inside(board, everyone)
-    if sheet.extra.by:
-        yield _inside(sheet.cells(), everyone)
-    arm = sheet.labels("arm")
-    if "experiment" in sheet.roles or arm is not None:
-        cell, treated = sheet.cells("experiment"), everyone
-        if arm is not None and sheet.roles.shape == "arms" and len(arm.names) <= BY_HAND:
-            ranks = choices.control_ranks(arm.names.tolist(), sheet.options)
-            treated = ~_rows_of(arm, np.isfinite(ranks))
-        yield _inside(cell, treated)
-        if len(hinted) <= BY_HAND:
-            yield _outside(cell, board, hinted)
-            if not treated.all():
-                yield _inside(choices.combine(cell, treated.view(np.int8)), hinted)
-            if arm is not None:
-                yield _inside(sheet.cells("arm"), everyone)
-    described = [*sheet.spare_labels().values(), *(sheet.rows.labels(c) for c in sheet.extra.names)]
-    for labels in described if len(hinted) <= BY_HAND else ():
-        if 1 < len(labels.names) <= 0.6 * len(labels):
-            by_arm = arm.codes if arm is not None and sheet.roles.shape == "arms" else None
-            within = choices.combine(board, by_arm)
-            cell = choices.combine(within, labels.codes)
-            yield _inside(cell, everyone)
-            yield _outside(cell, within, (labels.codes < 0) | (np.bincount(cell)[cell] == 1))
-
-
-def _inside(cell: Integers, eligible: Array) -> Grouping:
-    def propose(size: Floats) -> Proposal:
-        if not cell.any():
-            half = size > 0.45 * size.sum()
-        else:
-            sums = np.where(np.bincount(cell) > 2, np.bincount(cell, size), np.inf)
-            half = size > 0.45 * sums[cell]
-        rows = np.flatnonzero(half & eligible)
-        return rows, lambda values: np.bincount(cell, values)[cell[rows]] - values[rows]
-
-    return propose
-
-
-def _outside(cell: Integers, board: Integers, odd: Array) -> Grouping:
-    rows = np.flatnonzero(odd)
-    groups = np.flatnonzero(np.bincount(cell, ~odd) > 1)
-    rows = rows if len(rows) * len(groups) <= _MOST_PAIRINGS else rows[:0]
-    row, group = np.nonzero(board[rows, None] == board[choices.first_of_each(cell)[groups]])
-    proposal: Proposal
-    proposal = rows[row], lambda values: np.bincount(cell, values * ~odd)[groups[group]]
-    return lambda _size: proposal
-
-
-def _runs(sheet: Sheet, size: _Additive) -> Iterator[Proposal]:
-    """Propose each row as the total of the run of rows just above it, and just below it."""
-    order = np.argsort(sheet.cells(segments=False), kind="stable")
-
-    def upwards(order: Integers) -> Proposal:
-        before = np.append(0, np.cumsum(size.values[order]))
-        middles = (before[1:] + before[:-1]) / 2
-        start = middles.searchsorted(before[:-1] - size.values[order])
-        stop = np.flatnonzero(np.arange(len(order)) - start > 2)
-
-        def total(values: Floats) -> Floats:
-            running = np.append(0, np.cumsum(values[order]))
-            sums: Floats = running[stop] - running[start[stop]]
-            return sums
-
-        return order[stop], total
-
-    yield from map(upwards, (order, order[::-1]))

@@ -11,7 +11,15 @@ from splitbench.contract.arrays import Array
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.corpus import GroupName, LeftOut
 from splitbench.corpus.pairing import keys_of_tests
-from splitbench.corpus.repairs.names import A_TOTAL, TOTAL, matching
+from splitbench.corpus.repairs.names import (
+    A_TOTAL,
+    IN_SEVERAL_ARMS,
+    NO_EXPERIMENT,
+    TOTAL,
+    UNKNOWN,
+    matching,
+)
+from splitbench.corpus.tests import Concern
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.storage import keys
@@ -21,6 +29,7 @@ from splitbench.tables.names import counted
 def candidates_of(
     schema: Schema,
     summaries: Sequence[Summary],
+    rows: int,
     unnamed: int,
     fewest_buckets: int,
     too_small: Callable[[Sequence[int]], str],
@@ -75,7 +84,16 @@ def candidates_of(
         notes=list(row_notes(schema, summaries, unnamed)),
         group_notes={name: [too_small(sizes)] for name, sizes in small.items()},
     )
-    found.leave_out(matching(names["experiment"], TOTAL)[found["experiment"]], A_TOTAL)
+    crossed = sum(summary.tally.get(f"rows:{IN_SEVERAL_ARMS}", 0) for summary in summaries)
+    if crossed > rows / 10:
+        text = (
+            "Over a tenth of the rows belong to units that are in several arms, and were left out. "
+            "If the treatment made them switch, the rest are a biased sample: give each unit the "
+            "arm that it was assigned."
+        )
+        found.concerns = dict.fromkeys(groups, Concern("left out", text))
+    for pattern, why in ((TOTAL, A_TOTAL), (UNKNOWN, NO_EXPERIMENT)):
+        found.leave_out(matching(names["experiment"], pattern)[found["experiment"]], why)
     return found
 
 
@@ -117,8 +135,8 @@ def row_notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Ite
         yield f"Rows that share a unit ({schema.roles['unit']!r}) were summed{averaged}."
     if count := tally["several arms"]:
         yield (
-            f"{counted(count, 'unit id')}, most of their arm's, are in another arm too. They are "
-            "taken to be numbered within each arm, and count as a unit of each."
+            f"{counted(count, 'unit id')}, nearly all of their arm's, are in another arm too. Such "
+            "ids are taken to be numbered within each arm, and count as a unit of each."
         )
     for cause, count in sorted(tally.items()):
         if cause.startswith("uneven:"):

@@ -80,8 +80,10 @@ class UnitCorpus(Corpus):
                 raise choices.no_control(self.name, arms, self.options)
             said = row_notes(self.schema, summaries, 0)
             raise nothing_usable(self.name, left_out_of(summaries), list(said))
-        found = candidates_of(self.schema, summaries, survey.unnamed, fewest_buckets, too_small)
         rows = sum(survey.sizes) - survey.filtered
+        found = candidates_of(
+            self.schema, summaries, rows, survey.unnamed, fewest_buckets, too_small
+        )
         return assemble(self, found, metrics or self.schema.outcomes, rows, survey.filtered)
 
     def __repr__(self) -> str:

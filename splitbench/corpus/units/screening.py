@@ -12,6 +12,7 @@ from splitbench.corpus import choices
 from splitbench.corpus.repairs.names import (
     A_COPY,
     A_TOTAL,
+    IN_SEVERAL_ARMS,
     PERHAPS_TOTAL,
     matching,
     non_arms,
@@ -118,14 +119,14 @@ class Screen:
         if several.any():
             first = choices.first_of_each(choices.combine(unit, arm))
             sizes = np.bincount(arm[first] + 1)[1:]
-            # Where most do, ids count from one in each arm, or each unit tried every arm.
-            if 2 * several.sum() > np.sort(sizes)[-2]:
+            # Where nearly all are, ids count from one in each arm, or units tried every arm.
+            if several.sum() > 0.8 * np.sort(sizes)[-2]:
                 tally["several arms"] += int(several.sum())
                 several[:] = False
         why = f"its {self.cells.schema.roles['unit']!r} is a placeholder, and names no unit"
         index = _without(index, placeholder[unit], why, tally)
         in_several = several[unit[~placeholder[unit]]]
-        return _without(index, in_several, "its unit is in several arms", tally)
+        return _without(index, in_several, IN_SEVERAL_ARMS, tally)
 
     def _without_copied_units(self, index: Index, tally: Counter[str]) -> Index:
         """A unit's sessions differ from one another. Rows that never do were given twice."""
