@@ -76,5 +76,5 @@ def require_percent_on_all(found: Candidates, amounts: tuple[str, ...], marked: 
         raise InputError(
             f"{(marked or titled)[0]!r} is in percent and {bare[0]!r} does not say, so their units "
             f"are ambiguous: read as written, the median |z| is {np.median(z):.2g}. If the cells "
-            f"of {listing(unsigned)} lack only a % sign, add {flags}. Otherwise write them all alike."
+            f"of {listing(unsigned)} lack only a % sign, add {flags}. Or else write them alike."
         )
