@@ -172,7 +172,7 @@ def line_up(
         for each, cost in itertools.product(list(candidates.values()), sorted(filter(None, costs))):
             if (told := _at_cost(each, cost)) is not each and not each.entry.listed:
                 entry = Entry(methodology=f"{each.label}:cost={spell(cost)}")
-                pipeline = attrs.evolve(told.pipeline, label=entry.methodology)
+                pipeline = attrs.evolve(told.pipeline, label=entry.label)
                 candidates.setdefault(pipeline.label, Candidate(pipeline, entry, each.chosen))
     return told_the_cost(Lineup(candidates, tuple(resolved.values()), unavailable, implied))
 
