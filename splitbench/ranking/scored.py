@@ -187,16 +187,13 @@ def _about_paths(splitting: Mapping[str, Any]) -> Iterator[str]:
     if splitting["looks"] == 1:
         return
     looks = f"Stopping rules look {splitting['looks']} times"
-    if "order" in splitting:
+    if splitting.get("order") == "arrival":
         yield (
             f"{looks}, at the units in the order of their first date, each with its final outcome. "
             "After a step that reads units, they take units to arrive independently."
         )
-    elif roughness := splitting["roughness"]:
-        yield (
-            f"{looks}. The snapshots stray {roughness:g} times as far as independent units would "
-            "make them, and paths are made that rough."
-        )
+    elif "order" in splitting:
+        yield f"{looks}, along the paths in the snapshots."
     else:
         yield (
             f"{looks}, and take units to arrive independently and effects to be steady. Where "

@@ -15,7 +15,7 @@ from splitbench.splitting.joint import Joint
 from splitbench.splitting.joint_counts import JointCounts, arms_need_exact_split, draws_for
 from splitbench.splitting.normal import Normal, nodes_for
 from splitbench.splitting.paths import Looks, points_for
-from splitbench.splitting.roughness import roughness_of
+from splitbench.splitting.snapshots import Observed
 from splitbench.splitting.splitter import Splitter
 
 
@@ -64,10 +64,8 @@ def choose_splitter(
 def with_looks(
     tests: Tests, splitter: Splitter, settings: Settings, earlier: Mapping[str, Any]
 ) -> Splitter:
-    """Add the run's looks, on paths as rough as the snapshots show or as they were ``earlier``."""
+    """Add the run's looks, on the paths that the snapshots show where there are any."""
     if not settings.looks or settings.per_experiment:
         return splitter
-    roughness = earlier["roughness"] if "roughness" in earlier else roughness_of(tests)
-    points = earlier.get("points") or points_for(len(tests))
-    looks = Looks(looks=settings.looks, roughness=roughness, points=points)
-    return attrs.evolve(splitter, looks=looks)
+    looks = Looks(looks=settings.looks, points=earlier.get("points") or points_for(len(tests)))
+    return attrs.evolve(splitter, looks=looks, observed=Observed.of(tests))

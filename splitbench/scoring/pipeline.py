@@ -108,7 +108,7 @@ class FittedPipeline:
         first, last = len(self.pipeline.reducer), len(self.functions) - 1
         final = self.view_after(first, piece)
         final.variance  # noqa: B018 (a path needs one, so a reducer that gives none fails here)
-        wanted = schedule_of(self.functions[last], piece.paths.looks.fractions)
+        wanted = schedule_of(self.functions[last], piece.paths.planned)
         stages = piece.stages(final, reducer, wanted)
         fractions = tuple(stage.fraction for stage in stages)
 

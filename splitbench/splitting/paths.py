@@ -1,8 +1,8 @@
 """The paths by which training estimates were reached, for stopping rules.
 
 Given the estimate X at the end, with variance v, the estimate at the fraction t of the sample is
-X + ρ·√v·W(1/t − 1), with W a Brownian motion. With ρ = 1 this is the Brownian bridge of units that
-arrive independently. It does not depend on the true effect, so a stopping rule is a launch rule
+X + √v·W(1/t − 1), with W a Brownian motion. This is the Brownian bridge of units that arrive
+independently. It does not depend on the true effect, so a stopping rule is a launch rule
 that tosses coins, and proposition 1 of Kessler, McQueen and Rokkanen applies as it is.
 
 No path is drawn. They are integrated out, look by look, as in Armitage, McPherson and Rowe,
@@ -34,15 +34,11 @@ class Looks:
     ----------
     looks
         How many looks there are, at equal steps of the planned sample.
-    roughness
-        ρ: how far early estimates stray, as a multiple of what a Brownian bridge predicts.
-        None where that was not measured, and is taken as 1.
     points
         Grid points for each standard deviation of the step from one look to the next.
     """
 
     looks: int
-    roughness: float | None = None
     points: float = 2.0
 
     @property
@@ -90,6 +86,10 @@ class Bridge:
     spread: float
     _known: dict[Any, Sequence[Stage]] = attrs.field(factory=dict, init=False)
 
+    @property
+    def planned(self) -> Fractions:
+        return self.looks.fractions
+
     def stages(self, final: Split, reducer: str | None, fractions: Fractions) -> Sequence[Stage]:
         """Return the looks that lead to ``final``: the plain estimates, or a reducer's."""
         # Every rule on a piece sees the same stages, so they are laid out once.
@@ -128,7 +128,7 @@ class Bridge:
         ends /= np.sqrt(whole.variance / self.share)
         if np.ptp(ends, axis=1).max() < 1e-9:  # nodes, which all tests share
             ends = ends[:, 0]
-        step = (self.looks.roughness or 1) * math.sqrt(1 / fractions[-2] - 1)
+        step = math.sqrt(1 / fractions[-2] - 1)
         return Stage(1.0, final, functools.partial(_average, _kernel(ends, grid, step)))
 
 
@@ -137,7 +137,7 @@ def _grids(
     looks: Looks, fractions: Fractions, spread: float, share: float
 ) -> list[tuple[Floats, Floats]]:
     """Each interim look's grid, in final standard errors, and its kernel over the grid before."""
-    variances = (looks.roughness or 1) ** 2 * (1 / np.array(fractions) - 1)
+    variances = 1 / np.array(fractions) - 1
     steps = np.sqrt(-np.diff(variances))
     grids: list[tuple[Floats, Floats]] = []
     for look, step in enumerate(steps):

@@ -14,6 +14,7 @@ from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns, Estimate, Proxy, Split
 from splitbench.corpus.tests import Tests
 from splitbench.splitting.paths import Bridge, Fractions, Looks, Stage
+from splitbench.splitting.snapshots import Observed, Replay
 
 #: Pieces of about this many values stay in the processor's cache.
 BLOCK_VALUES = 64_000
@@ -45,7 +46,7 @@ class Piece:
     proxies: Sequence[tuple[Proxy, Floats]]
     reduced: Mapping[str, Split] = attrs.field(factory=dict)
     experiments: Experiments | None = None
-    paths: Bridge | None = None
+    paths: Bridge | Replay | None = None
     interim: Sequence[Split] = ()
 
     @cached_property
@@ -61,16 +62,20 @@ class Piece:
         assert self.paths is not None
         if reducer or not self.interim:
             return self.paths.stages(final, reducer, fractions)
-        planned, views = self.paths.looks.fractions, [*self.interim, final]
+        planned, views = self.paths.planned, [*self.interim, final]
         taken = np.unique(np.searchsorted(planned, np.subtract(fractions, 1e-9)))
         return [Stage(planned[look], views[look]) for look in taken]
 
 
 @attrs.frozen(eq=False)
 class Splitter(abc.ABC):
-    """Turns a block of whole experiments into pieces. With ``looks``, they have paths."""
+    """Turns a block of whole experiments into pieces.
+
+    With ``looks`` they have paths: those that were ``observed``, or else Brownian bridges.
+    """
 
     looks: Looks | None = attrs.field(default=None, kw_only=True)
+    observed: Observed | None = attrs.field(default=None, kw_only=True)
 
     #: Whether it takes estimates to be normal, so that skewed ones bias it.
     assumes_normality: ClassVar[bool] = False
@@ -87,7 +92,10 @@ class Splitter(abc.ABC):
 
     def describe(self) -> dict[str, Any]:
         """The settings that reproduce this splitter, with its name under ``"method"``."""
-        return {} if self.looks is None else attrs.asdict(self.looks)
+        found = attrs.asdict(self.looks) if self.looks else {}
+        if self.observed:
+            found |= {"order": "snapshots", "roughness": round(self.observed.roughness, 2)}
+        return found
 
     @abc.abstractmethod
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
@@ -110,8 +118,13 @@ class Splitter(abc.ABC):
         if self.looks is None:
             return pieces
         noise = 1 - alpha if alpha < 1 else 1 / min(self.ladder) - 1
-        bridge = Bridge(self.looks, _unsplit(tests), alpha, math.sqrt(noise))
-        return (attrs.evolve(piece, paths=bridge) for piece in pieces)
+        paths = self._paths(tests, self.looks, alpha, math.sqrt(noise))
+        return (attrs.evolve(piece, paths=paths) for piece in pieces)
+
+    def _paths(self, tests: Tests, looks: Looks, share: float, spread: float) -> Bridge | Replay:
+        if self.observed:
+            return Replay(self.observed, tests, share, looks.fractions)
+        return Bridge(looks, _unsplit(tests), share, spread)
 
     def blocks(self, tests: Tests, values: int | None = None) -> Iterator[slice | Array]:
         """Yield indices of tests that can be split together, into about ``values`` values."""
@@ -125,7 +138,7 @@ class Splitter(abc.ABC):
         views = _unsplit(tests)
         # These paths only count launches, for which half as many points will do.
         looks = self.looks and attrs.evolve(self.looks, points=self.looks.points / 2)
-        paths = Bridge(looks, views, 1.0, 0.0) if looks else None
+        paths = self._paths(tests, looks, 1.0, 0.0) if looks else None
         return Piece(views[None], [], {k: v for k, v in views.items() if k}, paths=paths)
 
     def coarse(self, alpha: float) -> "Splitter":
@@ -140,7 +153,7 @@ class Splitter(abc.ABC):
         """The splitter for made-up estimates of these tests, which have no units or counts."""
         from splitbench.splitting.normal import Normal
 
-        return Normal(rungs=self.ladder, looks=self.looks)
+        return Normal(rungs=self.ladder, looks=self.looks, observed=self.observed)
 
     def with_errors(self, factor: float) -> "Splitter | None":
         """The splitter for true standard errors ``factor`` times those reported.

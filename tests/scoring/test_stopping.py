@@ -21,11 +21,13 @@ def scores(board):
     return dict(zip(board.inference.scores.names, board.inference.scores.values, strict=True))
 
 
-@pytest.mark.parametrize(("alpha", "roughness"), [(0.9, None), (1, 1.5)])
-def test_value_and_sample_used_are_those_of_real_paths(alpha, roughness):
+@pytest.mark.parametrize(
+    ("alpha", "paths"), [(0.9, "smooth"), (1, "stretched"), (0.9, "forgetful")]
+)
+def test_value_and_sample_used_are_those_of_real_paths(alpha, paths):
     names = ["naive-peeking", "stop-losers"]
-    table = world.corpus(np.random.default_rng(2), 8000, roughness)
-    true = world.truth(names, alpha, roughness or 1.0, tests=200_000)
+    table = world.corpus(np.random.default_rng(2), 8000, paths)
+    true = world.truth(names, alpha, paths, tests=200_000)
     for key, found in world.measured(table, names, alpha).items():
         assert abs(found.estimate - true[key]) < 3 * found.std_error < 0.3 * true[key], key
 
@@ -108,7 +110,7 @@ def test_installed_rules_wait_for_looks_and_never_choose_among_arms(tests_frame)
 
 def test_a_record_notices_a_change_to_a_rule_and_to_nothing_else(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    world.corpus(np.random.default_rng(0), 300, 1.5).to_csv("tests.csv", index=False)
+    world.corpus(np.random.default_rng(0), 300, "stretched").to_csv("tests.csv", index=False)
     sb.record("tests.csv", "a.record", methodologies=[futility], looks=5)
     assert sb.check(against="a.record", methodologies=[futility]).ok
     hasty = sb.stopping_rule(lambda look: sb.STOP, name="futility")

@@ -3,6 +3,7 @@
 Run as ``python -m tests.simulations.stopping [CORPORA] [TESTS]``.
 """
 
+import itertools
 import sys
 
 import numpy as np
@@ -19,16 +20,20 @@ RULES = ["fixed-horizon", "naive-peeking", "stop-losers", "obrien-fleming:futili
 BOARDS = ["launch-only-value", "sample-used", "value-per-sample"]
 
 
-def world(rng, tests, share=1.0, roughness=1.0):
+def world(rng, tests, share=1.0, paths="smooth"):
     """True effects, and looks × tests of estimates and variances, on ``share`` of the units.
 
-    A walk is drawn forwards, and then stretched about the line that joins its ends.
+    A smooth path is a walk of independent units. A stretched one lies 1.5 times as far from the
+    line that joins its ends. In a forgetful one every variance is right, but early noise fades,
+    so that it strays as far half-way.
     """
     error = rng.lognormal(0, 0.3, tests)
     effect = rng.normal(-0.1, 1.2, tests)
-    t = np.array(FRACTIONS)[:, None]
-    walk = rng.standard_normal((LOOKS, tests)).cumsum(axis=0) / np.sqrt(LOOKS)
-    walk = t * walk[-1] + roughness * (walk - t * walk[-1])
+    t, power = np.array(FRACTIONS)[:, None], 3.8 if paths == "forgetful" else 1
+    steps = np.sqrt(np.diff(t**power, axis=0, prepend=0)) * rng.standard_normal((LOOKS, tests))
+    walk = steps.cumsum(axis=0) * t ** ((1 - power) / 2)
+    if paths == "stretched":
+        walk += 0.5 * (walk - t * walk[-1])
     return effect, effect + error / np.sqrt(share) * walk / t, error**2 / (share * t)
 
 
@@ -44,27 +49,27 @@ def run(rule, estimates, variances):
     return launch, used
 
 
-def truth(names, alpha, roughness=1.0, tests=1_000_000):
+def truth(names, alpha, paths="smooth", tests=1_000_000):
     """Each rule's value, sample used and their ratio, by board and name."""
-    effect, *paths = world(np.random.default_rng(0), tests, alpha, roughness)
+    effect, *drawn = world(np.random.default_rng(0), tests, alpha, paths)
     found = {}
     for name in names:
         [step] = candidate_for(discover(), Entry(methodology=name)).pipeline.steps
-        launch, used = run(step.build(), *paths)
+        launch, used = run(step.build(), *drawn)
         value = launch @ effect / tests
         figures = value, used.mean(), value / used.mean()
         found |= {(board, name): figure for board, figure in zip(BOARDS, figures, strict=True)}
     return found
 
 
-def corpus(rng, tests, roughness=None):
-    """Final summaries, or every snapshot where a roughness is given."""
-    _, estimates, variances = world(rng, tests, roughness=roughness or 1.0)
+def corpus(rng, tests, paths="smooth"):
+    """Final summaries, or every snapshot of paths that are not smooth."""
+    _, estimates, variances = world(rng, tests, paths=paths)
     look, test = np.indices(estimates.shape).reshape(2, -1)
     table = pd.DataFrame(
         {"experiment": test, "estimate": estimates.ravel(), "variance": variances.ravel()}
     )
-    return table.assign(snapshot=look + 1) if roughness else table[look == LOOKS - 1]
+    return table[look == LOOKS - 1] if paths == "smooth" else table.assign(snapshot=look + 1)
 
 
 def measured(table, names, alpha):
@@ -79,9 +84,9 @@ def measured(table, names, alpha):
 
 def main(corpora=400, tests=400):
     print(f"{corpora} corpora of {tests} tests; ranges are over {len(RULES)} rules")
-    for roughness, alpha in ((None, 0.9), (None, 1), (1.5, 0.9), (1.5, 1)):
-        rng, true = np.random.default_rng(1), truth(RULES, alpha, roughness or 1.0)
-        runs = [measured(corpus(rng, tests, roughness), RULES, alpha) for _ in range(corpora)]
+    for paths, alpha in itertools.product(("smooth", "stretched", "forgetful"), (0.9, 1)):
+        rng, true = np.random.default_rng(1), truth(RULES, alpha, paths)
+        runs = [measured(corpus(rng, tests, paths), RULES, alpha) for _ in range(corpora)]
         runs = list(filter(None, runs))
         print(f"{corpora - len(runs)} corpora were refused, as if stopped for their results")
         for board in BOARDS:
@@ -91,7 +96,7 @@ def main(corpora=400, tests=400):
             cover = [np.mean([run[k].low <= true[k] <= run[k].high for run in runs]) for k in keys]
             error = np.mean([run[k].std_error for run in runs for k in keys])
             print(
-                f"roughness {roughness or 1}, α = {alpha}, {board}: bias {min(bias):+.4f} to "
+                f"{paths} paths, α = {alpha}, {board}: bias {min(bias):+.4f} to "
                 f"{max(bias):+.4f} (standard error {error:.4f}), "
                 f"coverage {min(cover):.1%} to {max(cover):.1%}",
                 flush=True,
