@@ -5,9 +5,17 @@ import pandas as pd
 
 from splitbench.contract.arrays import Array, Floats, Keys
 
+_BLOCK = 1 << 15
+
 
 def mix(keys: Keys, salt: Keys | int = 0) -> Keys:
     """Combine keys with a salt and scramble the result with the SplitMix64 finaliser."""
+    if keys.ndim == 1 and len(keys) > 2 * _BLOCK and np.shape(salt) in ((), keys.shape):
+        whole = np.empty_like(keys)
+        for start in range(0, len(keys), _BLOCK):  # ten passes are quicker within the cache
+            part = slice(start, start + _BLOCK)
+            whole[part] = mix(keys[part], np.asarray(salt)[part] if np.ndim(salt) else salt)
+        return whole
     with np.errstate(over="ignore"):
         step = (np.asarray(salt, dtype=np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         mixed = keys + step

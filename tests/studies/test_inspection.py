@@ -38,6 +38,20 @@ def test_planned_splits_are_no_mismatch():
     assert not result.concerns
 
 
+def test_an_arm_that_was_dropped_early_is_no_mismatch():
+    sizes = {"n_control": [10_000, 13_000] * 20, "n_treatment": [10_050, 12_960] * 20}
+    table = split_traffic(np.full(40, 0.5)).assign(experiment=np.arange(40) // 2, arm=[1, 2] * 20)
+    assert sb.inspect(table.assign(**sizes)).sample_ratios.mismatched == 0
+
+
+def test_arms_that_share_a_control_or_take_turns_get_pearsons_test():
+    table = {"experiment": 1, "arm": ["control", "a", "b"], "n": [900, 1100, 1000], "successes": 90}
+    for control in ("control", "each"):
+        [worst] = sb.inspect(table, control=control).sample_ratios.worst
+        assert (worst.smallest, worst.largest) == (900, 1100)
+        assert worst.p_value == pytest.approx(stats.chisquare(table["n"]).pvalue)
+
+
 def test_a_broken_month_is_named_with_a_filter_that_works():
     table = split_traffic(np.repeat([0.5, 0.47, 0.5], [31, 29, 60]))
     ratios = sb.inspect(table).sample_ratios

@@ -12,7 +12,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.identity import least
-from splitbench.corpus.tests import Concern, Tests
+from splitbench.corpus.tests import Concern, Tests, run_members, run_starts
 from splitbench.tables.names import counted
 
 THRESHOLD = 0.001
@@ -68,14 +68,15 @@ def with_sample_ratios(corpus: SummaryCorpus) -> SummaryCorpus:
     p_value = np.full(max(int(tests.experiment.max()) for tests in corpus.groups) + 1, -1.0)
     suspects: list[tuple[int, Mismatch]] = []
     for tests in corpus.groups:
-        of, size = _arms(tests)
-        own, codes = _p_values(of, size), tests.experiment[tests.starts]
+        own, codes = _p_values(tests), tests.experiment[tests.starts]
         p_value[codes] = np.maximum(p_value[codes], own)
         if len(low := np.flatnonzero(own < THRESHOLD)):
-            suspect = (own < THRESHOLD)[of]
-            ends = pd.Series(size[suspect]).groupby(of[suspect]).agg(["min", "max"]).to_numpy().T
+            members = run_members(tests.starts, len(tests), low)
+            sizes = np.sort([size[members] for size in tests.sizes.values()], axis=0)
+            starts = run_starts(tests.experiment[members])
+            ends = np.minimum.reduceat(sizes[0], starts), np.maximum.reduceat(sizes[1], starts)
             labels = map(tests.experiment_label, tests.starts[low])
-            found = map(Mismatch, labels, *ends.tolist(), own[low].tolist())
+            found = map(Mismatch, labels, *(x.tolist() for x in (*ends, own[low])))
             suspects += zip(codes[low].tolist(), found, strict=True)
     failed = {code: found for code, found in suspects if found.p_value == p_value[code]}
     worst = sorted(failed.values(), key=lambda found: (found.p_value, found.experiment))
@@ -108,32 +109,38 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
     yield Concern("sample ratios", text)
 
 
-def _arms(tests: Tests) -> tuple[Array, Floats]:
-    """Return each arm's experiment and size. A control that adjacent tests share counts once."""
-    starts, (control, treatment) = tests.starts, tests.sizes.values()
-    of = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(tests)))
+def _p_values(tests: Tests) -> Floats:
+    """Pearson's chi-squared against the better of an equal split and the nearest usual one.
+
+    Arms that were read at different ages have controls of different sizes. Each such set is tested
+    apart, with Bonferroni's correction.
+    """
+    control, treatment = tests.sizes.values()
     new = np.append(True, control[1:] != control[:-1])
-    new[starts] = True
+    new[tests.starts] = True
     if tests.turns is None or tests.control is None:
-        return np.append(of[new], of), np.append(control[new], treatment)
-    new[1:] |= tests.control[1:] != tests.control[:-1]
-    return of[new], control[new]
-
-
-def _p_values(of: Array, size: Floats) -> Floats:
-    """Pearson's chi-squared against the better of an equal split and the nearest usual one."""
-    misfit = _chi_squared(of, size, np.ones(len(of)))
-    uneven = (misfit > _LEAST_MISFIT)[of]
-    rest, sizes = of[uneven], size[uneven]
-    plan = _PLANS[np.searchsorted(np.sqrt(_PLANS[1:] * _PLANS[:-1]), sizes / least(rest, sizes))]
-    misfit[rest] = np.minimum(misfit[rest], _chi_squared(rest, sizes, plan)[rest])
-    p_value, large = np.ones(len(misfit)), misfit > _LEAST_MISFIT
-    p_value[large] = chdtrc(np.maximum(np.bincount(of)[large] - 1, 1), misfit[large])
+        sets, others, first = np.flatnonzero(new), treatment, control[new]
+    else:  # each arm is a control, once for a run of tests
+        new[1:] |= tests.control[1:] != tests.control[:-1]
+        sets, others, first = tests.starts, np.where(new, control, 0), control[tests.starts]
+        others[sets] = 0
+    total = first + np.add.reduceat(others, sets)
+    count = 1 + np.add.reduceat(others > 0, sets, dtype=np.intp)
+    misfit = count * (first**2 + np.add.reduceat(others**2, sets)) / total - total
+    p_value, uneven = np.ones(len(tests.starts)), np.flatnonzero(misfit > _LEAST_MISFIT)
+    size = others[run_members(sets, len(tests), uneven)]
+    of = np.arange(len(uneven))
+    of, size = np.append(of, of.repeat(count[uneven] - 1)), np.append(first[uneven], size[size > 0])
+    plan = _PLANS[np.searchsorted(np.sqrt(_PLANS[1:] * _PLANS[:-1]), size / least(of, size))]
+    own = chdtrc(count[uneven] - 1, np.minimum(misfit[uneven], _chi_squared(of, size, plan)))
+    experiment = tests.starts.searchsorted(sets[uneven], side="right") - 1
+    ends = np.append(tests.starts, len(tests))[[experiment, experiment + 1]]
+    np.minimum.at(p_value, experiment, own * np.diff(sets.searchsorted(ends), axis=0)[0])
     return p_value
 
 
 def _chi_squared(of: Array, size: Floats, plan: Floats) -> Array:
-    expected = plan * (np.bincount(of, size) / np.maximum(np.bincount(of, plan), 1))[of]
+    expected = plan * (np.bincount(of, size) / np.bincount(of, plan))[of]
     return np.bincount(of, (size - expected) ** 2 / expected)
 
 

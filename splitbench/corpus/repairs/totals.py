@@ -17,6 +17,7 @@ from splitbench.corpus.repairs.names import (
 )
 from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
 from splitbench.tables import Labels
+from splitbench.tables.labels import is_text
 
 
 def drop_headers(sheet: Sheet) -> None:
@@ -33,7 +34,9 @@ def drop_labelled_totals(sheet: Sheet) -> None:
     """Leave out the rows that are called totals, or half called so and unlike any other row."""
     experiment = sheet.labels("experiment")
     spare = sheet.spare_labels()
-    total = _rows_named(experiment, TOTAL, len(sheet.rows))
+    column = sheet.roles.get("experiment")
+    worded = experiment if column and is_text(sheet.rows.chunks[0].columns[column]) else None
+    total = _rows_named(worded, f"{TOTAL}|{UNKNOWN}", len(sheet.rows))
     for time in (*sheet.roles.all("snapshot", "date"), *filter(is_time, sheet.spare)):
         total |= _rows_named(sheet.rows.labels(time), TOTAL)
     nameless = np.ones(len(total), bool) if experiment is None else experiment.codes < 0
@@ -54,8 +57,11 @@ def drop_labelled_totals(sheet: Sheet) -> None:
         if total.any():  # a spreadsheet's subtotals come with a grand total
             odd |= _rows_named(experiment, r"(?-i:\b(Total|Subtotal))$", len(total))
         total |= odd & (nameless & (experiment is not None) & hinted | hinted_rows(sheet, own=True))
-    sheet.drop(total, A_TOTAL)
-    sheet.drop(_rows_named(sheet.labels("experiment"), UNKNOWN, len(sheet.rows)), NO_EXPERIMENT)
+    unknown = _rows_named(worded if total.any() else None, UNKNOWN, len(total))
+    sheet.drop(total & ~unknown, A_TOTAL)
+    sheet.drop(
+        unknown if len(sheet.rows) == len(total) else unknown[unknown | ~total], NO_EXPERIMENT
+    )
 
 
 def drop_non_arms(sheet: Sheet) -> None:
