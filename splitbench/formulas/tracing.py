@@ -147,6 +147,7 @@ _COMPOSITE: dict[str, Callable[..., Any]] = {
     "clip": Symbol.clip,
     "sum": Symbol.sum,
     "matmul": _matmul,
+    "einsum": lambda _sum_over_terms, left, right: (left * right).sum(axis=0),
     "concatenate": lambda parts: parts[0],
     "zeros_like": functools.partial(_filled, value=0),
     "ones_like": functools.partial(_filled, value=1),

@@ -114,7 +114,11 @@ def test_what_boards_share_is_said_once_and_the_rest_where_it_applies():
 
 def test_a_board_without_rows_shows_its_failures_in_every_format():
     empty = attrs.evolve(
-        board(scores(MEANS)), rows=(), inference=None, failed=(Absence("base", "raised KeyError"),)
+        board(scores(MEANS)),
+        rows=(),
+        recommendation=None,
+        inference=None,
+        failed=(Absence("base", "raised KeyError"),),
     )
     for name in ("table", "json", "markdown", "html"):
         assert "raised KeyError" in result(empty).render(name)

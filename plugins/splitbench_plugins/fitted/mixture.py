@@ -1,6 +1,6 @@
 """The posterior under a prior that is a mixture of normal distributions."""
 
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from splitbench import Floats
 
 CHUNK = 32_768  # values of working arrays, which then stay in cache
-_LEAST_EXPONENT = -620  # numbers near underflow are slow, and an error in some databases
+_SUM = "k...,k...->..."
 
 
 @attrs.frozen(eq=False)
@@ -28,7 +28,7 @@ class Mixture:
 
         ``variance`` has as many axes as ``estimate``, and the same length along the first.
         """
-        step = max(CHUNK // (len(self.means) * int(np.prod(estimate.shape[1:]))), 1)
+        step = max(2 * CHUNK // (len(self.means) * int(np.prod(estimate.shape[1:]))), 1)
         parts = [
             self._posterior(estimate[start : start + step], variance[start : start + step])
             for start in range(0, len(estimate) or 1, step)
@@ -38,29 +38,31 @@ class Mixture:
 
     def _posterior(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """A model's SQL is traced from this, and repeats whatever is inside a sum for each term."""
-        means, variances, shares = (
-            part.reshape(-1, *[1] * estimate.ndim) for part in attrs.astuple(self)
-        )
+        along = (-1, *[1] * estimate.ndim)
+        means, variances = self.means.reshape(along), self.variances.reshape(along)
         total = variances + variance
-        gap = estimate - (means if np.ptp(self.means) else self.means[0])
-        odds = np.square(gap) * (-0.5 / total)
-        np.exp(np.maximum(odds, _LEAST_EXPONENT, out=odds), out=odds)
-        odds *= shares / np.sqrt(total)
-        mass = odds.sum(axis=0)
+        centred = (self.means == self.means[0]).all()
+        gap = estimate - (self.means[0] if centred else means)
+        square = np.square(gap)
+        density = square * (-0.5 / total)
+        # Numbers near underflow are slow, and an error in some databases.
+        least = np.floor(np.log(self.shares.min())) - 100
+        np.exp(np.maximum(density, least, out=density), out=density)
+        weight = self.shares.reshape(along) / np.sqrt(total)
+        mass = np.einsum(_SUM, density, weight)
 
-        def expected(values: Floats) -> Floats:
-            found: Floats = (odds * values).sum(axis=0) / mass
-            return found
+        def expected(constant: Floats, density: Floats = density) -> Any:
+            return np.einsum(_SUM, density, weight * constant) / mass
 
-        reliability = variances / total
-        if gap.ndim == estimate.ndim:
-            kept = expected(reliability)
-            varies = np.abs(expected(np.square(variance / total)) - np.square(1 - kept))
-            return self.means[0] + kept * gap, kept * variance + varies * np.square(gap)
-        mean = expected(means + reliability * gap)
+        reliability, shrinkage = variances / total, variance / total
+        kept = expected(reliability)
+        if centred:
+            varies = np.abs(expected(np.square(shrinkage)) - np.square(1 - kept))
+            return self.means[0] + kept * gap, kept * variance + varies * square
+        mean = kept * estimate + expected(shrinkage * means)
         # Measured from the estimate, the moments lose no digits however large it is.
-        second = expected(np.square(gap * (variance / total)) + reliability * variance)
-        return mean, np.abs(second - np.square(mean - estimate))
+        second = expected(np.square(shrinkage), density * square)
+        return mean, kept * variance + np.abs(second - np.square(mean - estimate))
 
 
 def relative_density(gap: Floats, precision: Floats) -> Floats:

@@ -41,16 +41,24 @@ class Posterior:
         error = np.sqrt(variance)
         z = estimate / error
         size = np.abs(z)
-        rise = (np.log(error) - lowest) * (1 / _ROW_STEP)
-        within = (size < _Z[-1] * 0.999) & (rise >= 0) & (rise < means.shape[1] // (len(_Z) - 1))
+        rise = np.log(error)
+        rise -= lowest
+        rise *= 1 / _ROW_STEP
+        outside = (size >= _Z[-1] * 0.999) | (rise < 0) | (rise >= means.shape[1] // (len(_Z) - 1))
         row = np.floor(rise)
         rise -= row
-        cell = (row * (len(_Z) - 1) + np.floor(z / (_BEND + size) * _HALF + (_HALF - 1))).astype(
-            int
-        )
-        mean = _read(means, cell, z, rise) * error
-        spread = _read(spreads, cell, z, rise) * variance
-        if len(beyond := np.flatnonzero(~within | np.isnan(mean))):
+        size += _BEND
+        column = np.divide(z, size, out=size)
+        column *= _HALF
+        column += _HALF - 1
+        row *= len(_Z) - 1
+        row += column
+        cell = row.astype(np.intp)
+        mean, spread = _read(means, cell, z, rise), _read(spreads, cell, z, rise)
+        mean *= error
+        spread *= variance
+        outside |= np.isnan(mean)
+        if len(beyond := np.flatnonzero(outside)):
             mean[beyond], spread[beyond] = self._direct(
                 np.clip(estimate[beyond], -1e100, 1e100), np.clip(variance[beyond], 1e-100, 1e100)
             )
@@ -72,9 +80,10 @@ class Posterior:
         """Use the body alone, save for large estimates on which the tail shows."""
         mean, spread = self.body.posterior(estimate, variance)
         variance = np.broadcast_to(variance, estimate.shape)
-        far = np.abs(estimate) > self.body.variances[-1] ** 0.5 / 10
-        # The tail can move an estimate by no more than the body has.
-        far &= np.square(estimate - mean) > (_TOLERANCE / 2) ** 2 * variance
+        # The tail's odds are below this, and it can move an estimate by no more than the body has.
+        odds = np.square(estimate) / self.body.variances[-1]
+        moved = np.square((estimate - mean) * np.minimum(odds, 1))
+        far = (odds > 0.01) & (moved > (_TOLERANCE / 2) ** 2 * variance)
         if far.any():
             whole = self.exact(estimate[far], variance[far])
             shows = np.square(whole[0] - mean[far]) > (_TOLERANCE / 2) ** 2 * variance[far]
@@ -140,6 +149,11 @@ def _bent(table: Floats) -> NDArray[np.bool_]:
 
 
 def _read(lines: Floats, cell: NDArray[np.intp], z: Floats, rise: Floats) -> Floats:
-    intercept, slope, more_intercept, more_slope = (line.take(cell, mode="clip") for line in lines)
-    value: Floats = intercept + slope * z + rise * (more_intercept + more_slope * z)
-    return value
+    value, slope, more, more_slope = lines.take(cell, axis=1, mode="clip")
+    more_slope *= rise
+    slope += more_slope
+    slope *= z
+    more *= rise
+    value += more
+    value += slope
+    return value  # type: ignore[no-any-return]

@@ -59,7 +59,7 @@ class ScaledT(StudentT):
     """
 
     def fit(self, history: sb.History) -> None:
-        z = history.estimate / np.sqrt(history.variance + np.finfo(float).tiny)
+        z = np.clip(history.estimate / np.sqrt(history.variance + 1e-300), -1e15, 1e15)
         super().fit(sb.History(z, np.ones(len(z)), weight=_evenly(history)))
 
     def _location_and_scale(self, variance: Floats) -> tuple[Floats, Floats]:
