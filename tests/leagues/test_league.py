@@ -14,8 +14,10 @@ RELEASED = Path(__file__).parents[1] / "released"
 
 
 def figures(board):
-    """Every number and verdict of each row."""
-    found = pd.json_normalize([plain(row) for row in board.rows]).set_index("methodology")
+    """Every number and verdict of each row. A record does not hold what a fit learned."""
+    found = pd.json_normalize([plain(row) | {"learned": None} for row in board.rows]).set_index(
+        "methodology"
+    )
     return found.drop(columns=["drivers", "sensitivity", "owner", "reference"]).sort_index()
 
 
