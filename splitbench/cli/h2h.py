@@ -9,6 +9,7 @@ from splitbench.cli import output
 from splitbench.cli.run_options import add_options, given_options
 from splitbench.contract.errors import InputError
 from splitbench.report.render.escaping import printable
+from splitbench.storage.urls import is_url
 
 if TYPE_CHECKING:
     from splitbench.h2h.planning.plan import Plan
@@ -327,7 +328,7 @@ def _conditions(given: list[str], results: Any) -> str | dict[str, str]:
 
 
 def _results(given: list[str]) -> Any:
-    if all("=" not in text or Path(text).exists() for text in given):
+    if all("=" not in text or is_url(text) or Path(text).exists() for text in given):
         return given[0] if len(given) == 1 else given
     files: dict[str, list[str]] = {}
     for text in given:

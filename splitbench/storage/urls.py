@@ -104,7 +104,8 @@ def public_word(word: str) -> str:
 def without_secrets(message: str) -> str:
     """Return a message with each URL in it made public, such as one given to the wrong option."""
     found = r"([A-Za-z][\w+.-]+):/{1,2}(\S*[@?;]\S*?)(?=['\".,:]*(?:\s|$))"
-    return re.sub(found, lambda url: public(f"{url[1]}://{url[2]}"), message)
+    message = re.sub(found, lambda url: public(f"{url[1]}://{url[2]}"), message)
+    return re.sub(r"(?i)\b(password|pwd)=(?!\$\{)('[^']*'|[^\s;]+)", r"\1=***", message)
 
 
 @contextlib.contextmanager

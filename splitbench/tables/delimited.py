@@ -155,7 +155,7 @@ def open_delimited(file: File, text: str, encoding: str, streamed: bool) -> Sour
         return source
     data = f"{text}\n".encode()
     with reading(name):
-        return sheets.in_memory(source, list(source.parse(pa.BufferReader(data), len(data) + 1)))
+        return sheets.in_memory(source, list(source.parse(pa.BufferReader(data), 64 << 20)))
 
 
 def _head(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from splitbench.contract.errors import InputError
 from splitbench.storage.pipes import read_pipe
-from splitbench.storage.urls import STDIN, STORES, Url, answering, is_url
+from splitbench.storage.urls import STDIN, STORES, Url, answering, is_url, without_secrets
 
 _SUFFIXES = {".parquet", ".pq", ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods"}
 _PACKED = {".gz", ".bz2", ".zst", ".lz4"}
@@ -144,7 +144,7 @@ def _on_disk(item: str | os.PathLike[str]) -> list[File]:
             return [file(path, Path())]
         matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (may be absolute)
         if not matches:
-            raise InputError(f"Cannot read {item}: there is no such file.")
+            raise InputError(f"Cannot read {without_secrets(str(item))}: there is no such file.")
         return [file(Path(match), Path(match)) for match in matches]
 
 

@@ -142,6 +142,6 @@ def _open_file(
     small = hold and file.size < delimited.SMALL
     most = delimited.SMALL if small else min(delimited.SMALL, _HEAD_BYTES)
     text, encoding, is_cut = file.text(most if file.data is None else -1)
-    if is_json(text):
+    if is_json(text) or (text.strip() and file.name.endswith((".json", ".jsonl"))):
         return open_json(file, row_keys)
     return delimited.open_delimited(file, text, encoding, is_cut)

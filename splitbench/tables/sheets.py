@@ -131,7 +131,7 @@ def open_workbook(file: File, sheet: str | None) -> Memory:
         header=tuple(as_text(_cells(pd.Series(cells[top], dtype=object))).fill_null("").tolist()),
         notation=notation_of(typed),
     )
-    return in_memory(source, [([column.filter(filled) for column in columns], row)])
+    return in_memory(source, [([column.filter(pa.array(filled)) for column in columns], row)])
 
 
 def _cells(cells: pd.Series) -> pa.Array:

@@ -34,7 +34,7 @@ FROM units GROUP BY {keys}
 """
 RUNS = (
     (["cuped", "regression-adjusted", "shrinkage", "cuped+significant"], "", "1, 2, 3"),
-    (["winsorized", "winsorized+cuped"], "ceil(5.77 * ln(outcome)) AS band,", "1, 2, 3, 4"),
+    (["winsorized", "winsorized+cuped"], "ceil(23.08 * ln(outcome)) AS band,", "1, 2, 3, 4"),
 )
 
 

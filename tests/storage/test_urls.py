@@ -1,8 +1,10 @@
 """A URL is shown without its secrets, and connected to with them."""
 
+from pathlib import Path
+
 import pytest
 
-from splitbench import InputError
+from splitbench import InputError, read_corpus
 from splitbench.storage.urls import Url, public, public_word, without_secrets
 
 SHOWN = {
@@ -27,6 +29,15 @@ def test_what_is_shown(url):
     assert public(url) == public(public(url)) == SHOWN[url]
     assert public_word(f"Acme={url}") == f"Acme={SHOWN[url]}"
     assert "hunter2" not in without_secrets(f"unknown name {url!r}. Try again")
+
+
+@pytest.mark.parametrize(
+    "source", [Path("postgres://me:hunter2@db/ab"), "host=db password=hunter2"]
+)
+def test_a_login_that_is_taken_for_a_file_is_not_repeated(source):
+    with pytest.raises(InputError, match="no such file") as caught:
+        read_corpus(source)
+    assert "hunter2" not in str(caught.value)
 
 
 def test_a_password_is_escaped_for_the_driver_and_hidden_in_its_messages(monkeypatch):

@@ -21,7 +21,7 @@ from splitbench.execution import guard
 from splitbench.tables.expressions import without_nan
 
 #: The bands in each doubling, and a number that makes every float's band positive.
-_STEPS, _OFFSET = 4, 5000
+_STEPS, _OFFSET = 16, 20_000
 #: A tail holds twice the units that lie beyond its quantile, and this many more.
 _SPARE = 10
 

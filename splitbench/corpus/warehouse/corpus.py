@@ -154,7 +154,6 @@ def _require_independent_rows(corpus: WarehouseCorpus) -> None:
                 {"board": board, "arm": codes[arm], "value": rows.numbers("value")}
             )
             cells = counted.loc[counted.index.repeat(rows.numbers("n"))].reset_index(drop=True)
-            cells["value"] = cells["value"].where(
-                cells["value"] > 0, cells.index + clusters.ROWS + 1
-            )
+            unique = clusters.ROWS + 1 + np.arange(len(cells))
+            cells["value"] = np.where(cells["value"] > 0, cells["value"], unique)
             clusters.refuse_if_clustered(corpus.table, name, cells)
