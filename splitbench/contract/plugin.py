@@ -17,6 +17,7 @@ Target = TypeVar("Target", bound=Callable[..., Any])
 REQUIRED = inspect.Parameter.empty
 _MARK = "__splitbench__"
 _BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[A-Za-z_][\w-]*")
+_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
 
 
 def _check_name(_plugin: object, _field: object, name: str) -> None:
@@ -56,7 +57,7 @@ class Plugin:
     @property
     def defaults(self) -> dict[str, Any]:
         """Each parameter's default, or ``REQUIRED``."""
-        found = list(inspect.signature(self.target).parameters.values())
+        found = list(_signature(self.target).parameters.values())
         named = found if inspect.isclass(self.target) else found[1:]
         return {p.name: p.default for p in named if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
 
@@ -75,7 +76,7 @@ class Plugin:
         for key, value in parameters.items():
             if key not in defaults:
                 raise unknown_name(f"parameter of {self.name}:", key, defaults)
-            declared = inspect.signature(self.target).parameters[key].annotation
+            declared = _signature(self.target).parameters[key].annotation
             if wanted := _mismatch(value, defaults[key], declared):
                 raise InputError(f"{key} of {self.name} must be {wanted}, not {spell(value)}.")
         return attrs.evolve(self, parameters={**self.parameters, **parameters})

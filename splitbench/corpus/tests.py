@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats, Integers, Keys
+from splitbench.contract.arrays import Array, Floats, Integers, Keys, read_only
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns, Estimate
 from splitbench.storage import keys
@@ -144,9 +144,9 @@ class Tests:
     def __len__(self) -> int:
         return len(self.estimate)
 
-    @property
+    @cached_property
     def z(self) -> Floats:
-        return self.estimate / np.sqrt(self.variance)
+        return read_only(self.estimate / np.sqrt(self.variance))
 
     @property
     def contradiction(self) -> str | None:
@@ -182,7 +182,7 @@ class Tests:
     @property
     def decision_starts(self) -> Integers:
         """The index of the first test of each launch decision. Here each test is one."""
-        return np.arange(len(self))
+        return self.starts if len(self.starts) == len(self) else np.arange(len(self))
 
     @property
     def arms(self) -> Integers:
@@ -235,8 +235,8 @@ class Tests:
         """Return the tests at ``index``, which must keep each experiment's tests adjacent."""
 
         def pick(value: Any) -> Any:
-            if isinstance(value, np.ndarray):
-                return value[index]
+            if value is None or isinstance(value, np.ndarray):
+                return None if value is None else value[index]
             if isinstance(value, Estimate):
                 return Estimate(pick(value.value), pick(value.variance))
             if isinstance(value, Mapping):
@@ -274,7 +274,9 @@ def run_starts(codes: Array) -> Integers:
 
 def run_members(starts: Integers, total: int, runs: Array) -> Integers:
     """The indices of all elements of the chosen runs, run by run."""
-    lengths = np.append(starts[1:], total)[runs] - starts[runs]
+    lengths = (
+        np.where(runs + 1 < len(starts), starts.take(runs + 1, mode="clip"), total) - starts[runs]
+    )
     offsets = np.repeat(starts[runs] - np.cumsum(lengths) + lengths, lengths)
     members: Integers = offsets + np.arange(len(offsets))
     return members

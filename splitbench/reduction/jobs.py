@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import attrs
-import numpy as np
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.units.batches import Batch
 from splitbench.execution import guard
 from splitbench.execution.executors import Unsendable
+from splitbench.execution.memory import keep_freed_memory
 from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import core_version
 from splitbench.reduction.plain import Plain, Prepared, prepare
@@ -73,8 +73,3 @@ def run_sent(job: Job, pickled: Mapping[str, bytes], version: str) -> list[Reduc
             except Exception as error:
                 raise Unsendable(f"{label} cannot be loaded by a worker: {error}") from None
         return job.run(reducers)
-
-
-def keep_freed_memory() -> None:
-    """Freeing one large array makes glibc reuse smaller ones, instead of faulting them in anew."""
-    np.empty(4_000_000)

@@ -16,11 +16,11 @@ from splitbench.corpus.units import UnitCorpus
 from splitbench.corpus.units.batches import Survey, batches_of, is_streamed
 from splitbench.execution import guard
 from splitbench.execution.executors import Cluster, Inline, Threads, available_cores
+from splitbench.execution.memory import keep_freed_memory
 from splitbench.reduction.cache import Cache, Files
 from splitbench.reduction.chains import Reducer
 from splitbench.reduction.code import Code
 from splitbench.reduction.dispatch import Dispatcher
-from splitbench.reduction.jobs import keep_freed_memory
 from splitbench.reduction.plain import FIELDS
 from splitbench.reduction.progress import progress
 from splitbench.reduction.replay import LEAST_VARIANCE, Folds

@@ -1,5 +1,6 @@
 """A specification with its names resolved: one job for each corpus."""
 
+import functools
 import os
 from collections.abc import Iterator
 from importlib import metadata
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 #: With looks, this board stands beside that of launch value.
 SAMPLE_USED = "sample-used"
+_version = functools.cache(metadata.version)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -44,7 +46,7 @@ class Job(CorpusSpecification):
         """What a reader needs to run this job again."""
         sources = [s for s in as_list(self.source) if isinstance(s, str | os.PathLike)]
         origins = {plugin.origin for plugin in self.lineup.plugins}
-        versions = {name: metadata.version(name) for name in ("splitbench", "numpy")}
+        versions = {name: _version(name) for name in ("splitbench", "numpy")}
         chosen = [label for label, each in self.lineup.candidates.items() if each.chosen]
         # Labels would lose what else a registry says of its entries, such as their owners.
         whole_league = bool(self.registry.entries) and not self.choices.methodologies

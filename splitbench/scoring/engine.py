@@ -12,6 +12,7 @@ from splitbench.contract.errors import InputError
 from splitbench.contract.outputs import Answer
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
+from splitbench.execution.memory import keep_freed_memory
 from splitbench.execution.threads import one_blas_thread
 from splitbench.scoring.crossfit import cross_fit
 from splitbench.scoring.evaluation import Evaluation
@@ -90,8 +91,7 @@ def score(
     ``hindsight`` also measures the scores' noise, under the first condition. With a ``model``,
     scores come from it, and no real test is split.
     """
-    # Freeing one large array makes glibc keep freed blocks, instead of faulting them in anew.
-    np.empty(32 * BLOCK_VALUES)
+    keep_freed_memory()
     pipelines = sorted(pipelines, key=lambda pipeline: pipeline.label)
     tests = with_keys(tests, [step for pipeline in pipelines for step in pipeline.steps])
     splitters = {

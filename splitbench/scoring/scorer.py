@@ -18,6 +18,7 @@ from splitbench.contract.views import Proxy
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.scoring.pipeline import Pipeline
+from splitbench.splitting.splitter import BLOCK_VALUES
 
 UNBIASING = (
     "The proxy is the effect plus noise, so take out what the noise adds: for a square, subtract "
@@ -129,14 +130,20 @@ class Scorer:
 
     def scale(self, tests: Tests, timeout: float | None) -> Floats:
         """The size of a score that misses by a standard error or two, whoever is on the board."""
-        error = np.sqrt(tests.variance)
-        scale = np.zeros(len(error))
+        scale = np.zeros(len(tests))
         with contextlib.suppress(*_BROKEN):
-            for value, effect in self.output.misses(tests.estimate, error):
-                output = self.output.made_up(value, value, tests.variance)
-                proxy = Proxy(effect, tests.variance)
-                scores = guard.call(self.instance.score, output, proxy, timeout=timeout)
-                np.maximum(scale, np.abs(scores), out=scale, where=np.isfinite(scores))
+            for start in range(0, len(tests), BLOCK_VALUES):
+                part = slice(start, start + BLOCK_VALUES)
+                variance = tests.variance[part]
+                for value, effect in self.output.misses(tests.estimate[part], np.sqrt(variance)):
+                    output, proxy = (
+                        self.output.made_up(value, value, variance),
+                        Proxy(effect, variance),
+                    )
+                    scores = guard.call(self.instance.score, output, proxy, timeout=timeout)
+                    np.maximum(
+                        scale[part], np.abs(scores), out=scale[part], where=np.isfinite(scores)
+                    )
         return scale
 
     def naive_total(self, answer: Answer, tests: Tests, timeout: float | None) -> float:

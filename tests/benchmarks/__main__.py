@@ -5,6 +5,7 @@ import sys
 
 AREAS = (
     "leaderboard",
+    "stopping",
     "fitted",
     "units",
     "reading",

@@ -35,16 +35,18 @@ def corpus_of(tests):
 
 
 def algorithm_1(corpus):
-    estimate, variance = (corpus[name].to_numpy()[:, None] for name in ("estimate", "variance"))
-    noise = np.random.default_rng(0).standard_normal((len(corpus), DRAWS))
-    training = estimate + np.sqrt(variance * (1 - ALPHA) / ALPHA) * noise
-    proxy = (estimate - ALPHA * training) / (1 - ALPHA)
-    results = []
-    for estimator in ESTIMATORS.values():
-        errors = (estimator(training, variance / ALPHA) - proxy) ** 2 - variance / (1 - ALPHA)
-        scores = errors.mean(axis=1)
-        results.append((scores.mean(), scores.std() / np.sqrt(len(scores))))
-    return results
+    """One vector operation over all tests for each draw and estimator, and then one covariance."""
+    estimate, variance = (corpus[name].to_numpy() for name in ("estimate", "variance"))
+    rng, spread = np.random.default_rng(0), np.sqrt(variance * (1 - ALPHA) / ALPHA)
+    scores, told = np.zeros((len(ESTIMATORS), len(corpus))), variance / ALPHA
+    for _ in range(DRAWS):
+        shift = spread * rng.standard_normal(len(corpus))
+        training, proxy = estimate + shift, estimate - ALPHA / (1 - ALPHA) * shift
+        for row, estimator in zip(scores, ESTIMATORS.values(), strict=True):
+            row += (estimator(training, told) - proxy) ** 2
+    scores /= DRAWS
+    scores -= variance / (1 - ALPHA)
+    return scores.mean(axis=1), np.cov(scores) / len(corpus)
 
 
 def loop_over_experiments(estimates, covariances):
@@ -63,7 +65,7 @@ def loop_over_experiments(estimates, covariances):
 
 def plug_in():
     names, times = list(ESTIMATORS), {}
-    for tests, target in ((50_000, None), (1_000_000, 3)):
+    for tests, target in ((50_000, 3), (1_000_000, 6)):
         corpus = corpus_of(tests)
         times[tests] = seconds(lambda corpus=corpus: sb.leaderboard(corpus, names))
         theirs = seconds(lambda corpus=corpus: algorithm_1(corpus))
@@ -72,7 +74,7 @@ def plug_in():
     versus_floor("the same at α = 1", full, "α = 0.9", times[tests])
     larger = corpus_of(10_000_000)
     slower = seconds(lambda: sb.leaderboard(larger, names), 2)
-    versus_floor("10,000,000 tests × 8 estimators", slower, "a tenth of the tests", times[tests])
+    versus_floor("10,000,000 tests × 8 estimators", slower, "a tenth", times[tests], 12)
     setup = (
         "from tests.benchmarks.leaderboard import *; sb.leaderboard(corpus_of({}), [*ESTIMATORS])"
     )
@@ -137,12 +139,13 @@ def commands():
             "leaderboard, 1,000,000 tests × 8 estimators", seconds(run), "the imports", imports
         )
     for name, words, target in (
-        ("asos.parquet", [], None),
-        ("upworthy.csv", ["--control", "first"], 4),
-        ("upworthy.csv", [], None),
+        ("asos.parquet", [], 3),
+        ("upworthy.csv", ["--control", "first"], 3),
+        ("upworthy.csv", ["--control", "first", "--per-experiment"], 3),
+        ("upworthy.csv", [], 3),
     ):
         if (SHARED_DATA / name).exists():
-            ours = seconds(command("leaderboard", SHARED_DATA / name, *words), 5)
+            ours = seconds(command("leaderboard", SHARED_DATA / name, *words))
             versus_floor(
                 " ".join(["leaderboard", name, *words]), ours, "the imports", imports, target
             )
