@@ -28,9 +28,14 @@ SKEW_BIAS_SHARE = 0.15
 REDRAW_SHARE = 0.75
 #: Unseen experiments are tried at this many z-scores on each side of those seen.
 UNSEEN_STEPS = 7
-#: Where a mean has fewer degrees of freedom than this, its most extreme tenth is also winsorized,
-#: in corpora of up to so many experiments (``limits``).
-DOMINATED_DEGREES, WINSORIZED_SHARE, MOST_TO_WINSORIZE = 10, 0.1, 2000
+#: Where a mean has fewer degrees of freedom than this, its most extreme tenth is also winsorized
+#: (``limits``).
+DOMINATED_DEGREES, WINSORIZED_SHARE = 10, 0.1
+#: Past this many experiments, neither winsorizing nor smoothing is worth its time.
+SMALL_CORPUS = 2000
+#: Advice prefers a row that is shown to beat the baseline if it is within the first of these many
+#: standard errors of the best, and else the best smoothed one within the second (``advice``).
+NEAR_IF_SHOWN, NEAR_IF_SMOOTHED = 1, 2
 #: Where a methodology cannot be run on made-up tests, as one in an older record, an unseen
 #: experiment is taken to lie this many times as far out as any that was seen (``regression``).
 UNSEEN_OVER_SEEN = 2.0

@@ -7,11 +7,11 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.performance import Direction
 from splitbench.inference.pairs import Pairs, merit
 from splitbench.inference.totals import Totals
-from splitbench.policy import NEGLIGIBLE_SHARE
+from splitbench.policy import NEAR_IF_SHOWN, NEAR_IF_SMOOTHED, NEGLIGIBLE_SHARE
 
 
 @attrs.frozen(kw_only=True)
@@ -33,7 +33,8 @@ class Recommendation:
         baseline or, if it is the baseline, the runner-up. No row could gain more than that on it.
     understatement
         For a switch, about how many times as large as reported the true standard errors would have
-        to be for its gain to vanish. Infinite if larger errors would only add to the gain.
+        to be for its gain to vanish. Infinite if larger errors would only add to the gain. None
+        where the board's own estimate shows no gain.
     """
 
     methodology: str
@@ -48,24 +49,17 @@ class Recommendation:
 def recommend(
     names: Sequence[str], totals: Totals, pairs: Pairs, better: Direction, baseline: int
 ) -> Recommendation:
-    """Choose the row with the best estimate, and bound its regret.
+    """Choose a row, and bound its regret.
 
-    A row that is shown to beat the baseline is preferred if it is within one standard error of the
-    best. The bound is that of Hsu, "Constrained Simultaneous Confidence Intervals for Multiple
+    The bound is that of Hsu, "Constrained Simultaneous Confidence Intervals for Multiple
     Comparisons with the Best", taken one rival at a time.
 
     Returns
     -------
     Recommendation
     """
-    rows, merits = np.arange(len(names)), merit(totals.means, better)
-    # Among copies of one methodology the baseline comes first, so that nobody switches in vain.
-    order = np.lexsort(
-        (rows != baseline, -np.where(pairs.same[baseline], merits[baseline], merits))
-    )
-    near = merits >= merits[order[0]] - totals.many(rows, order[0], -1.0).std_error
-    best = int(next((row for row in order if near[row] and pairs.beats[row, baseline]), order[0]))
-
+    order = _best_first(totals.means, pairs, better, baseline)
+    best = _choose(order, totals, pairs, better, baseline)
     rivals = [int(row) for row in order if row != best and not pairs.same[best, row]]
     least, most = _gains_over(best, totals, better)
     rival = max(rivals, key=lambda row: most[row], default=None)
@@ -93,6 +87,30 @@ def recommend(
     )
 
 
+def _best_first(values: Floats, pairs: Pairs, better: Direction, baseline: int) -> Integers:
+    """Among copies of one methodology the baseline comes first, so that nobody switches in vain."""
+    merits = merit(np.where(pairs.same[baseline], values[baseline], values), better)
+    return np.lexsort((np.arange(len(values)) != baseline, -merits))
+
+
+def _choose(order: Integers, totals: Totals, pairs: Pairs, better: Direction, baseline: int) -> int:
+    """The best row, or one so near it that other evidence should decide.
+
+    A rule's scores jump at its threshold, so on a small corpus the top row is often merely lucky.
+    Its mean under a fitted distribution of effects is far less noisy.
+    """
+    top, merits = int(order[0]), merit(totals.means, better)
+    behind, error = merits[top] - merits, totals.many(range(len(order)), top, -1.0).std_error
+    shown = pairs.beats[:, baseline] & (behind <= NEAR_IF_SHOWN * error)
+    if shown.any():
+        return int(order[shown[order]][0])
+    near = (behind <= NEAR_IF_SMOOTHED * error) & ~pairs.beats.any(axis=0)
+    if not near.any() or np.isnan(totals.smoothed[near]).any():
+        return top
+    smoothed = _best_first(totals.smoothed, pairs, better, baseline)
+    return int(smoothed[near[smoothed]][0])
+
+
 def _gains_over(chosen: int, totals: Totals, better: Direction) -> Floats:
     """The least and the most that each row could gain on the chosen one."""
     rows = range(len(totals.means))
@@ -109,7 +127,7 @@ def _gains_over(chosen: int, totals: Totals, better: Direction) -> Floats:
 def _understatement(totals: Totals, better: Direction, row: int, baseline: int) -> float | None:
     """Solve for the factor f at which the gain, which is nearly linear in f², reaches zero."""
     means, slopes = totals.means[[row, baseline]], totals.error_slope[[row, baseline]]
-    if np.isnan(slopes).any():
+    if np.isnan(slopes).any() or merit(means[0], better) <= merit(means[1], better):
         return None
     # Distances from zero are equal where either the difference or the sum is zero.
     contrasts = [(1, -1), (1, 1)] if better == "zero" else [(1, -1)]

@@ -1,5 +1,6 @@
 """A mean of scores, with its interval and p-value."""
 
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -26,7 +27,7 @@ class Interval:
         return Interval(*(factor * value for value in attrs.astuple(self)))
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.frozen(eq=False, kw_only=True, slots=False)
 class Mean:
     """One mean, or an array of them, with all that its interval needs.
 
@@ -68,7 +69,7 @@ class Mean:
     heavy_tails: bool = False
     winsorized: "Mean | None" = None
 
-    @property
+    @cached_property
     def effective_experiments(self) -> Any:
         """The degrees of freedom ν = min(G − 1, (Σe²)²/Σe⁴), few when some experiments dominate."""
         fourth = self.sum_fourth_powers
@@ -79,12 +80,12 @@ class Mean:
 
     @property
     def std_error(self) -> Any:
-        return self._narrower(*self._std_errors())
+        return self._narrower(*self._std_errors)
 
     def reach(self, confidence_level: float) -> tuple[Any, Any]:
         """Return how far the interval reaches below the estimate, and above it."""
         upper = (1 + confidence_level) / 2
-        sampling, noise = self._std_errors()
+        sampling, noise = self._std_errors
         by_t = sampling * special.stdtrit(self.effective_experiments, upper)
         unseen_share = 1 - (1 - confidence_level) ** (1 / self.kish_size)
         gaps = (self.unseen_below, self.unseen_above)
@@ -96,11 +97,11 @@ class Mean:
         below, above = (self._narrower(own, noise * special.ndtri(upper)) for own in reach)
         return below, above
 
-    @property
+    @cached_property
     def p_value(self) -> Any:
         """Two-sided, against zero. It is below 1 − level exactly when the interval excludes 0."""
         size = np.abs(self.estimate)
-        sampling, noise = self._std_errors()
+        sampling, noise = self._std_errors
         gap = np.where(self.estimate > 0, self.unseen_below, self.unseen_above)
         with np.errstate(divide="ignore", invalid="ignore"):
             by_t = 2 * special.stdtr(self.effective_experiments, -size / sampling)
@@ -118,20 +119,21 @@ class Mean:
         """Whether every score is zero."""
         return (self.estimate == 0) & (self.sum_squares == 0)
 
-    def interval(self, confidence_level: float) -> Interval:
+    def intervals(self, confidence_level: float) -> list[Interval]:
         below, above = self.reach(confidence_level)
-        return Interval(self.estimate, self.std_error, self.estimate - below, self.estimate + above)
+        figures = (self.estimate, self.std_error, self.estimate - below, self.estimate + above)
+        return [Interval(*row) for row in np.reshape(figures, (4, -1)).T.tolist()]
 
-    def __getitem__(self, index: int) -> "Mean":
-        fields = attrs.asdict(self, recurse=False).items()
-        arrays = {k: v for k, v in fields if isinstance(v, np.ndarray | Mean)}
-        return attrs.evolve(self, **{name: values[index] for name, values in arrays.items()})
+    def interval(self, confidence_level: float) -> Interval:
+        (only,) = self.intervals(confidence_level)
+        return only
 
     def _narrower(self, future: Any, hindsight: Any) -> Any:
         if self.experiments >= FEW_EXPERIMENTS:
             return np.fmin(future, hindsight)
         return np.where(np.isnan(self.noise_variance), future, hindsight)[()]
 
+    @cached_property
     def _std_errors(self) -> tuple[Any, Any]:
         count = self.experiments
         bessel = count / (count - 1) if count > 1 else np.nan

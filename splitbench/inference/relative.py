@@ -10,8 +10,9 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.inference.means import Mean
 from splitbench.inference.totals import Totals
 
-#: Each end is found by cutting its bracket into 16 parts, 7 times over.
-_CUTS, _ROUNDS = np.arange(1, 16)[:, None, None] / 16, 7
+#: Each end is found to within a factor of two of its distance, and then to 1/16 of that, thrice.
+_DOUBLINGS = 0.5 ** np.arange(32, 0, -1)[:, None, None]
+_CUTS = np.arange(1, 16)[:, None, None] / 16
 
 
 @attrs.frozen
@@ -23,12 +24,14 @@ class Relative:
     high: float = attrs.field(converter=float)
 
 
-def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relative | None]:
+def relatives(
+    totals: Totals, rows: Sequence[int], baseline: int, at_zero: Mean
+) -> list[Relative | None]:
     """Compute relative performance (θ − θ₀)/|θ₀|, with the interval of Fieller's theorem.
 
     The interval holds every r for which the interval of θ − θ₀ − r·|θ₀| covers zero. So it
     excludes 0 exactly when the difference's does, and is unbounded when θ₀ may be zero. See
-    Fieller, "Some Problems in Interval Estimation".
+    Fieller, "Some Problems in Interval Estimation". ``at_zero`` holds the rows' θ − θ₀.
 
     Returns
     -------
@@ -36,13 +39,11 @@ def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relati
         One for each row. They are None where the baseline's estimate is zero.
     """
     index, error_rate = np.array(rows), 1 - totals.policy.confidence_level
-    base, at_zero = (
-        _plain(totals.many([baseline], baseline, 0.0)[0]),
-        totals.many(index, baseline, -1.0),
-    )
-    if abs(base.estimate) <= totals.negligible:
+    base = _plain(totals.many([baseline], baseline, 0.0))
+    (centre,) = base.estimate.tolist()
+    if abs(centre) <= totals.negligible:
         return [None] * len(rows)
-    size, sign = abs(float(base.estimate)), math.copysign(1.0, base.estimate)
+    size, sign = abs(centre), math.copysign(1.0, centre)
     estimate = at_zero.estimate / size
     slopes = 1 + sign * estimate
     alike = totals.from_products(index, baseline, -slopes)[2] & (index != baseline)
@@ -57,27 +58,28 @@ def relatives(totals: Totals, rows: Sequence[int], baseline: int) -> list[Relati
         covered: Array = remainder.p_value >= error_rate
         return covered
 
+    plain = _plain(at_zero)
     side = np.array([[-1.0], [1.0]])
     ends = side * np.full(len(rows), np.inf)
-    if base.p_value < error_rate:
+    if base.p_value[0] < error_rate:
         # Search in angle, so that the far bracket is finite. Zero starts as a bracket, which
         # keeps the interval in step with the difference's.
-        towards_zero, zero_covered = side * estimate <= 0, _plain(at_zero).p_value >= error_rate
+        towards_zero, zero_covered = side * estimate <= 0, plain.p_value >= error_rate
         inside = np.where(towards_zero & zero_covered, 0.0, np.arctan(estimate))
         width = np.where(towards_zero & ~zero_covered, 0.0, side * np.pi / 2) - inside
-        for _ in range(_ROUNDS):
-            covered = covers(np.tan(inside + width * _CUTS))
-            inside += width * (covered * _CUTS).max(axis=0)
+        share = (covers(np.tan(inside + width * _DOUBLINGS)) * _DOUBLINGS).max(axis=0)
+        inside, width = inside + width * share, width * share
+        for _ in range(3):
+            inside += width * (covers(np.tan(inside + width * _CUTS)) * _CUTS).max(axis=0)
             width *= _CUTS[0]
         ends = side * np.maximum(side * np.tan(inside), side * estimate)
+    if base.p_value[0] < error_rate and at_zero.winsorized is not None:
         # A winsorized bound holds for one contrast, not for all that the search tries. So where
         # one is in force, the ratios of the two intervals' ends bound the ratio as well.
         level = totals.policy.confidence_level
-        gaps, sizes = (
-            m.estimate + side * np.reshape(m.reach(level), (2, -1)) for m in (at_zero, base)
-        )
+        gaps, sizes = (m.estimate + side * np.array(m.reach(level)) for m in (at_zero, base))
         box = side * (side * gaps / np.abs(sizes)[:, None]).max(axis=0)
-        tighter = np.not_equal(at_zero.reach(level), _plain(at_zero).reach(level))
+        tighter = np.not_equal(at_zero.reach(level), plain.reach(level))
         ends = np.where(tighter, side * np.minimum(side * ends, side * box), ends)
     ends = np.where(at_zero.is_zero & (at_zero.unseen_below == -at_zero.unseen_above), 0.0, ends)
     figures = np.vstack([estimate, ends])

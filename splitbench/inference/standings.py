@@ -137,18 +137,18 @@ class Inference:
         means = self.totals.many(np.arange(count), 0, 0.0)
         merits = merit(means.estimate, self._better)
         found = {}
-        gaps = self.totals.many(np.arange(count), self._baseline, -1.0)
+        performances = self._intervals(means)
         for row, comparison in enumerate(self.comparisons().values()):
             figures = attrs.asdict(comparison, recurse=False)
             if row == self._baseline:
-                figures["effective_experiments"] = float(means[row].effective_experiments)
-            drivers, survives = self._influence(row, gaps[row])
+                figures["effective_experiments"] = float(means.effective_experiments[row])
+            drivers, survives = self._influence(row, comparison)
             found[self.scores.names[row]] = Standing(
                 **figures,
                 rank=1 + int(np.sum((merits > merits[row]) & ~same[row])),
                 rank_low=1 + int(beats[:, row].sum()),
                 rank_high=count - int(beats[row].sum() + same[row].sum()),
-                performance=self._interval(means[row]),
+                performance=performances[row],
                 drivers=drivers,
                 survives=survives,
             )
@@ -168,30 +168,30 @@ class Inference:
             return "better"
         return "worse" if self._pairs.beats[against, row] else "unclear"
 
-    def _interval(self, mean: Mean) -> Interval:
-        if mean.heavy_tails:
-            return Interval(mean.estimate, np.nan, np.nan, np.nan)
-        return mean.interval(self.totals.policy.confidence_level)
+    def _intervals(self, means: Mean) -> list[Interval]:
+        if means.heavy_tails:
+            return [Interval(estimate, np.nan, np.nan, np.nan) for estimate in means.estimate]
+        return means.intervals(self.totals.policy.confidence_level)
 
     @one_blas_thread()
     def _comparisons(self, rows: list[int], against: int) -> list[Comparison]:
-        ratios: list[Relative | None] = [None] * len(rows)
-        if self._better != "zero" and self.totals.policy.ratios:
-            ratios = relatives(self.totals, rows, against)
         means = self.totals.many(rows, against, -1.0)
-        differences = [means[index] for index in range(len(rows))]
+        differences = self._intervals(means)
+        ratios: list[Relative | None] = [None] * len(rows)
+        if self._better != "zero":
+            ratios = relatives(self.totals, rows, against, means)
         return [
             Comparison(
                 verdict=self._verdict(row, against),
-                difference=Interval(0, 0, 0, 0) if row == against else self._interval(difference),
-                relative=ratio,
-                p_value=float(difference.p_value),
-                effective_experiments=float(difference.effective_experiments),
+                difference=Interval(0, 0, 0, 0) if row == against else differences[index],
+                relative=ratios[index],
+                p_value=float(means.p_value[index]),
+                effective_experiments=float(means.effective_experiments[index]),
             )
-            for row, difference, ratio in zip(rows, differences, ratios, strict=True)
+            for index, row in enumerate(rows)
         ]
 
-    def _influence(self, row: int, gap: Mean) -> tuple[tuple[Driver, ...], bool | None]:
+    def _influence(self, row: int, found: Comparison) -> tuple[tuple[Driver, ...], bool | None]:
         parts = self.totals.contrast(row, self._baseline, -1.0)
         total = parts.sum()
         if total == 0:
@@ -207,10 +207,9 @@ class Inference:
         verdict = self._verdict(row, self._baseline)
         if verdict not in ("better", "worse"):
             return drivers, None
-        # Where no experiment dominates, ten standard errors pass any cut-off without a new pass.
-        left = abs(gap.estimate) * (1 - top[0][1])
-        sure = left > 10 * max(gap.std_error, *gap.reach(0.5))
-        if self._better != "zero" and gap.effective_experiments > 100 and sure:
+        # Where no experiment dominates, so small a p-value passes any cut-off without a new pass.
+        sure = found.effective_experiments > 100 and top[0][1] < 0.1 and found.p_value < 1e-12
+        if self._better != "zero" and sure:
             return drivers, True
         # Performance nearest zero is decided by the signs of both the difference and the sum.
         for factor in (-1.0, 1.0) if self._better == "zero" else (-1.0,):

@@ -12,8 +12,8 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.inference.means import Interval, Mean
 from splitbench.policy import (
     DOMINATED_DEGREES,
-    MOST_TO_WINSORIZE,
     REFIT_FACTOR,
+    SMALL_CORPUS,
     UNSEEN_OVER_SEEN,
     UNSEEN_STEPS,
     WINSORIZED_SHARE,
@@ -36,7 +36,7 @@ class Totals:
         Each experiment's share of the weight, and the size below which its part is zero.
     added_covariance
         M × M, from the noise of fitting and of measuring the standard errors.
-    unseen, redrawn, error_slope
+    unseen, redrawn, error_slope, smoothed
         Each methodology's row of ``Imagined``, which is NaN where it has none.
     hindsight
         Whether intervals are about the corpus's own effects, and not those of future experiments.
@@ -50,6 +50,7 @@ class Totals:
     unseen: Floats
     redrawn: Floats
     error_slope: Floats
+    smoothed: Floats
     kish_size: float
     unit: float
     allowance: float
@@ -87,6 +88,7 @@ class Totals:
             unseen=np.empty((count, 0)) if scores.imagined is None else unseen,
             redrawn=_stacked([row.redrawn if row else () for row in own]),
             error_slope=slope,
+            smoothed=np.array([row.smoothed if row else np.nan for row in own]),
             kish_size=float(size.sum() ** 2 / (size @ size)),
             unit=unit,
             allowance=scores.allowance,
@@ -144,7 +146,7 @@ class Totals:
         count = len(self.share)
         pulled, usual = int(WINSORIZED_SHARE * count), self.unseen[:, 2 * UNSEEN_STEPS :]
         dominated = mean.effective_experiments < DOMINATED_DEGREES
-        if not (pulled and usual.size and count <= MOST_TO_WINSORIZE and dominated.any()):
+        if not (pulled and usual.size and count <= SMALL_CORPUS and dominated.any()):
             return mean
         dominated &= np.isfinite(usual[first, 0] + usual[second, 0] * factor) & ~mean.is_zero
         one, other = (self.sums[np.asarray(rows)[dominated]] for rows in (first, second))
@@ -219,13 +221,15 @@ class Totals:
         other = np.where(factor == 0, first, second)
 
         def variance(covariance: Floats) -> Any:
+            if not covariance.any():
+                return 0.0
             apart = covariance[first, first] + factor**2 * covariance[other, other]
             joint = apart + 2 * factor * covariance[first, other]
             return np.where(joint <= 1e-12 * apart, 0.0, joint)
 
         def gaps(values: Floats) -> Any:
-            found = values[first] + np.expand_dims(factor, -1) * values[other]
-            found -= np.expand_dims(estimate, -1)
+            found = values[first] + np.asarray(factor)[..., None] * values[other]
+            found -= np.asarray(estimate)[..., None]
             return np.array([-found.min(axis=-1, initial=0), found.max(axis=-1, initial=0)])
 
         unseen = gaps(self.unseen if any_z else self.unseen[:, : 2 * UNSEEN_STEPS])

@@ -31,6 +31,7 @@ _MAKE = "Make one with splitbench record."
 #: Each of a board's mappings by methodology, with the prefix of its columns.
 _PREFIXES = {"scores": "score:", "refit": "refit:", "launches": "launch:"}
 _IMAGINED = ("unseen", "redrawn")
+_IMAGINED_NUMBERS = ("error_slope", "smoothed")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, RuntimeError)
 _WRONG_FIELDS = (LookupError, TypeError, ValueError, AttributeError)
 
@@ -65,7 +66,10 @@ def write_record(record: Record, path: Path) -> None:
                 about["scores"] = add("scores", _score_columns(board))
                 about["imagined"] = {
                     "designs": {k: row.design for k, row in board.imagined.items()},
-                    "slopes": plain({k: row.error_slope for k, row in board.imagined.items()}),
+                    **{
+                        name: plain({k: getattr(row, name) for k, row in board.imagined.items()})
+                        for name in _IMAGINED_NUMBERS
+                    },
                     **{part: add(part, _columns(board, part)) for part in _IMAGINED},
                 }
 
@@ -148,14 +152,12 @@ def _record(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
                 if not finite or columns["test"].max() >= len(group["tests"]["key"]):
                     raise ValueError(f"{name} holds values that no run gives")
                 board |= {name: columns.get(name) for name in ("test", "weight", "scale")}
-                imagined = board.get("imagined", {"designs": {}, "slopes": {}})
-                slopes = imagined["slopes"]
+                imagined = board.get("imagined", {"designs": {}})
+                numbers = {name: imagined.get(name, {}) for name in _IMAGINED_NUMBERS}
                 parts = {part: table(imagined[part]) for part in _IMAGINED if imagined["designs"]}
                 board["imagined"] = {
-                    label: {
-                        "design": design,
-                        "error_slope": np.nan if slopes[label] is None else slopes[label],
-                    }
+                    label: {"design": design}
+                    | {k: v[label] for k, v in numbers.items() if v.get(label) is not None}
                     | {k: v[label] for k, v in parts.items() if label in v}
                     for label, design in imagined["designs"].items()
                 }

@@ -17,7 +17,7 @@ from scipy import special
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.corpus.tests import Tests
-from splitbench.policy import REDRAW_SHARE, UNSEEN_STEPS, unseen_z
+from splitbench.policy import REDRAW_SHARE
 from splitbench.reduction.replay import Folds
 from splitbench.scoring.crossfit import Fold
 from splitbench.scoring.evaluation import Evaluation
@@ -25,13 +25,15 @@ from splitbench.scoring.pipeline import FittedPipeline
 from splitbench.scoring.sampling import Sample
 from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import Imagined
+from splitbench.scoring.z_grid import usual_probabilities, z_grid
 from splitbench.splitting.joint import correlate, is_scalar, random_vectors
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
 
 #: How many decisions stand for the corpus: for an unseen experiment, and for the rest.
 _FEW, _MANY = 24, 160
-_USUAL_Z = np.linspace(-4, 4, 13)
+#: Tests are spread over this range of z-scores, so that errors of integration average out.
+_DITHER = 0.1
 _REDRAWN_Z = np.linspace(-3.5, 3.5, 11)
 _REDRAWS = 32
 
@@ -77,7 +79,7 @@ class MadeUpTests:
         self, alphas: Sequence[float], hindsight: bool
     ) -> dict[float, dict[tuple[str, Scorer], Imagined]]:
         """Return what is found at each α. Only the first has more than the unseen experiments."""
-        pool, z = Sample.of(self.tests), _unseen_z_scores(self.tests)
+        pool, z = Sample.of(self.tests), z_grid(self.tests)
         many, few = pool.thinned(_MANY, pool.tests.z), pool.thinned(_FEW, pool.tests.variance)
         rounded = np.append(many.tests.estimate, z).astype(np.float32)
         design = zlib.crc32(many.tests.key.tobytes() + rounded.tobytes())
@@ -95,6 +97,11 @@ class MadeUpTests:
             slope = float(noisier[key][0] - plain[key][0])
             own = redrawn.get(key, np.empty(0))
             main[key] = attrs.evolve(main[key], error_slope=slope, redrawn=own)
+        rules = [key for key in main if key[1].output.decides]
+        if rules and (chance := usual_probabilities(self.tests, first)) is not None:
+            for key in rules:
+                smoothed = float(main[key].unseen[-len(chance) :] @ chance)
+                main[key] = attrs.evolve(main[key], smoothed=smoothed)
         return found
 
     def _means(self, sample: Sample, alpha: float, z: Floats | None, factor: float = 1.0) -> Rows:
@@ -104,7 +111,8 @@ class MadeUpTests:
             tests = block.tests
             shift = np.zeros((1 if z is None else len(z), len(tests), len(tests.metrics)))
             if z is not None:
-                shift[..., 0] = np.outer(z, np.sqrt(tests.variance)) - tests.estimate
+                dither = _DITHER * (tests.experiment * (5**0.5 - 1) / 2 % 1 - 0.5)
+                shift[..., 0] = (z[:, None] + dither) * np.sqrt(tests.variance) - tests.estimate
             if isinstance(self.splitter, Folds):
                 copies, splitter = self.splitter.moved(tests, alpha, shift[..., 0], factor)
             else:
@@ -202,23 +210,3 @@ def _moved(tests: Tests, shift: Floats) -> Tests:
     """One copy of the tests for each row of ``shift``, which is copies × tests × metrics."""
     estimates = tests.as_experiments().estimates.reshape(shift.shape[1:]) + shift
     return tests.copies(estimates.reshape(-1, shift.shape[2]))
-
-
-def _unseen_z_scores(tests: Tests) -> Floats:
-    """From the lowest and highest z-scores seen, outwards to the most allowed for; then usual ones.
-
-    A test that weighs less than average counts for less: a large z there says little of the rest.
-    And where weight lies in n experiments, the extreme is that of the top 1/n of the tests.
-    """
-    size, plain = tests.weight * tests.variance, tests.z
-    size /= size.mean()
-    z, experiments = plain * np.sqrt(np.minimum(size, 1)), len(tests.starts)
-    if experiments < len(tests):
-        size = np.add.reduceat(size, tests.starts)
-    largest, top = max(-z.min(), z.max()), int(size @ size / len(tests))
-    if top > 1:
-        largest = min(largest, math.sqrt(np.partition(plain**2, -top)[-top:].mean()))
-    seen = np.clip([[z.min()], [z.max()]], -largest, largest)
-    by_chance = -special.ndtri(0.5 / (experiments + 1))
-    far = unseen_z(max(largest, by_chance), experiments) * np.array([[-1], [1]])
-    return np.append(seen + (far - seen) * np.linspace(0, 1, UNSEEN_STEPS), _USUAL_Z)

@@ -27,12 +27,15 @@ class Imagined:
         effects are held fixed. Empty unless hindsight was asked for.
     error_slope
         The change in its mean score for each unit of (true ÷ reported standard error)².
+    smoothed
+        For a rule, its mean score under a distribution of effects that is fitted to the corpus.
     """
 
     design: int
     unseen: Floats
     redrawn: Floats = attrs.field(factory=lambda: np.empty(0))
     error_slope: float = np.nan
+    smoothed: float = np.nan
 
 
 @attrs.frozen(eq=False, kw_only=True)

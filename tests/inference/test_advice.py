@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import splitbench as sb
 from tests.inference.test_inference import infer
@@ -37,6 +38,16 @@ def test_a_shown_gain_is_preferred_only_to_a_bet_that_is_about_as_good():
         return infer(rows).recommendation().methodology
 
     assert (advice(0.05), advice(0.12)) == ("sure", "bet")
+
+
+def test_a_rule_that_tops_the_board_by_luck_is_passed_over():
+    """Effects are half a standard error, so launching all that is positive is far the better."""
+    z = 0.5 + stats.norm.ppf((np.arange(100) + 0.5) / 100)
+    z[np.abs(z) < 0.44] *= 0.1  # where `positive` scores worst
+    corpus = pd.DataFrame({"estimate": z, "std_error": 1.0})
+    board = sb.leaderboard(corpus, ["positive", "significant:z=0.6"]).boards[0]
+    assert board.rows[0].methodology == "significant:z=0.6"
+    assert board.recommendation.methodology == "positive"
 
 
 def test_nobody_is_told_to_switch_to_a_copy():

@@ -14,7 +14,7 @@ from tests.conftest import SHARED_DATA
 from tests.simulations.hindsight import asos_shaped, with_the_papers_errors
 from tests.simulations.truths import outcome
 
-SIZE, PAYING = 100, 20_000
+SIZE, PAYING = 100, 10_000
 
 
 def mixture(share, rare, usual):
@@ -61,15 +61,18 @@ def upworthy(rng):
 
 
 def losses(cases, corpora):
-    """Return the losses of following the advice, and of switching only on a verdict."""
+    """Return the losses of following the advice, switching only on a verdict, and the top row."""
     values, chosen = [], []
     for _, (corpus, (estimate, error, effect)) in zip(range(corpora), cases, strict=False):
-        (board,) = sb.leaderboard(corpus, performance="launch-only-value", nodes=64).boards
+        (board,) = sb.leaderboard(corpus, performance="launch-only-value", nodes=32).boards
         names = [row.methodology for row in board.rows]
+        if not names:  # a check took it for a selected corpus
+            continue
         value = {k: np.mean(sb.fit(corpus, k)(estimate, error) * effect) for k in names}
         shown = (row.methodology for row in board.rows if row.verdict == "better")
         values.append(value)
-        chosen.append([value[board.recommendation.methodology], value[next(shown, board.baseline)]])
+        picks = board.recommendation.methodology, next(shown, board.baseline), names[0]
+        chosen.append([value[name] for name in picks])
     return 1 - np.mean(chosen, axis=0) / pd.DataFrame(values).mean().max()
 
 
@@ -77,17 +80,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=int, default=200)
     count, rng = parser.parse_args().corpora, np.random.default_rng(0)
-    print(f"Value lost by the advice, and by switching on a verdict, {count} corpora each")
+    print(f"Value lost by the advice, and by waiting for a verdict (top row), {count} corpora each")
 
     def measured(name, cases):
-        advice, verdict = found = losses(cases, count)
+        advice, verdict, top = found = losses(cases, count)
         met = outcome(advice <= verdict + 0.03)
         print(
-            f"  {name}: {advice:.1%} and {verdict:.1%}  [3 points more at most: {met}]", flush=True
+            f"  {name}: {advice:.1%} and {verdict:.1%} ({top:.1%})  [3 points more at most: {met}]",
+            flush=True,
         )
         return found
 
-    def total(name, advice, verdict):
+    def total(name, advice, verdict, _top):
         print(f"{name}: {advice / verdict:.0%} as much  [40%: {outcome(advice <= 0.4 * verdict)}]")
 
     found = [measured(name, simulated(draw, rng)) for name, draw in KINDS.items()]

@@ -26,6 +26,9 @@ def sentences(board: Board) -> Iterator[str]:
     else:
         pick = board[board.recommendation.methodology]
         yield from _keep(board, pick) if pick.verdict == "baseline" else _switch(board, pick)
+        if pick.rank > 1 and pick.rank >= board[board.baseline].rank:
+            yield f"{named(board.rows[0].methodology)} ranks higher, but within noise, and does no"
+            yield "better under a distribution of effects that is fitted to the corpus."
         if board.experiments < FEWEST_FOR_A_VERDICT:
             yield f"A verdict needs {FEWEST_FOR_A_VERDICT} experiments, and this board has"
             yield f"{board.experiments}."

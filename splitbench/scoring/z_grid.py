@@ -1,0 +1,52 @@
+"""The z-scores to which made-up tests are moved, and how likely the usual ones are."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from splitbench.contract.arrays import Floats
+from splitbench.contract.mixtures import mixing_weights
+from splitbench.corpus.tests import Tests
+from splitbench.policy import SMALL_CORPUS, UNSEEN_STEPS, unseen_z
+
+_STEP = 0.5
+_USUAL_Z = _STEP * np.arange(-12, 13)
+_EFFECTS = np.linspace(-5, 5, 31)
+
+
+def z_grid(tests: Tests) -> Floats:
+    """From the lowest and highest z-scores seen, outwards to the most allowed for; then usual ones.
+
+    A test that weighs less than average counts for less: a large z there says little of the rest.
+    And where weight lies in n experiments, the extreme is that of the top 1/n of the tests.
+    """
+    size, plain = tests.weight * tests.variance, tests.z
+    size /= size.mean()
+    z, experiments = plain * np.sqrt(np.minimum(size, 1)), len(tests.starts)
+    if experiments < len(tests):
+        size = np.add.reduceat(size, tests.starts)
+    largest, top = max(-z.min(), z.max()), int(size @ size / len(tests))
+    if top > 1:
+        largest = min(largest, math.sqrt(np.partition(plain**2, -top)[-top:].mean()))
+    seen = np.clip([[z.min()], [z.max()]], -largest, largest)
+    by_chance = -special.ndtri(0.5 / (experiments + 1))
+    far = unseen_z(max(largest, by_chance), experiments) * np.array([[-1], [1]])
+    return np.append(seen + (far - seen) * np.linspace(0, 1, UNSEEN_STEPS), _USUAL_Z)
+
+
+def usual_probabilities(tests: Tests, alpha: float) -> Floats | None:
+    """Each usual z-score's probability, under the NPMLE of the effects in standard errors.
+
+    It is None where a rule may read more than a z-score and its error, where the grid is too
+    coarse for so little held-out data, and in a corpus so large that its own scores will do.
+    """
+    reads_more = tests.context or tests.reduced or len(tests.metrics) > 1 or tests.arms.max() > 1
+    if reads_more or 0.95 < alpha < 1 or len(tests.starts) > SMALL_CORPUS:
+        return None
+    place = np.rint(np.clip(tests.z, _USUAL_Z[0], _USUAL_Z[-1]) / _STEP).astype(int)
+    size = tests.weight * np.sqrt(tests.variance)
+    seen = np.bincount(place + len(_USUAL_Z) // 2, size / size.sum(), len(_USUAL_Z))
+    density = special.softmax(-((_USUAL_Z - _EFFECTS[:, None]) ** 2) / 2, axis=1)
+    probabilities: Floats = mixing_weights(density, seen) @ density
+    return probabilities
