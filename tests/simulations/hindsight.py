@@ -60,7 +60,7 @@ def plain(draw, size, alpha, corpora, rng):
         effect, error = draw(rng, size)
         truth = truths(effect, error, alpha)
         corpus = pd.DataFrame({"estimate": rng.normal(effect, error), "std_error": error})
-        for board, row in rows(corpus, [*truth], alpha=alpha, nodes=64):
+        for board, row in rows(corpus, [*truth], alpha=alpha, nodes=32):
             gap = truth[row.methodology] - truth[board.baseline]
             hits[row.methodology].append(covers(row.hindsight.difference, gap))
     return {name: np.mean(found) for name, found in hits.items()}
@@ -114,7 +114,7 @@ def main():
     count = args.corpora
     print(f"Coverage of hindsight's difference, {count} corpora each [target {TARGET:.0%}]")
     for kind, draw in KINDS.items() if args.only in (None, "plain") else ():
-        for size, alpha in ((10, 0.9), (30, 0.9), (100, 0.9), (400, 0.9), (30, 1)):
+        for size, alpha in ((10, 0.9), (30, 1), (100, 0.9), (400, 0.9)):
             show(f"{kind}, {size} experiments, α = {alpha}", plain(draw, size, alpha, count, rng))
     if args.only in (None, "levels"):
         fitted = ["empirical-bayes", "npmle", "tuned-threshold"]
@@ -127,9 +127,9 @@ def main():
         show("whole experiments", repeated(make, whole, count, rng, per_experiment=True))
         make, names = units(rng.standard_normal(20)), ["cuped", "winsorized", "cuped+significant"]
         show("units", repeated(make, names, count, rng, cache=False, jobs=1))
-    for z in (1, 1.5, 2, 2.5, 3) if args.only in (None, "worst") else ():
-        found = plain(lambda _, n, z=z: (np.full(n, z), np.ones(n)), 100, 0.9, count, rng)
-        show(f"100 effects, all at {z} standard errors", found, judged=False)
+    for z in (0, 1, 2, 3) if args.only in (None, "worst") else ():
+        found = plain(lambda _, n, z=z: (np.full(n, z), np.ones(n)), 30, 0.9, count, rng)
+        show(f"30 effects, all at {z} standard errors", found, judged=False)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """How often ``check`` passes a change whose true loss equals the margin."""
 
+import argparse
+
 import numpy as np
 
 import splitbench as sb
@@ -88,7 +90,10 @@ def report(what, rate):
     print(f"{what}: {rate:.1%}  [target ≤ {TARGET:.0%}: {outcome}]", flush=True)
 
 
-def main(runs=600):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpora", type=int, default=600)
+    runs = parser.parse_args().corpora
     rng = np.random.default_rng(0)
     print(f"Share of {runs} corpora on which a loss equal to the margin passes")
     for name, population, count in populations(rng):
