@@ -41,7 +41,7 @@ NEAR_IF_SHOWN, NEAR_IF_SMOOTHED = 1, 2
 UNSEEN_OVER_SEEN = 2.0
 #: Above this deviance, a step in the z-scores is taken for selection. Under 1% of clean corpora
 #: reach it (``selection``).
-CLEAR_STEP = 9.0
+CLEAR_STEP = 10.0
 #: Above this one, the one-sided 5% point, launch rules' intervals widen in proportion to it. Mild
 #: selection biases them before it can be proved (``selection``).
 SUGGESTIVE_STEP = 2.7

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from scipy import special
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.mixtures import mixing_weights
 
 _Z_95 = 1.959963984540054
@@ -71,25 +71,24 @@ class Step:
     usual_deviance: float
 
 
-def find_step(z: Floats, copies: int = 1) -> Step:
+def find_step(z: Floats, experiment: Integers) -> Step:
     """Compare the z-scores' histogram with the best-fitting mixture of normals.
-
-    Each result is among ``z`` as many times as ``copies``.
 
     References
     ----------
     Gerber and Malhotra, "Do Statistical Reporting Standards Affect What Is Published?".
     """
-    place = np.clip(z / _WIDTH + _BINS, 0, 2 * _BINS - 0.5)
-    counts = np.bincount(place.astype(np.intp), minlength=2 * _BINS).astype(float)
+    bins = np.clip(z / _WIDTH + _BINS, 0, 2 * _BINS - 0.5).astype(np.intp)
+    counts = np.bincount(bins, minlength=2 * _BINS).astype(float)
     # An estimate of exactly zero is on neither side.
     counts[_BINS - 1 : _BINS + 1] += np.count_nonzero(z == 0) * np.array([0.5, -0.5])
-    counts /= copies
     deviances = _deviances(counts, _UNIT)
     # Overstated errors make a peak too sharp for unit normals, but it is smooth for narrower ones.
     if deviances.max() > 1:
         deviances = np.minimum(deviances, _deviances(counts, _NARROW) / _KEPT)
     best = deviances.argmax()
+    if deviances[best] > 1:
+        deviances /= _design_effect(_STEPS[best][bins], experiment)
     distance = _DISTANCE[best]
     return Step(
         place=list(_PAST)[best],
@@ -110,6 +109,13 @@ def _deviances(counts: Floats, components: Floats) -> Floats:
     expected = total * tilted[height, best] / tilted[height, best].sum()
     found: Floats = gains.max(axis=0) / _dispersion(counts, expected, abs(_DISTANCE[best]) > 0.5)
     return found
+
+
+def _design_effect(scores: Floats, experiment: Integers) -> float:
+    """How much tests that share an experiment inflate the variance of a sum of scores."""
+    centred = scores - scores.mean()
+    sums = np.bincount(experiment, centred)
+    return max(float(sums @ sums / (centred @ centred or np.inf)), 1.0)
 
 
 def _dispersion(counts: Floats, expected: Floats, elsewhere: Floats) -> float:

@@ -97,9 +97,8 @@ def _stopped(evidence: str, options: ReadOptions) -> Concern:
 
 def _step(groups: Sequence[Tests]) -> Step | None:
     z = np.concatenate([tests.z for tests in groups])
-    # Where arms take turns, each pair is there twice.
-    copies = 1 if groups[0].turns is None else 2
-    return find_step(z, copies) if len(z) >= policy.FEWEST_FOR_A_VERDICT else None
+    experiment = np.concatenate([tests.experiment for tests in groups])
+    return find_step(z, experiment) if len(z) >= policy.FEWEST_FOR_A_VERDICT else None
 
 
 def _endings(groups: Sequence[Tests], options: ReadOptions) -> Endings | None:
