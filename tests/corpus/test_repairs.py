@@ -372,3 +372,12 @@ def test_mismatches_reach_the_board_with_the_verdicts_that_rest_on_them():
     assert "20 of 80 experiments" in concerns(4 * broken)
     assert "the verdict on always-launch does not hold" in concerns(4 * broken)
     assert "every verdict holds" in concerns(2)
+
+
+@pytest.mark.parametrize("table", [ARMS, UNITS, TESTS])
+def test_a_filter_on_verdicts_gives_no_figures_in_any_shape(table):
+    marked = table.assign(winner=table.experiment < table.experiment.iloc[-1])
+    marked["winner"] &= table.experiment > table.experiment.iloc[0]
+    [board] = sb.leaderboard(marked, ["shrinkage"], where="winner").boards
+    assert not board.rows and "'winner'" in board.concerns[0]
+    assert sb.leaderboard(marked, ["shrinkage"], where="winner is not null").boards[0].rows

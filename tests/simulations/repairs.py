@@ -113,28 +113,25 @@ def outcome(table):
     """Return what was done to a table, leaving aside the checks for tests stopped early."""
     try:
         corpus = sb.read_corpus(table).summarise()
-    except sb.InputError as error:
-        return "refused", str(error)
+    except sb.InputError:
+        return "refused"
     for found in corpus.groups[0].concerns:
         if found.fatal and found.kind in ("reported", "z-scores"):
-            return "without figures", found.text
+            return "without figures"
     said = [*corpus.notes, *corpus.groups[0].notes]
     repairs = [note for note in said if "Left out" in note and any(w in note for w in REPAIRS)]
-    return ("repaired", repairs[0]) if repairs else ("untouched", "")
+    return "repaired" if repairs else "untouched"
 
 
-def main(corpora=CORPORA, verbose=False):
+def main():
     shapes = (tests, nameless_tests, effect_sizes, arms, unnamed_arms, pairs, snapshots, units)
     for k, shape in enumerate(shapes):
         clean, doubled = collections.Counter(), collections.Counter()
-        for seed in range(corpora):
-            table = shape(np.random.default_rng([k, seed]))
-            what, why = outcome(table)
-            clean[what] += 1
-            if verbose and why:
-                print(f"  {seed} {len(table)} {why[:170]}")
-            if seed < corpora // 4:
-                doubled[outcome(pd.concat([table, table]))[0]] += 1
+        for seed in range(CORPORA):
+            table = shape(np.random.default_rng([k, seed, 1]))
+            clean[outcome(table)] += 1
+            if seed < CORPORA // 4:
+                doubled[outcome(pd.concat([table, table]))] += 1
         print(f"{shape.__name__}: clean {dict(clean)}; given twice {dict(doubled)}")
 
 

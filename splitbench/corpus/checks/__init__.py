@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 
 import attrs
 
-from splitbench.corpus.checks import copies, sample_ratios, selection, size, z_scores
+from splitbench.corpus.checks import copies, filters, sample_ratios, selection, size, z_scores
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 
 CHECKS: tuple[Callable[[Tests, SummaryCorpus], Iterable[Concern]], ...] = (
+    filters.check,
     sample_ratios.check,
     copies.check,
     size.check,

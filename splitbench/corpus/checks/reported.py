@@ -69,6 +69,8 @@ def compare_with_reported(sheet: Sheet, found: Candidates) -> None:
             f"{sheet.roles[role]!r} implies {theirs[plainest, :, worst].mean():.2g}."
         )
         found.concerns[found.group_names[k]] = _concern(sheet, role, example, bool(sound))
+    # Counts give their own standard error, and with few events its tests differ widely.
+    stray &= "successes_control" not in found
     found.leave_out(stray, "the table's own p-value or interval contradicts its standard error")
 
 

@@ -129,7 +129,7 @@ def _p_values(tests: Tests) -> Floats:
     misfit = count * (first**2 + np.add.reduceat(others**2, sets)) / total - total
     p_value, uneven = np.ones(len(tests.starts)), np.flatnonzero(misfit > _LEAST_MISFIT)
     size = others[run_members(sets, len(tests), uneven)]
-    of = np.arange(len(uneven))
+    of: Array = np.arange(len(uneven))
     of, size = np.append(of, of.repeat(count[uneven] - 1)), np.append(first[uneven], size[size > 0])
     plan = _PLANS[np.searchsorted(np.sqrt(_PLANS[1:] * _PLANS[:-1]), size / least(of, size))]
     own = chdtrc(count[uneven] - 1, np.minimum(misfit[uneven], _chi_squared(of, size, plan)))

@@ -208,9 +208,11 @@ def _outside(cell: Integers, board: Integers, odd: Array) -> Grouping:
     groups = np.flatnonzero(np.bincount(cell, ~odd) > 1)
     rows = rows if len(rows) * len(groups) <= _MOST_PAIRINGS else rows[:0]
     row, group = np.nonzero(board[rows, None] == board[choices.first_of_each(cell)[groups]])
-    proposal: Proposal
-    proposal = rows[row], lambda values: np.bincount(cell, values * ~odd)[groups[group]]
-    return lambda _size: proposal
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(cell, values * ~odd).astype(float)[groups[group]]
+
+    return lambda _size: (rows[row], total)
 
 
 def _runs(sheet: Sheet, size: _Additive) -> Iterator[Proposal]:
