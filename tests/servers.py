@@ -31,9 +31,9 @@ def postgres_programs():
 def postgres(*settings):
     """Yield the URL of an empty database, and the path of the server's log."""
     programs = postgres_programs()
-    # The server refuses to run as root.
+    # The server refuses to run as root, whose own temporary folder may be closed to others.
     user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as name, socket.socket() as probe:
+    with tempfile.TemporaryDirectory(dir=user and "/tmp") as name, socket.socket() as probe:
         folder = Path(name)
         (folder / "password").write_text(PASSWORD)
         if user:
@@ -46,7 +46,18 @@ def postgres(*settings):
             command = [programs / program, "-D", "data", *words]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
-        run("initdb", "-U", "me", "-A", "password", "--pwfile=password", "-N", "-E", "UTF8")
+        run(
+            "initdb",
+            "-U",
+            "me",
+            "-A",
+            "password",
+            "--pwfile=password",
+            "-N",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        )
         own = (
             f"port={port}",
             "listen_addresses=127.0.0.1",

@@ -177,7 +177,9 @@ def _connect(database: Url | tuple[str, str]) -> Any:
         address = f"{Path(path).absolute().as_uri()}?mode=ro"
         return ibis.sqlite.from_connection(sqlite3.connect(address, uri=True))
     if kind == "duckdb":
-        return ibis.duckdb.connect(path, read_only=True, autoinstall_known_extensions=False)
+        backend = ibis.duckdb.connect(path, read_only=True, autoinstall_known_extensions=False)
+        backend.con.execute("SET enable_progress_bar = false")  # it would go to standard output
+        return backend
     assert isinstance(database, Url)
     kind = kind.partition("+")[0]  # SQLAlchemy's URLs also name a driver
     try:

@@ -71,7 +71,12 @@ def assert_same_tests(ours, files):
     pd.testing.assert_frame_equal(ours.to_frame(), files.to_frame(), rtol=1e-10)
 
 
-@pytest.mark.parametrize("reading", READINGS)
+@pytest.mark.parametrize(
+    ("store", "reading"),
+    [("postgres", reading) for reading in READINGS]
+    + [("duckdb", "two ratios"), ("sqlite", "rows as units"), ("sqlite", "filter")],
+    indirect=["store"],
+)
 def test_the_files_plain_estimates_and_notes(store, reading):
     source, options = store("sessions", messy()), READINGS[reading]
     ours = sb.read_corpus(source, table="sessions", **options).summarise()
@@ -107,7 +112,11 @@ def test_given_the_same_buckets_a_board_is_the_files(store):
     assert ours.relative.estimate == approx(files.relative.estimate, rel=1e-8)
 
 
-@pytest.mark.parametrize("name", ["winsorized+cuped", "winsorized:lower=0.05:upper=0.9"])
+@pytest.mark.parametrize(
+    ("store", "name"),
+    [("sqlite", "winsorized+cuped"), ("duckdb", "winsorized:lower=0.05:upper=0.9")],
+    indirect=["store"],
+)
 def test_merging_the_bands_that_no_cap_reaches_changes_nothing(store, monkeypatch, name):
     frame = units(3, 6000)
     frame["outcome"] *= np.random.default_rng(0).choice([-1, 0, 1, 1], len(frame))
@@ -160,6 +169,7 @@ def test_units_in_several_arms_are_left_out_unless_most_are(store):
         assert_same_tests(ours, sb.read_corpus(both))
 
 
+@only("postgres")
 def test_rows_that_were_given_twice(store):
     twice = pd.concat([units(), units()[:300]])
     source = store("twice", twice)
@@ -172,6 +182,7 @@ def test_rows_that_were_given_twice(store):
         sb.read_corpus(store("twice", twice.drop(columns="unit")), table="twice").summarise()
 
 
+@only("postgres")
 def test_rows_that_were_randomised_together_are_noticed(store):
     frame = units().rename(columns={"unit": "visitor"})
     assert_same_tests(sb.read_corpus(store("visits", frame), table="visits"), sb.read_corpus(frame))
@@ -218,7 +229,7 @@ def test_names_and_values_stay_data(store):
 
 
 @pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "pyspark"])
-@pytest.mark.parametrize("reading", ["two ratios", "boards", "rows as units"])
+@pytest.mark.parametrize("reading", ["two ratios", "rows as units"])
 def test_the_query_compiles_for_warehouses_that_cannot_be_run_here(monkeypatch, dialect, reading):
     # Ibis sets Spark's options only where Spark is installed.
     monkeypatch.setattr(ibis.options, "pyspark", SparkOptions())

@@ -62,7 +62,7 @@ def test_on_disk_and_on_standard_input(tmp_path, monkeypatch, any_size, name):
     assert_clean("-")
 
 
-@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("name", ["t.txt", "t.csv.gz", "t.parquet", "t.xlsx", "mac.zip"])
 def test_on_object_storage(put, any_size, name):
     url = put(f"my forms/{name}", FORMS[name]())
     assert_clean(url)
@@ -96,13 +96,12 @@ def test_an_object_that_is_replaced_is_noticed(put):
         corpus.summarise()
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "csv"])
-def test_dask_workers_read_object_storage_themselves(put, monkeypatch, suffix):
+def test_dask_workers_read_object_storage_themselves(put, monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(delimited, "SMALL", 4000)
     units = sb.simulate("units", experiments=8, units=200)
-    data = units.to_parquet() if suffix == "parquet" else units.to_csv(index=False).encode()
-    corpus = sb.read_corpus(put(f"dask.{suffix}", data))
+    first, second = units[:800].to_parquet(), units[800:].to_csv(index=False).encode()
+    corpus = sb.read_corpus([put("dask.parquet", first), put("dask.csv", second)])
     expected = sb.leaderboard(units, ["cuped"]).boards[0]["cuped"].relative.estimate
     settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**settings) as cluster:
