@@ -41,6 +41,8 @@ def run(args: argparse.Namespace) -> int:
     paths = [path for path in (args.model, args.sql) if path]
     if len({Path(path).resolve() for path in paths}) < len(paths):
         raise InputError("The model and its SQL would be written to one file. Give each its own.")
+    if "-" in paths:
+        raise InputError("fit prints its report, so -o and --sql need names of files.")
     check_output(args)
     for path in paths:
         check_writable(path)

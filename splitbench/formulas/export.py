@@ -53,7 +53,8 @@ def cutoffs(rule: Function, std_error: Floats) -> Floats:
     for _ in range(50):
         low += step * (rule(np.sinh(low + step) * std_error, std_error) <= 0.5)
         step /= 2
-    return np.sinh(low + step)
+    found: Floats = np.sinh(low + step)
+    return found
 
 
 def export(

@@ -50,7 +50,7 @@ def write(stored: ModelFile, path: str | os.PathLike[str]) -> None:
     """Write a key, and a step of the formula, to each line. Only a model is ever replaced."""
     if head(Path(path)) and not is_model(path):
         raise InputError(f"{path} holds something other than a model. Write to another name.")
-    about = {"type": _TYPE, "format": FORMAT} | attrs.asdict(stored)
+    about: dict[str, Any] = {"type": _TYPE, "format": FORMAT} | attrs.asdict(stored)
     steps = ",\n".join(f"    {json.dumps(step)}" for step in about.pop("formula")["steps"])
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in about.items()]
     write_text(path, "\n".join(["{", *lines, '  "formula": [', steps, "  ]", "}\n"]))

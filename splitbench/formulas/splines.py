@@ -40,7 +40,7 @@ class _Piece:
     @property
     def urgency(self) -> float:
         """Wide pieces go first, so that a jump along a curve cannot take the whole budget."""
-        return min(self.error, 300.0) * float(self.widths.prod()) ** 0.5
+        return float(min(self.error, 300.0) * self.widths.prod() ** 0.5)
 
 
 def spline(
@@ -51,7 +51,8 @@ def spline(
     ``function`` takes z, or the estimate in another unit, and the log standard error, on which the
     tolerance may depend. Beyond ``box`` the result is linear in the first, and flat in the other.
     """
-    reach, done = box[0, 1], []
+    reach = box[0, 1]
+    done: list[_Piece] = []
     pending = [_fit(function, box, reach, tolerance)]
     while pending and len(pending) + len(done) < _MOST_PIECES:
         piece = heapq.heappop(pending)

@@ -86,14 +86,14 @@ def share(
     estimate = top / bottom
     residuals = [a - estimate * b for a, b in zip(smoothed, whole, strict=True)]
     drop = special.chdtri(1, 1 - level) / 2 * _design_effect(strata, residuals)
-    top, bottom = (
+    above, below = (
         [
             stratum.counts.sum() * values / bottom
             for stratum, values in zip(strata, each, strict=True)
         ]
         for each in (part, whole)
     )
-    low, high = _extremes(strata, np.concatenate(top), np.concatenate(bottom), drop)
+    low, high = _extremes(strata, np.concatenate(above), np.concatenate(below), drop)
     return Share(np.clip(estimate, low, high), low, high)
 
 
@@ -140,8 +140,10 @@ def _extremes(
 
     def extreme(sign: float) -> float:
         cost, zeros = sign * np.pad(part, (0, 2 * bins + 1)), np.zeros(inequalities.shape[0])
-        found = optimize.linprog(cost, inequalities, zeros, equalities, sums, limits)
-        # Where the solver gives up, all that is known is that this is a share.
-        return float(np.clip(sign * found.fun, 0, 1)) if found.success else float(sign < 0)
+        for method in ("highs-ipm", "highs-ds"):
+            found = optimize.linprog(cost, inequalities, zeros, equalities, sums, limits, method)
+            if found.success:
+                return float(np.clip(sign * found.fun, 0, 1))
+        return float(sign < 0)  # all that is known is that this is a share
 
     return extreme(1), extreme(-1)

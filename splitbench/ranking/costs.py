@@ -42,7 +42,9 @@ def cutoff_curve(job: Job, scored: "ScoredBoard") -> tuple[CostPoint, ...]:
         return ()
     parts = [tests, *(tests.take(fold != each) for each in folds)]
     histories = [PastTests(part, Normal(rungs=())) for part in parts]
-    signal = np.sqrt(max(np.quantile(tests.z**2, 0.68) - 1, 0.25) * np.median(tests.variance))
+    signal = np.sqrt(
+        max(float(np.quantile(tests.z**2, 0.68)) - 1, 0.25) * np.median(tests.variance)
+    )
     points = []
     for cost in np.linspace(0, max(signal, 2 * charged), _POINTS).tolist():
         rule = candidate_for(catalog, Entry(methodology=TUNED_THRESHOLD, parameters={"cost": cost}))

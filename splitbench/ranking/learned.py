@@ -129,13 +129,17 @@ def _parameters(fits: Sequence[FittedPipeline], level: float) -> dict[str, Inter
         tells = (getattr(step, "learned", dict) for step in fit.functions)
         return {str(name): value for tell in tells for name, value in tell().items()}
 
-    each = list(map(named, fits))
-    return {
-        name: Interval(
-            *jackknife(np.array([fit[name].value for fit in each]), level, p.low, p.high)
-        )
-        for name, p in each[0].items()
-    }
+    each, found = list(map(named, fits)), {}
+    for name, own in each[0].items():
+        figures = jackknife(np.array([fit[name].value for fit in each]), level, own.low, own.high)
+        if own.quantile is not None:
+            z = float(special.ndtri((1 + level) / 2))
+            figures[2:] = (
+                np.fmin(figures[2], own.quantile(-z)),
+                np.fmax(figures[3], own.quantile(z)),
+            )
+        found[name] = Interval(*figures)
+    return found
 
 
 def after_units(fit: FittedPipeline) -> FittedPipeline:

@@ -112,7 +112,7 @@ class Model:
                 unit: Any = reading.sign(tests.metric)
                 if reading.scale == "standardized" and block.factor is not None:
                     unit = 1 / block.factor
-                names = {"experiment": block.experiment_id, "arm": block.arm}
+                names: dict[str, Any] = {"experiment": block.experiment_id, "arm": block.arm}
                 names |= {"control": block.control, "metric": tests.metric if pooled else None}
                 columns = {name: values for name, values in names.items() if values is not None}
                 columns["estimate"] = unit * block.estimate

@@ -41,8 +41,6 @@ _Z = np.arange(-LARGEST_Z - 5, LARGEST_Z + 5, _STEP) + _STEP / 2
 #: A rule is tried on this many tests of each stratum of standard errors.
 _TRIED = 32
 _MOST_STRATA, _STRATUM = 5, 40
-#: The estimate counts an effect within about this many standard errors of zero as half a failure.
-_RESOLUTION = 0.25
 _CRITICAL_Z = 1.959963984540054
 #: The figures that come from a fitted distribution of effects. The others come from splitting.
 MODEL_BASED = ("false_launches", "replication", "power")
@@ -173,14 +171,15 @@ def _rule_in_use(corpus: Any, options: Mapping[str, Any]) -> str:
 
 
 def _board(job: Job, scored: ScoredBoard, rule: Pipeline, splitter: Splitter) -> AuditBoard:
-    board = AuditBoard(**heading(scored), rule=rule.label)
+    concerns = tuple(concern.text for concern in scored.tests.concerns)  # and no word of verdicts
+    board = attrs.evolve(AuditBoard(**heading(scored), rule=rule.label), concerns=concerns)
     for absent in board.skipped:
         if absent.methodology == rule.label:
             raise InputError(f"{rule.label} {absent.reason}.")
     if rule.label not in scored.names:
         return board
     if scored.tests.stopped_early:
-        return attrs.evolve(board, notes=(*board.notes, _STOPPED_EARLY))
+        return attrs.evolve(board, concerns=(_STOPPED_EARLY,), contradiction=_STOPPED_EARLY)
     inference = scored.inference(Condition(1.0))
     returns = returns_of(scored, inference.in_hindsight().standings(), inference)[rule.label]
     gain, naive = returns.total, returns.naive
@@ -227,9 +226,11 @@ def _shares(
     if launches >= 1:
         once = [chance.mean(axis=0) for chance in chances]
         twice = [np.square(chance).mean(axis=0) for chance in chances]
+        # The estimate counts an effect too near zero for so many tests to place as half a failure.
+        resolution = len(order) ** (-1 / 6)
         failed = [each * (s.effects <= 0) for each, s in zip(once, strata, strict=True)]
         nearly = [
-            each * ndtr(-s.effects / _RESOLUTION) for each, s in zip(once, strata, strict=True)
+            each * ndtr(-s.effects / resolution) for each, s in zip(once, strata, strict=True)
         ]
         false = share(strata, failed, once, level, nearly)
         # These very launches fail in whole numbers.

@@ -7,6 +7,7 @@ AREAS = (
     "leaderboard",
     "stopping",
     "fitted",
+    "production",
     "units",
     "reading",
     "warehouse",

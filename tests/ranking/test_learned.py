@@ -67,3 +67,11 @@ def test_a_third_party_is_described_by_what_it_does():
     assert learned.cutoff.estimate == pytest.approx(np.quantile(Z, 0.25), abs=0.011)
     assert learned.scale_free and not learned.parameters
     assert "all but a loss at p < 0.1" in str(result)
+
+
+def test_what_the_data_cannot_tell_has_a_wide_interval():
+    """Effects far below the noise say nothing of their tails, though every fold agrees on them."""
+    z = np.random.default_rng(1).normal(0, 1.1, 200)
+    board = sb.leaderboard({"estimate": z, "std_error": np.ones(200)}, ["student-t"]).boards[0]
+    df = board["student-t"].learned.parameters["degrees of freedom"]
+    assert df.low < 4 and df.high > 25

@@ -46,9 +46,11 @@ class Likelihood:
         self._moves = np.array([0, 1, 2, 2, 3][: 5 if trend else 3])
         self._covariates = np.array(covariates[: len(self._moves)])
 
-    def maximum(self) -> Floats:
+    def maximum(self) -> tuple[Floats, Floats]:
+        """Return the peak, and the standard errors that its curvature gives."""
         start = np.array([2 * np.log(self.stride) - 1.5, -2.0, 0.0, *_TREND])
-        return _newton(self, start[: len(self._moves)])
+        point, variances = _newton(self, start[: len(self._moves)])
+        return point, np.sqrt(variances / self._sample.size)
 
     def prior(self, point: Floats, mean: float) -> tuple[Mixture, Mixture]:
         """Return the components on the grid, and those beyond it."""
@@ -136,18 +138,22 @@ def _shares(logs: Floats, log_square: float, df: float, least: float = -300) -> 
     return shares / float(shares.sum())
 
 
-def _newton(objective: Callable[[Floats], tuple[float, Floats, Floats]], point: Floats) -> Floats:
+def _newton(
+    objective: Callable[[Floats], tuple[float, Floats, Floats]], point: Floats
+) -> tuple[Floats, Floats]:
     """Climb by Newton's method, with short steps that are halved until they gain.
 
+    Return the peak, and the diagonal of the inverse curvature there.
     Importing ``scipy.optimize`` would take longer than all the fits of a usual run.
     """
     value, gradient, hessian = objective(point)
     for _ in range(100):
         curvatures, axes = np.linalg.eigh(hessian)
-        step = axes @ (axes.T @ gradient / np.maximum(np.abs(curvatures), 1e-12))
+        inverse = axes / np.maximum(np.abs(curvatures), 1e-12) @ axes.T
+        step = inverse @ gradient
         length = np.abs(step).max()
         if length < 1e-6:  # convergence is quadratic, so this step leaves an error near 1e-12
-            return np.asarray(point + step)
+            return point + step, np.diag(inverse)
         step /= max(length / 2, 1)
         for _ in range(30):
             reached, gradient, hessian = objective(point + step)
@@ -155,4 +161,4 @@ def _newton(objective: Callable[[Floats], tuple[float, Floats, Floats]], point: 
                 break
             step /= 2
         point, value = point + step, reached
-    return point
+    return point, np.diag(inverse)

@@ -43,6 +43,8 @@ class EmpiricalBayes:
         self.prior_mean = sample.centre + sample.unit * float((share * sample.estimate).sum())
         self.prior_variance = sample.unit**2 * variance
         self._variance_of_mean = sample.unit**2 * float(share**2 @ (sample.variance + variance))
+        information = sample.size * sample.weight @ (sample.variance + variance) ** -2.0 / 2
+        self._error_of_variance = sample.unit**2 / float(information) ** 0.5
 
     def __call__(self, split: sb.Split) -> sb.Estimate:
         total = np.maximum(self.prior_variance + split.variance, np.finfo(float).tiny)
@@ -54,12 +56,17 @@ class EmpiricalBayes:
         )
 
     def learned(self) -> dict[str, sb.Parameter]:
-        return normal_parameters(self.prior_mean, self.prior_variance)
+        return normal_parameters(self.prior_mean, self.prior_variance, self._error_of_variance)
 
 
-def normal_parameters(mean: float, variance: float) -> dict[str, sb.Parameter]:
+def normal_parameters(mean: float, variance: float, error: float = 0.0) -> dict[str, sb.Parameter]:
+    """``error`` is the standard error of the variance."""
+
+    def quantile(z: float) -> float:
+        return float(max(variance + z * error, 0) ** 0.5)
+
     return {
-        "prior standard deviation": sb.Parameter(variance**0.5, low=0),
+        "prior standard deviation": sb.Parameter(quantile(0), low=0, quantile=quantile),
         "prior mean": sb.Parameter(mean),
     }
 

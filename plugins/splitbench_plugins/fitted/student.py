@@ -25,22 +25,34 @@ class StudentT(PosteriorMean):
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(history)
         likelihood = Likelihood(sample.binned())
-        point = likelihood.maximum()
-        self._keep(sample, point, likelihood.stride)
+        point = self._maximise(likelihood, sample)
         prior = likelihood.prior(point, point[2] * likelihood.stride)
         self._posterior = Posterior(*prior, sample.variance_range)
 
-    def _keep(self, sample: Sample, point: Floats, stride: float) -> None:
-        self._centre, self._unit = sample.centre, sample.unit
-        self.location = sample.centre + sample.unit * float(point[2] * stride)
-        self.scale = sample.unit * float(np.exp(point[0] / 2))
-        self.df = degrees_of_freedom(point[1])
+    def _maximise(self, likelihood: Likelihood, sample: Sample) -> Floats:
+        self._centre, self._unit, self._stride = sample.centre, sample.unit, likelihood.stride
+        self._point, self._errors = likelihood.maximum()
+        self.scale, self.df, self.location = self._natural(self._point)[:3]
+        return self._point
+
+    def _natural(self, point: Floats) -> list[float]:
+        """Return the scale, df and location, and with a trend the slope and power."""
+        location, scale = self._unit * self._stride * point[2], self._unit * np.exp(point[0] / 2)
+        values = [scale, degrees_of_freedom(point[1]), self._centre + location]
+        return [*map(float, (*values, *point[3:4] * self._stride, *point[4:]))]
+
+    def _parameter(self, index: int, *limits: float) -> sb.Parameter:
+        def quantile(z: float) -> float:
+            with np.errstate(over="ignore"):
+                return self._natural(self._point + z * self._errors)[index]
+
+        return sb.Parameter(quantile(0), *limits, quantile=quantile)
 
     def learned(self, unit: str = "") -> dict[str, sb.Parameter]:
         return {
-            f"prior width{unit}": sb.Parameter(self.scale, low=0),
-            f"prior centre{unit}": sb.Parameter(self.location),
-            "degrees of freedom": sb.Parameter(self.df, LEAST_DF, MOST_DF),
+            f"prior width{unit}": self._parameter(0, 0),
+            f"prior centre{unit}": self._parameter(2),
+            "degrees of freedom": self._parameter(1, LEAST_DF, MOST_DF),
         }
 
 
@@ -89,9 +101,8 @@ class Close(StudentT):
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(sb.History(history.estimate, history.variance, weight=_evenly(history)))
         likelihood = Likelihood(sample.binned(), trend=True)
-        point = likelihood.maximum()
-        self._keep(sample, point, likelihood.stride)
-        self.slope, self.power = float(point[3] * likelihood.stride), float(point[4])
+        point = self._maximise(likelihood, sample)
+        self.slope, self.power = self._natural(point)[3:]
         # The trend is carried a little past the errors that were seen, and then held.
         least, most = sample.variance_range
         stretch = (most / least) ** np.array([-0.25, 0.25])
@@ -106,8 +117,8 @@ class Close(StudentT):
 
     def learned(self, unit: str = " of a typical test") -> dict[str, sb.Parameter]:
         return super().learned(unit) | {
-            "power of the standard error in the width": sb.Parameter(self.power),
-            "rise of the centre with the standard error": sb.Parameter(self.slope),
+            "power of the standard error in the width": self._parameter(4),
+            "rise of the centre with the standard error": self._parameter(3),
         }
 
 
