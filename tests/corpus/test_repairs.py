@@ -350,6 +350,12 @@ def test_a_tables_own_tests_are_compared_with_ours(report):
     assert [left.first for left in sb.read_corpus(slip).left_out] == ["row 4"]
 
 
+def test_p_values_of_small_z_scores_are_no_contradiction():
+    z = np.array([0.1, -0.2, 0.3, 0.05, -0.4, 1.9])
+    table = {"estimate": z, "std_error": 1, "p_value": 2 * stats.norm.sf(abs(z))}
+    assert not sb.read_corpus(table).groups[0].contradiction
+
+
 def test_a_more_powerful_test_of_sound_counts_costs_no_board():
     table = ARMS.assign(p_value=np.nan)
     z = sb.read_corpus(ARMS).groups[0].z

@@ -128,7 +128,7 @@ def main():
     for k, shape in enumerate(shapes):
         clean, doubled = collections.Counter(), collections.Counter()
         for seed in range(CORPORA):
-            table = shape(np.random.default_rng([k, seed, 1]))
+            table = shape(np.random.default_rng([k, seed, 2]))
             clean[outcome(table)] += 1
             if seed < CORPORA // 4:
                 doubled[outcome(pd.concat([table, table]))] += 1

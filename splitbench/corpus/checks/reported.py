@@ -46,7 +46,8 @@ def compare_with_reported(sheet: Sheet, found: Candidates) -> None:
 
     compared = by_group(size > 0.5)
     share = by_group(differs & (size > 0.5)) / np.maximum(compared, 1)
-    telling = 2 * compared > compared.max(axis=0)
+    covered = by_group(np.isfinite(size))
+    telling = 2 * covered > covered.max(axis=0)
     best = np.where(telling, share, np.inf).argmin(axis=0)
     stray = np.zeros(len(found), dtype=bool)
     for k in np.flatnonzero(by_group(differs)[best, np.arange(groups)]):
