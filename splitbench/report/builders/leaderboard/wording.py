@@ -43,7 +43,9 @@ def corpus(board: Board) -> str:
 def quantity(board: Board) -> str:
     """``launch-only-value:cost=1`` as ``launch-only value (cost=1)``."""
     name, _, parameters = board.performance.partition(":")
-    return " ".join(name.rsplit("-", 1)) + (f" ({parameters})" if parameters else "")
+    return " ".join(name.rsplit("-", 1 + ("-per-" in name))) + (
+        f" ({parameters})" if parameters else ""
+    )
 
 
 def subject(board: Board) -> str:
