@@ -14,7 +14,7 @@ from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.execution.memory import keep_freed_memory
 from splitbench.execution.threads import one_blas_thread
-from splitbench.scoring.crossfit import cross_fit
+from splitbench.scoring.crossfit import Fold, cross_fit
 from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.imagined import MadeUpTests
 from splitbench.scoring.integration import Integral
@@ -117,32 +117,12 @@ def score(
         evaluation.examine_scorers(scorers, tests, pipelines)
         scales = {scorer: scorer.scale(tests, timeout) for scorer in measures}
         folds, on_all = cross_fit(tests, splitter, pipelines, evaluation, conditions[0].alpha)
+        run = _Run(tests, evaluation, sheets, scales, decisions)
         for fold in folds:
-            where = slice(None) if fold.index is None else fold.index
-            own = tests if fold.index is None else tests.take(where)
-            own_scales = {scorer: scale[where] for scorer, scale in scales.items()}
+            own = tests if fold.index is None else tests.take(fold.index)
             for condition, varied in splitters.items():
-                whole_rows = {
-                    (fitted, scorer): rows[label]
-                    for scorer in measures
-                    for sheet in [sheets[condition, scorer]]
-                    for runners, rows in ((fold.unseen, sheet.rows), (fold.seen, sheet.on_all))
-                    for label, fitted in runners.items()
-                    if label in rows
-                }
-                found = {key: row[where] for key, row in whole_rows.items()}
-                if model is None:
-                    Integral(own, varied, condition.alpha, evaluation, own_scales).fill(found)
-                else:
-                    model.fill(found, where, varied, condition.alpha, evaluation)
-                for key, scores in found.items() if own is not tests else ():
-                    whole_rows[key][where] = scores
-            rules = [fitted for label, fitted in fold.unseen.items() if label in decisions]
-            for within in splitter.blocks(own, 16 * BLOCK_VALUES) if rules else ():
-                place = within if fold.index is None else fold.index[within]
-                for label, answer in evaluation.launches(own.take(within), splitter, rules).items():
-                    decisions[label][0, place] = answer.value
-                    decisions[label][1, place] = 1 if answer.fraction is None else answer.fraction
+                run.score_fold(fold, own, condition, varied, model)
+            run.count_launches(fold, own, splitter)
 
         made_up = MadeUpTests(
             tests,
@@ -155,7 +135,7 @@ def score(
         imagined = {} if model else made_up.imagine(alphas, hindsight)
         skew = skew_allowance(tests) if decisions and splitter.assumes_normality else 0.0
         fits = {k: [on_all[k], *(f.unseen[k] for f in folds if k in f.unseen)] for k in on_all}
-        run = _Run(tests, evaluation, sheets, scales, decisions, imagined, fits, skew)
+        run = attrs.evolve(run, imagined=imagined, fits=fits, skew=skew)
         return [run.board(scorer) for scorer in scorers]
 
 
@@ -184,9 +164,42 @@ class _Run:
     sheets: Mapping[tuple[Condition, Scorer], _Sheet]
     scales: Mapping[Scorer, Floats]
     decisions: Mapping[str, Floats]
-    imagined: Mapping[float, Mapping[tuple[str, Scorer], Imagined]]
-    fits: Mapping[str, Sequence[FittedPipeline]]
-    skew: float
+    imagined: Mapping[float, Mapping[tuple[str, Scorer], Imagined]] = attrs.field(factory=dict)
+    fits: Mapping[str, Sequence[FittedPipeline]] = attrs.field(factory=dict)
+    skew: float = 0.0
+
+    def score_fold(
+        self, fold: Fold, own: Tests, condition: Condition, splitter: Splitter, model: Model | None
+    ) -> None:
+        where = slice(None) if fold.index is None else fold.index
+        whole_rows = {
+            (fitted, scorer): rows[label]
+            for scorer in self.scales
+            for sheet in [self.sheets[condition, scorer]]
+            for runners, rows in ((fold.unseen, sheet.rows), (fold.seen, sheet.on_all))
+            for label, fitted in runners.items()
+            if label in rows
+        }
+        found = {key: row[where] for key, row in whole_rows.items()}
+        if model is None:
+            scales = {scorer: scale[where] for scorer, scale in self.scales.items()}
+            Integral(own, splitter, condition.alpha, self.evaluation, scales).fill(found)
+        else:
+            model.fill(found, where, splitter, condition.alpha, self.evaluation)
+        if fold.index is not None:  # an index copies, where a slice gives a view
+            for key, scores in found.items():
+                whole_rows[key][where] = scores
+
+    def count_launches(self, fold: Fold, own: Tests, splitter: Splitter) -> None:
+        rules = [fitted for label, fitted in fold.unseen.items() if label in self.decisions]
+        for within in splitter.blocks(own, 16 * BLOCK_VALUES) if rules else ():
+            place = within if fold.index is None else fold.index[within]
+            for label, answer in self.evaluation.launches(
+                own.take(within), splitter, rules
+            ).items():
+                launch, used = self.decisions[label]
+                launch[place] = answer.value
+                used[place] = 1 if answer.fraction is None else answer.fraction
 
     def board(self, scorer: Scorer) -> BoardScores:
         conditions = [condition for condition, by in self.sheets if by is scorer]

@@ -164,4 +164,4 @@ def _cubic(places: Floats, knots: Integers) -> Floats:
     """Lagrange's weights on the four whole ``knots`` around each place."""
     gap = np.abs(places[:, None] - knots)
     near, far = (gap + 1) * (gap - 1) * (gap - 2) / 2, (gap - 1) * (gap - 2) * (3 - gap) / 6
-    return np.select([gap < 1, gap < 2], [near, far])
+    return np.where(gap < 1, near, far * (gap < 2))

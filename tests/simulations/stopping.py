@@ -16,7 +16,7 @@ from splitbench.runs.registry import Entry
 
 LOOKS = 14
 FRACTIONS = tuple(look / LOOKS for look in range(1, LOOKS + 1))
-RULES = ["fixed-horizon", "naive-peeking", "stop-losers", "obrien-fleming:futility=-0.5", "pocock"]
+RULES = ["fixed-horizon", "naive-peeking", "stop-losers", "obrien-fleming:futility=-0.5"]
 BOARDS = ["launch-only-value", "sample-used", "value-per-sample"]
 
 
@@ -82,9 +82,9 @@ def measured(table, names, alpha):
     }
 
 
-def main(corpora=400, tests=400):
+def main(corpora=200, tests=1000):
     print(f"{corpora} corpora of {tests} tests; ranges are over {len(RULES)} rules")
-    for paths, alpha in itertools.product(("smooth", "stretched", "forgetful"), (0.9, 1)):
+    for paths, alpha in [*itertools.product(("smooth", "stretched"), (0.9, 1)), ("forgetful", 0.9)]:
         rng, true = np.random.default_rng(1), truth(RULES, alpha, paths)
         runs = [measured(corpus(rng, tests, paths), RULES, alpha) for _ in range(corpora)]
         runs = list(filter(None, runs))

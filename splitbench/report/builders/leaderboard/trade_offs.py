@@ -55,9 +55,8 @@ class TradeOff:
     def kept(self, row: Row) -> charts.Mark:
         """The share of the baseline's value, or else the difference from it."""
         figure = row.relative if self.has_shares and row.relative else row.difference
-        return charts.Mark(
-            *(v + self.has_shares for v in (figure.estimate, figure.low, figure.high))
-        )
+        whole = float(self.has_shares)
+        return charts.Mark(whole + figure.estimate, whole + figure.low, whole + figure.high)
 
     def worth(self, row: Row) -> str:
         shares = self.has_shares
