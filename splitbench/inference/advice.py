@@ -105,7 +105,7 @@ def _choose(order: Integers, totals: Totals, pairs: Pairs, better: Direction, ba
     if shown.any():
         return int(order[shown[order]][0])
     near = (behind <= NEAR_IF_SMOOTHED * error) & ~pairs.beats.any(axis=0)
-    if not near.any() or np.isnan(totals.smoothed[near]).any():
+    if not (totals.policy.verdicts and near.any()) or np.isnan(totals.smoothed[near]).any():
         return top
     smoothed = _best_first(totals.smoothed, pairs, better, baseline)
     return int(smoothed[near[smoothed]][0])

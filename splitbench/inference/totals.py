@@ -157,7 +157,7 @@ class Totals:
         sums = np.full((3, *np.shape(dominated)), np.nan)
         widening = (1 - pulled / count) ** -np.array([[0], [2], [4]])
         sums.reshape(3, -1)[:, np.ravel(dominated)] = widening * self._sums(parts)
-        winsorized = self.assemble(first, second, factor, *sums, any_z=True)
+        winsorized = self.assemble(first, second, factor, sums[0], sums[1], sums[2], any_z=True)
         return attrs.evolve(mean, winsorized=attrs.evolve(winsorized, noise_variance=np.nan))
 
     def many(self, first: Any, second: Any, factor: float) -> Mean:

@@ -81,7 +81,7 @@ class MadeUpTests:
         """Return what is found at each α. Only the first has more than the unseen experiments."""
         pool, z = Sample.of(self.tests), z_grid(self.tests)
         many, few = pool.thinned(_MANY, pool.tests.z), pool.thinned(_FEW, pool.tests.variance)
-        rounded = np.append(many.tests.estimate, z).astype(np.float32)
+        rounded = np.append(many.tests.z, z).astype(np.float32)
         design = zlib.crc32(many.tests.key.tobytes() + rounded.tobytes())
         found = {
             alpha: {
@@ -106,7 +106,8 @@ class MadeUpTests:
 
     def _means(self, sample: Sample, alpha: float, z: Floats | None, factor: float = 1.0) -> Rows:
         """The mean scores with every z-score as it is, or at each of ``z`` in turn."""
-        parts = []
+        parts: list[Rows] = []
+        splitter: Splitter
         for block in self._blocks(sample):
             tests = block.tests
             shift = np.zeros((1 if z is None else len(z), len(tests), len(tests.metrics)))
@@ -136,7 +137,7 @@ class MadeUpTests:
             learned: Rows = {}
             for fold in self.folds:
                 learners = [fitted for fitted in fold.unseen.values() if fitted.pipeline.fits]
-                if (own := np.isin(block.index, fold.index)).any():
+                if fold.index is not None and (own := np.isin(block.index, fold.index)).any():
                     subset = copies.take(np.tile(own, len(probability)))
                     scored = self._parts(block.take(own), subset, splitter, alpha, learners)
                     for key, part in scored.items():
@@ -158,7 +159,7 @@ class MadeUpTests:
             return copies, splitter, np.full(count, 1 / count)
         if is_scalar(tests):
             probability = special.softmax(-(_REDRAWN_Z**2) / 2)
-            shift = np.outer(_REDRAWN_Z, np.sqrt(tests.variance))
+            shift: Floats = np.outer(_REDRAWN_Z, np.sqrt(tests.variance))
         else:
             z, probability = random_vectors(tests, _REDRAWS, seed=1)
             shift = correlate(tests.as_experiments().joint_covariance, z)

@@ -70,7 +70,10 @@ class Sample:
         # The noisiest are certain to be kept, and the rest share the places that are left.
         rest = np.cumsum(np.sort(size))[-count:]
         chance = np.minimum(size / np.min(rest / np.arange(1, count + 1)), 1)
-        order = np.argsort(along[starts].astype(np.float32), kind="stable")
+        # Rounding must not order equal values differently in another unit.
+        order = np.argsort(
+            (along[starts] / (np.abs(along).max() or 1)).astype(np.float32), kind="stable"
+        )
         passed = np.floor(np.cumsum(chance[order]) + 2**-0.5)
         chosen = np.sort(order[np.diff(passed, prepend=0) > 0])
         kept = self.take(run_members(starts, len(self.tests), chosen))
@@ -78,5 +81,5 @@ class Sample:
         return attrs.evolve(kept, stands_for=kept.stands_for / own)
 
     def take(self, index: Array | slice) -> Self:
-        parts = (self.index, self.stands_for, self.noise)
-        return type(self)(self.tests.take(index), *(part[index] for part in parts))
+        tests = self.tests.take(index)
+        return type(self)(tests, self.index[index], self.stands_for[index], self.noise[index])

@@ -48,5 +48,5 @@ def usual_probabilities(tests: Tests, alpha: float) -> Floats | None:
     size = tests.weight * np.sqrt(tests.variance)
     seen = np.bincount(place + len(_USUAL_Z) // 2, size / size.sum(), len(_USUAL_Z))
     density = special.softmax(-((_USUAL_Z - _EFFECTS[:, None]) ** 2) / 2, axis=1)
-    probabilities: Floats = mixing_weights(density, seen) @ density
+    probabilities: Floats = mixing_weights(density, seen.astype(float)) @ density
     return probabilities

@@ -65,6 +65,7 @@ def test_tests_whose_correlation_is_unknown_count_as_one():
     [
         ("summaries", "positive", {"draws": 2}),
         ("summaries", "empirical-bayes", {"nodes": 12}),
+        ("summaries", "naive-peeking", {"looks": 3, "nodes": 12}),
         ("arms", "best-arm", {"per_experiment": True, "nodes": 32}),
         ("units", "cuped", {"cache": False, "jobs": 1}),
     ],

@@ -120,7 +120,10 @@ def main():
         fitted = ["empirical-bayes", "npmle", "tuned-threshold"]
         for kind, draw in KINDS.items():
             make = summaries(*draw(rng, 30))
-            show(f"fitted, {kind}, 30 experiments", repeated(make, fitted, count, rng, nodes=64))
+            show(f"fitted, {kind}, 30 experiments", repeated(make, fitted, count, rng, nodes=32))
+        make, rules = summaries(*KINDS["normal"](rng, 30)), ["mixture-sprt", "naive-peeking"]
+        stopping = {"looks": 4, "performance": "launch-only-value", "nodes": 32}
+        show("stopping rules", repeated(make, rules, count, rng, **stopping))
         make = arms(rng.standard_normal((30, 4)))
         show("four arms", repeated(make, ["shrinkage", "positive"], count, rng, nodes=64))
         whole = ["best-arm", "best-significant-arm"]
