@@ -43,8 +43,7 @@ def with_selection(corpus: SummaryCorpus) -> SummaryCorpus:
         if concern is None and options.stopped_early:
             concern = _stopped("Tests were stopped early.", options)
         if concern is None:
-            hint = step.usual_deviance / policy.SUGGESTIVE_STEP if step else 0.0
-            return attrs.evolve(tests, widening=max(hint, 1.0))
+            return _hinted(tests, step, len(looks)) if step else tests
         concerns_now = (*tests.concerns, concern)
         return attrs.evolve(tests, concerns=concerns_now, stopped_early=not concern.fatal)
 
@@ -55,10 +54,10 @@ def _concern(
     step: Step | None, endings: Endings | None, looks: int, options: ReadOptions
 ) -> Concern | None:
     """Weigh the evidence, allowing for the number of ``looks`` at the corpus."""
-    stepped = step is not None and step.deviance > policy.CLEAR_STEP + 2 * math.log(looks)
+    deviance = _corrected(step, looks) if step else 0.0
     if endings and (
         endings.p_value < 0.05
-        if stepped
+        if deviance > policy.LIKELY_STEP
         else endings.p_value < _LEVEL / looks and not endings.planned
     ):
         return _stopped(
@@ -66,7 +65,7 @@ def _concern(
             f"they were {endings.state}, where {endings.expected:,.0f} would by chance.",
             options,
         )
-    if not (step and stepped) or (options.stopped_early and endings is None):
+    if not step or deviance <= policy.CLEAR_STEP or (options.stopped_early and endings is None):
         return None
     seen = (
         f"z-scores pile up just {step.place} ({step.past:,} tests, against {step.before:,} just "
@@ -83,6 +82,24 @@ def _concern(
             "add --stopped-early. If not, add those that are missing."
         )
     return Concern(_KIND, cause.format(seen), fatal=True)
+
+
+def _corrected(step: Step, looks: int) -> float:
+    """Bonferroni's correction, on the scale of a deviance."""
+    return step.deviance - 2 * math.log(looks)
+
+
+def _hinted(tests: Tests, step: Step, looks: int) -> Tests:
+    """Widen launch rules' intervals for a step that falls short of proof."""
+    if _corrected(step, looks) <= policy.LIKELY_STEP:
+        return attrs.evolve(tests, widening=max(step.usual_deviance / policy.SUGGESTIVE_STEP, 1.0))
+    concern = Concern(
+        _KIND,
+        f"Many z-scores lie just {step.place}, as if tests were stopped or kept for their results. "
+        "If they were stopped early, add --stopped-early. If some are missing, add them.",
+    )
+    widening = step.deviance / policy.SUGGESTIVE_STEP
+    return attrs.evolve(tests, widening=widening, concerns=(*tests.concerns, concern))
 
 
 def _stopped(evidence: str, options: ReadOptions) -> Concern:
