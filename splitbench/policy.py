@@ -40,7 +40,7 @@ NEAR_IF_SHOWN, NEAR_IF_SMOOTHED = 1, 2
 #: experiment is taken to lie this many times as far out as any that was seen (``regression``).
 UNSEEN_OVER_SEEN = 2.0
 #: Above these deviances, a step in the z-scores is a concern, and then proof of selection. About
-#: one clean corpus in 200 reaches the first, and one in several thousand the second (``selection``).
+#: one clean corpus in 200 reaches the first, and hardly any the second (``selection``).
 LIKELY_STEP, CLEAR_STEP = 9.0, 15.0
 #: Above this one, the one-sided 5% point, launch rules' intervals widen in proportion to it. Mild
 #: selection biases them before it can be proved (``selection``).

@@ -234,4 +234,4 @@ def _line(board: Board, row: Row) -> dict[str, Any]:
     if row.returns is not None:
         line |= {f"return_{part}": value for part, value in plain(row.returns.total).items()}
         line |= {"launches": row.returns.launches, "naive_return": row.returns.naive}
-    return line
+    return line | {"scale": board.scale, "method": board.method}
