@@ -56,7 +56,7 @@ class PairedSwaps:
             )
             if turns.sum() < _FEW_COINS:
                 group = 2 * pair + second
-        coins = rng.random((block[-1] + 1, group.max() + 1)).T < 0.5
+        coins = rng.random((group.max() + 1, block[-1] + 1)) < 0.5
         to_b = coins[:, block][group] ^ (second[:, None] == 1) ^ swapped
         if turns is not None:
             to_b = np.where(turns[:, block][pair], to_b, self.share > 0.5)

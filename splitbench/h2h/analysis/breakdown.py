@@ -121,7 +121,7 @@ def _names(roles: tuple[str, ...], columns: Mapping[str, str]) -> list[str]:
 
 def _level_of_a(estimation: Estimation, grids: Mapping[str, Floats], name: str) -> float:
     """A's daily total over all geos, from both competitors' days."""
-    (values,) = estimation.figures(grids, name)[0]
+    values = estimation.figures(grids, name)
     ratio = 1 + estimation.uplift(grids, name).estimate
     known, to_b = ~np.isnan(values), estimation.plan.to_b
     worth = (known * np.where(to_b, ratio, 1.0)).sum(axis=1)

@@ -1,59 +1,127 @@
 """Late conversions in totals by date, which credit one competitor's work to the other.
 
 They show as a difference that builds up over the days after each swap. A distributed-lag regression
-finds which delays fit, and the totals are corrected under each of them.
+says how well each delay fits, and the uplift's interval is a profile over those delays (Venzon and
+Moolgavkar, "A Method for Computing Profile-Likelihood-Based Confidence Intervals").
 """
 
 import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Self
 
 import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.errors import NotApplicable
 from splitbench.contract.protocol import Uplift
-from splitbench.h2h.analysis.late import Lag, delayed
+from splitbench.h2h.analysis.late import LONGEST, Lag, delayed
 
-_LONGEST = 27
 _FITTED_GEOS = 200
 #: A lag must improve the fit by this much, as a χ² with about one degree of freedom.
 _EVIDENT = 8.0
-#: Delays that fit within this much of the best are plausible too.
-_PLAUSIBLE = 4.0
+#: Where the campaigns' slow start shows the lag, the swaps may fit this much worse with it.
+_TOLERATED = 2.0
 #: If less than this share of a difference would show, the swaps are too frequent to measure it.
 _LEAST_SHOWN = 0.2
+#: A lag that is not evident is taken to leave at least this share of a difference to show.
+_LEAST_SHOWN_UNSEEN = 0.5
+_SMALL_UPLIFT = 0.02
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class CarryOver:
-    """B's part in each geo's day under the best, the shortest and the longest plausible delay."""
+    """What totals by date say of a lag.
 
-    lag: Lag
+    Attributes
+    ----------
+    lag, weights
+        The lag, if one is evident, and the share of the conversions that come after each delay.
+    deviance
+        How much worse each of the kernels fits than the best, as a χ².
+    shown
+        For each delay, the share of a small difference that the protocol's estimate shows.
+    """
+
+    lag: Lag | None
+    weights: Floats
+    deviance: Floats
     to_b: Array
-    exposures: tuple[Floats, Floats, Floats]
+    step: int
+    shown: Floats = attrs.field(factory=lambda: np.ones(LONGEST + 1))
 
-    def factors(self, diluted: Uplift, shown: list[float]) -> list[Floats] | None:
-        """What multiplies the totals to undo the carry-over: for the estimate, then for each end.
+    def measured_by(self, estimate: Callable[[Floats], float]) -> Self:
+        """Find what is ``shown``, from the uplifts of figures that have no noise."""
+        none, *found = (
+            math.log1p(estimate(1 + _SMALL_UPLIFT * self._exposure(weights)))
+            for weights in np.eye(LONGEST + 2, LONGEST + 1, -1)
+        )
+        shown = (np.array(found) - none) / (found[0] - none)
+        if self.lag and self.weights @ shown < _LEAST_SHOWN:
+            raise NotApplicable(
+                f"conversions come about {self.lag.mean_days:.1f} days late, which is too long "
+                "for these swaps. Give each competitor's own results, by the day of the click if "
+                "you can"
+            )
+        return attrs.evolve(self, shown=shown)
 
-        ``shown`` is the share of a small difference that the estimate shows under each exposure.
-        There are none if that is too little to work from.
+    def undone(self, values: Floats, diluted: float) -> Floats:
+        """The figures as they would have been without the lag, given their ``diluted`` uplift."""
+        true = _undiluted(1 + diluted, self.weights @ self.shown) - 1
+        return np.asarray(
+            values * (1 + true * self.to_b) / (1 + true * self._exposure(self.weights))
+        )
+
+    def profile(self, diluted: Uplift, late: Mapping[int, float], z: float) -> Uplift:
+        """The uplift with the lag undone, and its interval. The p-value is left as it was.
+
+        An end is the furthest uplift for which, under some kernel, the kernel's deviance and the
+        estimate's squared z-score add up to z². ``late`` has the diluted uplift of each late part
+        of the metric, by its exponent: 1 for a numerator and −1 for a denominator.
         """
-        if shown[0] < _LEAST_SHOWN:
-            return None
-        cases = [(diluted.estimate, 0)]
-        cases += [(end, n) for end in (diluted.low, diluted.high) for n in (1, 2) if end > -1]
-        factors = []
-        for measured, n in cases:
-            # With a share f crossing over, B/A is measured as (r(1 − f) + f) / (1 − f + rf).
-            ratio, f = 1 + min(measured, 1e3), (1 - max(shown[n], _LEAST_SHOWN)) / 2
-            true = np.clip((ratio * (1 - f) - f) / max(1 - f - ratio * f, 1e-3), 0.05, 20) - 1
-            factors.append((1 + true * self.to_b) / (1 + true * self.exposures[n]))
-        return factors
+        centre, first = max(1 + diluted.estimate, 1e-9), next(iter(late))
+
+        def corrected(ratio: Floats, shown: Floats) -> Floats:
+            found = ratio
+            for power, uplift in late.items():  # the first late part bears the ratio's error
+                part = max(1 + uplift, 1e-9) * (ratio / centre) ** (power * (power == first))
+                found = found * (_undiluted(part, shown) / part) ** power
+            return found - 1
+
+        estimate = diluted.estimate
+        if self.lag:
+            estimate = float(corrected(np.array(centre), self.weights @ self.shown))
+        if not diluted.has_interval:
+            return Uplift(estimate)
+        fits = self.deviance <= z**2
+        reach = np.sqrt(1 - self.deviance[fits] / z**2)
+        least = _LEAST_SHOWN if self.lag else _LEAST_SHOWN_UNSEEN
+        shown = np.maximum(_kernels()[fits] @ self.shown, least)
+        low, high = (
+            corrected(centre + (1 + end - centre) * reach, shown) if -1 < end < np.inf else end
+            for end in (diluted.low, diluted.high)
+        )
+        ends = np.min(low, initial=estimate), np.max(high, initial=estimate)
+        return Uplift(estimate, *ends, diluted.p_value)
+
+    def _exposure(self, weights: Floats) -> Floats:
+        """B's part in each geo's day."""
+        (lags,) = np.nonzero(weights)
+        return _as_reported(delayed(self.to_b, LONGEST, 0.0)[..., lags] @ weights[lags], self.step)
+
+
+def _undiluted(ratio: Floats | float, shown: Floats) -> Floats:
+    """With a share f crossing over, B/A = r is measured as (r(1 − f) + f) / (1 − f + rf)."""
+    f = (1 - shown) / 2
+    true = (ratio * (1 - f) - f) / np.maximum(1 - f - ratio * f, 1e-3)
+    return np.asarray(np.clip(true, np.minimum(ratio, 0.05), np.maximum(ratio, 20)))
 
 
 def find_carry_over(
     values: Floats, to_b: Array, block: Array | None, step: int
 ) -> CarryOver | None:
-    """Test for a lag in ``values``, which are NaN where they do not count.
+    """Fit each delay to ``values``, which are NaN where they do not count, if they can tell.
 
     Each figure is the mean of the ``step`` days of its row.
     """
@@ -84,7 +152,7 @@ def find_carry_over(
         return None
     weight = 1 / (noise + 0.2 * np.median(noise) + 1e-20)[:, None]
     y, prompt = within(relative, weight), within(held, weight)
-    lags = within(_as_reported(np.moveaxis(delayed(held, _LONGEST, 0.0), -1, 0), step), weight)
+    lags = within(_as_reported(np.moveaxis(delayed(held, LONGEST, 0.0), -1, 0), step), weight)
     kernels, products = _kernels(), lags @ lags.T
     explained = np.square(kernels @ (lags @ y)) / ((kernels @ products * kernels).sum(1) + 1e-300)
     # Days of one geo are not independent, so the noise is also measured by geo and block.
@@ -99,21 +167,18 @@ def find_carry_over(
     ramp = _ramp_evidence(relative, known, kernels, step)
     support = evidence + ramp
     best = int(support.argmax())
-    if evidence[best] <= (-_PLAUSIBLE / 2 if ramp.any() else _EVIDENT):
-        return None
     # With weekly swaps, a competitor who is better on some weekdays looks much like a lag.
     by_weekday = within(held * weekdays.T[:, None], weight).T
     rival = np.square(by_weekday @ np.linalg.lstsq(by_weekday, y, rcond=None)[0]).sum()
     if rival > explained.max() + 2 * 6 * variance:
         return None
-    plausible = support >= support[best] - _PLAUSIBLE
-    plausible[0] |= evidence[best] < _PLAUSIBLE  # a slow start may have had another cause
-    likely = np.average(kernels, axis=0, weights=np.exp((support - support[best]) / 2))
-    shown = kernels[plausible] @ products[0]
-    chosen = np.array([likely, *kernels[plausible][[shown.argmax(), shown.argmin()]]])
-    exposures = np.moveaxis(delayed(to_b, _LONGEST, 0.0) @ chosen.T, -1, 0)
-    first, second, third = _as_reported(exposures, step)
-    return CarryOver(Lag.of(likely, "modelled"), to_b, (first, second, third))
+    deviance, lag, weights = support[best] - support, None, kernels[0]
+    if evidence[best] > (-_TOLERATED if ramp.any() else _EVIDENT):
+        weights = np.average(kernels, axis=0, weights=np.exp(-deviance / 2))
+        lag = Lag.of(weights, "modelled")
+    # A slow start may have had another cause, and a lag that is not evident may be none.
+    deviance[0] = np.clip(evidence[best], 0, deviance[0]) if lag else 0.0
+    return CarryOver(lag=lag, weights=weights, deviance=deviance, to_b=to_b, step=step)
 
 
 def _as_reported(daily: Floats, step: int) -> Floats:
@@ -143,7 +208,7 @@ def _ramp_evidence(relative: Floats, known: Array, kernels: Floats, step: int) -
 @functools.cache
 def _kernels() -> Floats:
     """No delay, then some share that is delayed: fading day by day, evenly, or by fixed days."""
-    lag = np.arange(_LONGEST + 1)
+    lag = np.arange(LONGEST + 1)
     fading = [(mean / (1 + mean)) ** lag for mean in (*np.arange(0.5, 4.1, 0.25), 5, 6)]
     even = [(first <= lag) & (lag <= last) for first in (0, 1) for last in range(1, 11)]
     shapes = np.array([*fading, *even, lag == 2, lag == 3], dtype=float)

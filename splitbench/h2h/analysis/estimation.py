@@ -6,17 +6,17 @@ from typing import Self
 
 import attrs
 import numpy as np
+from scipy import special
 
 from splitbench.contract.arrays import Array, Floats
-from splitbench.contract.errors import NotApplicable, PluginError
+from splitbench.contract.errors import PluginError
 from splitbench.contract.protocol import Panel, Protocol, Uplift
 from splitbench.execution import guard
 from splitbench.h2h.analysis.carry_over import CarryOver
+from splitbench.h2h.analysis.late import Credit, Lag
 from splitbench.h2h.panels.history import merge_rows
 from splitbench.h2h.planning.plan import Plan
 from splitbench.h2h.protocols import calls
-
-_SMALL_UPLIFT = 0.02
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -29,6 +29,8 @@ class Estimation:
         The days of each row of the schedule that may count.
     costs
         The metrics that are spend, which is neither capped nor late.
+    credits, carry_over
+        The lag of each metric whose late rows were moved back, or else that of totals by date.
     """
 
     plan: Plan
@@ -37,52 +39,46 @@ class Estimation:
     level: float
     cap: float | None
     costs: frozenset[str]
+    credits: Mapping[str, Credit]
     carry_over: CarryOver | None = None
-    shown: list[float] = attrs.field(factory=list)
+
+    @property
+    def lag(self) -> Lag | None:
+        if self.carry_over:
+            return self.carry_over.lag
+        return next((credit.lag for credit in self.credits.values()), None)
 
     def allowing_for(self, carry_over: CarryOver, outcome: Floats) -> Self:
-        """Measure, on figures without noise, how much of a difference each delay leaves to show."""
         usual = np.where(np.isnan(outcome), np.nan, self.plan.shares[:, None])
-        none, *found = (
-            math.log1p(self._estimate([usual * (1 + _SMALL_UPLIFT * part)]).estimate)
-            for part in (0.0, *carry_over.exposures)
-        )
-        shown = [(each - none) / math.log1p(_SMALL_UPLIFT) for each in found]
-        return attrs.evolve(self, carry_over=carry_over, shown=shown)
+        measured = carry_over.measured_by(lambda factor: self._estimate([usual * factor]).estimate)
+        return attrs.evolve(self, carry_over=measured)
 
-    def figures(self, grids: Mapping[str, Floats], *names: str) -> list[list[Floats]]:
-        """These metrics, capped and corrected: at the estimate, then at each plausible extreme."""
-        figures = [
-            grids[name] if name in self.costs else calls.capped(grids[name], self.cap)
-            for name in names
-        ]
-        if self.carry_over is None:
-            return [figures]
-        # A ratio of two late metrics, such as revenue per order, takes each one's own correction.
-        versions = []
-        for name, values in zip(names, figures, strict=True):
-            factors: list[Floats] | None = [np.ones(1)]
-            if name not in self.costs:
-                factors = self.carry_over.factors(self._estimate([values]), self.shown)
-            if factors is None:
-                raise NotApplicable(
-                    f"conversions come about {self.carry_over.lag.mean_days:.1f} days late, which "
-                    "is too long for these swaps. Give each competitor's own results, by the day "
-                    "of the click if you can"
-                )
-            versions.append([values * factor for factor in factors])
-        count = max(map(len, versions))
-        return [[each[n % len(each)] for each in versions] for n in range(count)]
+    def figures(self, grids: Mapping[str, Floats], name: str) -> Floats:
+        """One metric, capped and with its lag undone."""
+        values = self.capped(grids, name)
+        if name in self.costs or not (self.carry_over and self.carry_over.lag):
+            return values
+        return self.carry_over.undone(values, self._estimate([values]).estimate)
+
+    def capped(self, grids: Mapping[str, Floats], name: str) -> Floats:
+        return grids[name] if name in self.costs else calls.capped(grids[name], self.cap)
 
     def uplift(self, grids: Mapping[str, Floats], *names: str) -> Uplift:
-        """The uplift of one metric or of a ratio, with the union of its versions' intervals."""
-        found = [self._estimate(figures) for figures in self.figures(grids, *names)]
-        if len(found) == 1 or not all(each.has_interval for each in found):
-            return found[0]
-        low, high = min(each.low for each in found), max(each.high for each in found)
-        disagree = len({each.estimate > 0 for each in found}) > 1
-        p_value = 1.0 if disagree else max(each.p_value for each in found)
-        return Uplift(found[0].estimate, low, high, p_value)
+        """The uplift of one metric or of a ratio, with its lag's uncertainty in the interval."""
+        figures = [self.capped(grids, name) for name in names]
+        found, z = self._estimate(figures), special.ndtri((1 + self.level) / 2)
+        if self.carry_over and not self.costs.issuperset(names):
+            late = {
+                power: (self._estimate([values]) if names[1:] else found).estimate
+                for power, name, values in zip((1, -1), names, figures, strict=False)
+                if name not in self.costs
+            }
+            found = self.carry_over.profile(found, late, z)
+            # Between equals a lag changes nothing, so the exact test stands. Spend may be unequal.
+            if found.has_interval and len(late) < len(names):
+                found = attrs.evolve(found, p_value=_wald_p_value(found, z))
+        credits = [self.credits[name] for name in names if name in self.credits]
+        return _widened(found, credits, z) if credits and found.has_interval else found
 
     def _estimate(self, figures: list[Floats]) -> Uplift:
         unknown = np.isnan(figures).any(axis=0)
@@ -93,3 +89,20 @@ class Estimation:
                 return calls.estimate(self.protocol, self.plan.drawn, outcomes)
         except PluginError as error:
             raise PluginError(f"The protocol {self.plan.protocol} failed: {error}") from error
+
+
+def _widened(found: Uplift, credits: list[Credit], z: float) -> Uplift:
+    inflation = max(credit.inflation for credit in credits)
+    added = (z * (1 + found.estimate)) ** 2 * sum(credit.variance for credit in credits)
+    below, above = (
+        math.sqrt(inflation * (end - found.estimate) ** 2 + added)
+        for end in (found.low, found.high)
+    )
+    wider = Uplift(found.estimate, found.estimate - below, found.estimate + above)
+    return attrs.evolve(wider, p_value=max(found.p_value, _wald_p_value(wider, z)))
+
+
+def _wald_p_value(found: Uplift, z: float) -> float:
+    """The p-value that agrees with an interval whose end towards zero is z standard errors off."""
+    margin = abs(found.estimate - (found.low if found.estimate > 0 else found.high))
+    return float(2 * special.ndtr(-z * abs(found.estimate) / max(margin, 1e-12)))

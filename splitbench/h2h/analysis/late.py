@@ -15,7 +15,8 @@ from splitbench.h2h.panels.metrics import is_spend
 from splitbench.h2h.panels.records import grids_of, panel_of
 from splitbench.h2h.planning.plan import Plan
 
-_LONGEST = 27
+#: The longest delay that is fitted, in days.
+LONGEST = 27
 _FITTED_GEOS = 60
 #: A share this small is noise. Three times as much must come late to be a lag, and with weekly
 #: swaps about a tenth of that shows after a geo is lost.
@@ -51,13 +52,35 @@ def delayed(held: Array, longest: int, before: float) -> Floats:
     return np.lib.stride_tricks.sliding_window_view(padded, longest + 1, axis=1)[..., ::-1]
 
 
+@attrs.frozen
+class Credit:
+    """The noise that crediting a metric adds to its uplift, and that the coins do not show.
+
+    Attributes
+    ----------
+    inflation
+        A figure is shared among days, which ties neighbouring blocks together. This is the variance
+        with their covariances, over the variance without.
+    variance
+        What the noise of the fitted weights gives the log of B/A, by the delta method.
+    """
+
+    lag: Lag
+    inflation: float
+    variance: float
+
+
 @attrs.frozen(eq=False)
 class _Fit:
-    """A competitor's share of its steady level that comes at each lag, and wherever it is not."""
+    """A competitor's share of its steady level that comes at each lag, and wherever it is not.
+
+    ``variance`` is what the weights' noise gives the log of that level.
+    """
 
     weights: Floats
-    leak: float
-    before: float
+    leak: float = 0.0
+    before: float = 0.0
+    variance: float = 0.0
 
     def reach(self, held: Array) -> Floats:
         reach: Floats = delayed(held, len(self.weights) - 1, self.before) @ self.weights
@@ -66,9 +89,9 @@ class _Fit:
 
 def credit_late(
     plan: Plan, seen: Observed, wanted: Array, absent: Absent
-) -> tuple[Observed, Lag | None]:
-    """Return the results by the day that earned them, and the lag, if there is one."""
-    grids, stray, found = grids_of(seen.panel), dict(seen.stray), []
+) -> tuple[Observed, dict[str, Credit]]:
+    """Return the results by the day that earned them, and the metrics that were late."""
+    grids, stray, found = grids_of(seen.panel), dict(seen.stray), {}
     zeros = seen.low_volume[:, None] if absent == "auto" else absent == "zero"
     due = plan.dates <= seen.last_day
     for name, late in seen.stray.items():
@@ -79,13 +102,12 @@ def credit_late(
             continue
         wrong = run_by_rival(seen) if "spend" in stray else _lost_spells(plan, own, late)
         if moved := _move_back(plan, own, late, wrong, zeros, due):
-            grids[name], stray[name], weights = moved
-            found.append(Lag.of(weights, "credited"))
+            grids[name], stray[name], found[name] = moved
     if not found:
-        return seen, None
+        return seen, found
     panel = panel_of(plan.names, plan.dates, grids, seen.panel.step)
     reported = seen.reported | (due & ~np.isnan(panel.outcome).all(axis=0))
-    return attrs.evolve(seen, panel=panel, stray=stray, reported=reported), found[0]
+    return attrs.evolve(seen, panel=panel, stray=stray, reported=reported), found
 
 
 def _lost_spells(plan: Plan, own: Floats, late: Floats) -> Array:
@@ -97,7 +119,7 @@ def _lost_spells(plan: Plan, own: Floats, late: Floats) -> Array:
 
 def _move_back(
     plan: Plan, own: Floats, late: Floats, wrong: Array, zeros: Array | bool, due: Array
-) -> tuple[Floats, Floats, Floats] | None:
+) -> tuple[Floats, Floats, Credit] | None:
     sides = [plan.to_b == side for side in (False, True)]
     figures = [np.where(held, np.nan_to_num(own), late) for held in sides]
     level = np.median(np.abs(sum(figures))[:, due], axis=1, keepdims=True)
@@ -120,13 +142,30 @@ def _move_back(
     leaks = np.where(plan.to_b, fits[0].leak, fits[1].leak)
     leaked = late * (leaks >= _NOTABLE) * leaks / np.maximum(theirs, 1e-9)
     weights = sum(fit.weights * y.sum() for fit, y in zip(fits, figures, strict=True))
-    return np.where(wrong, own, moved), np.where(wrong, late, leaked), np.abs(weights)
+    credit = Credit(
+        Lag.of(np.abs(weights), "credited"),
+        _inflation(plan, [fit.weights for fit in fits], due),
+        sum(fit.variance for fit in fits),
+    )
+    return np.where(wrong, own, moved), np.where(wrong, late, leaked), credit
+
+
+def _inflation(plan: Plan, weights: list[Floats], due: Array) -> float:
+    """Two credited days covary as the weights' autocorrelation at the distance between them."""
+    day, block = np.arange(plan.days), plan.drawn.block
+    together = True if block is None else block[:, None] == block
+    products = 0.0
+    for side, each in enumerate(weights):
+        held = ((plan.to_b == side) & due) * np.sqrt(plan.shares)[:, None]
+        overlap = np.pad(np.correlate(each, each, "full")[len(each) - 1 :], (0, plan.days))
+        products += held.T @ held * overlap[np.abs(day[:, None] - day)]
+    return float(np.sum(products) / np.sum(products * together))
 
 
 def _fit(figures: Floats, held: Array, usable: Array) -> _Fit:
     from scipy import optimize  # slow to import, and most results have no late rows
 
-    longest = min(_LONGEST, held.shape[1] // 2)
+    longest = min(LONGEST, held.shape[1] // 2)
     rows = np.argsort(-np.abs(figures).sum(axis=1), kind="stable")[:_FITTED_GEOS]
     figures, held, usable = np.abs(figures[rows]), held[rows], usable[rows]
     geo, day = np.nonzero(usable & (figures * usable).any(axis=1, keepdims=True))
@@ -148,8 +187,17 @@ def _fit(figures: Floats, held: Array, usable: Array) -> _Fit:
             reach = terms @ slopes
         misfit = np.square(np.sqrt(y) - np.sqrt(fitted)).sum()
         if slopes[:-1].any():
-            found[misfit] = _Fit(slopes[:-1], float(slopes[-1]), before)
-    return found[min(found)] if found else _Fit(np.eye(longest + 1)[0], 0.0, 0.0)
+            noise = np.square((y - fitted) / np.where(scale > 0, scale, np.inf) * root).mean()
+            variance = noise * _leverage(terms * root[:, None], slopes, scale @ terms)
+            found[misfit] = _Fit(slopes[:-1], float(slopes[-1]), before, variance)
+    return found[min(found)] if found else _Fit(np.eye(longest + 1)[0])
+
+
+def _leverage(design: Floats, slopes: Floats, totals: Floats) -> float:
+    """The variance, for unit noise, of the log of the share of a level that the test's days see."""
+    used = slopes > 0
+    gradient = (totals / (totals @ slopes) - np.append(np.ones(len(slopes) - 1), 0))[used]
+    return float(gradient @ np.linalg.pinv(design[:, used].T @ design[:, used]) @ gradient)
 
 
 def _ratio_by(group: Array, above: Floats, below: Floats) -> Floats:

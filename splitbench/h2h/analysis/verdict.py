@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from splitbench.contract.arrays import Array
+from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError, NotApplicable
 from splitbench.contract.protocol import Panel, Protocol, Uplift
 from splitbench.execution.threads import one_blas_thread
 from splitbench.h2h.analysis import breakdown, compliance, sensitivity
 from splitbench.h2h.analysis.carry_over import find_carry_over
 from splitbench.h2h.analysis.estimation import Estimation
-from splitbench.h2h.analysis.late import Lag, credit_late
+from splitbench.h2h.analysis.late import credit_late
 from splitbench.h2h.analysis.observed import Observed, observe
 from splitbench.h2h.analysis.result import Analysis, Total, Verdict
 from splitbench.h2h.panels import metrics
@@ -86,6 +86,8 @@ def analyze(
     Analysis
     """
     plan = read_plan(plan)
+    # A plan that did not seal its lag was drawn up to assume none, unless one is evident.
+    lag_unknown = washout is None and plan.lag is None and "lag" in plan.sealed
     washout = (plan.lag or 0) if washout is None else washout
     level = plan.confidence_level if confidence_level is None else confidence_level
     cap = plan.cap if cap is None else cap
@@ -113,7 +115,7 @@ def analyze(
     due = ~closed & (np.arange(plan.days) < days)
     wanted = settled[plan.rows] & due
 
-    seen, lag = credit_late(plan, seen, wanted, absent)
+    seen, credits = credit_late(plan, seen, wanted, absent)
     checked = compliance.check_compliance(plan, seen, wanted, absent)
     grids = grids_of(checked.panel)
     whole = ~np.isnan(merge_rows(checked.panel, plan.rows).outcome)
@@ -129,6 +131,7 @@ def analyze(
         level=dict(levels_of(plan.looks, plan.days, level)).get(look or 0, level),
         cap=cap,
         costs=frozenset(r for r in grids if r == "spend" or metrics.is_spend(seen.columns[r])),
+        credits=credits,
     )
     lower = _direction(plan, seen) if lower_is_better is None else lower_is_better
     concerns = [*seen.concerns, *[metrics.which_way(seen.columns)] * (lower is None)]
@@ -137,14 +140,9 @@ def analyze(
 
     uplift, figures = Uplift(math.nan), checked.panel.compared
     try:
-        late = [calls.capped(grids[r], cap) for r in compared if r not in estimation.costs]
-        rhythm = plan.to_b, plan.drawn.block, seen.panel.step
-        if late and not lag and (found := find_carry_over(late[0], *rhythm)):
-            estimation, lag = estimation.allowing_for(found, late[0]), found.lag
-        uplift, figures = (
-            estimation.uplift(grids, *compared),
-            estimation.figures(grids, *compared)[0],
-        )
+        estimation = _with_carry_over(estimation, seen, grids, compared, lag_unknown)
+        uplift = estimation.uplift(grids, *compared)
+        figures = [estimation.figures(grids, role) for role in compared]
     except NotApplicable as cause:
         concerns.append(f"There is no estimate: {cause}.")
     if uplift.low + 1 > _IMPLAUSIBLE or uplift.high + 1 < 1 / _IMPLAUSIBLE:
@@ -191,11 +189,11 @@ def analyze(
         off_plan=int(checked.off_plan.sum()),
         washed_out=int((due & ~wanted).sum()),
         lost=lost,
-        notes=(*checked.notes, *_about(lag), *seen.notes, *notes),
+        notes=(*checked.notes, *_about_lag(estimation), *seen.notes, *notes),
         metrics=() if concerns or not look else tuple(every),
         geos=geos,
         timeline=timeline,
-        lag=lag,
+        lag=estimation.lag,
         cap=None if cap == math.inf else cap,
         look=look if plan.looks else None,
         interval_level=estimation.level,
@@ -213,6 +211,24 @@ def _reach(plan: Plan, seen: Observed, closed: Array, over: bool) -> tuple[int |
         return plan.days, plan.days
     look = max((day for day in plan.looks if day <= reached), default=None)
     return look, look or reached
+
+
+def _with_carry_over(
+    estimation: Estimation,
+    seen: Observed,
+    grids: Mapping[str, Floats],
+    compared: list[str],
+    lag_unknown: bool,
+) -> Estimation:
+    """Allow for a lag that is evident, or that totals by date leave open."""
+    late = [estimation.capped(grids, role) for role in compared if role not in estimation.costs]
+    if estimation.credits or not late:
+        return estimation
+    plan = estimation.plan
+    found = find_carry_over(late[0], plan.to_b, plan.drawn.block, seen.panel.step)
+    if found and (found.lag or (lag_unknown and not seen.stray)):
+        return estimation.allowing_for(found, late[0])
+    return estimation
 
 
 def _direction(plan: Plan, seen: Observed) -> bool | None:
@@ -245,8 +261,8 @@ def _verdict(
     return "too close to call" if uplift.has_interval else "no interval", None
 
 
-def _about(lag: Lag | None) -> Iterator[str]:
-    if lag:
+def _about_lag(estimation: Estimation) -> Iterator[str]:
+    if lag := estimation.lag:
         how = (
             "Each competitor's late conversions are credited to the days that it held."
             if lag.method == "credited"
@@ -256,6 +272,11 @@ def _about(lag: Lag | None) -> Iterator[str]:
         yield (
             f"Conversions lag: by {lag.mean_days:.1f} days on average, and by up to about "
             f"{lag.days}. {how}"
+        )
+    elif estimation.carry_over:
+        yield (
+            "Totals by date cannot rule out that some conversions came late, which would hide part "
+            "of a difference. The interval allows for that. If none do, pass --washout 0."
         )
 
 
