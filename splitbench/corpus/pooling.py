@@ -28,7 +28,7 @@ def _pooled(groups: Sequence[Tests]) -> Tests:
         field.name: _joined([getattr(tests, field.name) for tests in apart])
         for field in attrs.fields(Tests)
     }
-    every = Tests(**joined | {"covariance": {}, "control_covariance": {}})
+    every = Tests(**joined)
     concerns = [
         Concern(kind, text, fatal)
         for kind, fatal in dict.fromkeys((c.kind, c.fatal) for t in groups for c in t.concerns)
@@ -41,6 +41,9 @@ def _pooled(groups: Sequence[Tests]) -> Tests:
         every.take(np.argsort(every.experiment, kind="stable")),
         position=np.arange(len(every)),
         metric=None,
+        covariance={},
+        control_covariance={},
+        error_variance=max(tests.error_variance for tests in groups),
         pooled=tuple(str(tests.metric) for tests in groups),
         heavy_tails=any(tests.heavy_tails for tests in groups),
         stopped_early=any(tests.stopped_early for tests in groups),

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from scipy import special
 
-from splitbench.contract.arrays import Floats, Integers
+from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.mixtures import mixing_weights
 
 _Z_95 = 1.959963984540054
@@ -118,7 +118,7 @@ def _design_effect(scores: Floats, experiment: Integers) -> float:
     return max(float(sums @ sums / (centred @ centred or np.inf)), 1.0)
 
 
-def _dispersion(counts: Floats, expected: Floats, elsewhere: Floats) -> float:
+def _dispersion(counts: Floats, expected: Floats, elsewhere: Array) -> float:
     """Pearson's factor. Rounding and rare events make a histogram rough everywhere."""
     used = elsewhere & (expected > 1)
     if (bins := int(used.sum())) < 4:
