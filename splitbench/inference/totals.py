@@ -141,7 +141,7 @@ class Totals:
     def _with_winsorized(self, mean: Mean, first: Any, second: Any, factor: float) -> Mean:
         """Add the one-sided winsorized mean, with the variance of Tukey and McLaughlin.
 
-        It sets large experiments aside, so an unseen one may take their place with any z-score.
+        It sets large experiments aside, so an unseen one may take their place with any effect.
         """
         count = len(self.share)
         pulled, usual = int(WINSORIZED_SHARE * count), self.unseen[:, 2 * UNSEEN_STEPS :]
@@ -157,7 +157,9 @@ class Totals:
         sums = np.full((3, *np.shape(dominated)), np.nan)
         widening = (1 - pulled / count) ** -np.array([[0], [2], [4]])
         sums.reshape(3, -1)[:, np.ravel(dominated)] = widening * self._sums(parts)
-        winsorized = self.assemble(first, second, factor, sums[0], sums[1], sums[2], any_z=True)
+        winsorized = self.assemble(
+            first, second, factor, sums[0], sums[1], sums[2], any_effect=True
+        )
         return attrs.evolve(mean, winsorized=attrs.evolve(winsorized, noise_variance=np.nan))
 
     def many(self, first: Any, second: Any, factor: float) -> Mean:
@@ -215,7 +217,7 @@ class Totals:
         estimate: Any,
         squares: Any,
         fourth_powers: Any,
-        any_z: bool = False,
+        any_effect: bool = False,
     ) -> Mean:
         """Complete the means of ``first + factor × second`` from their sums."""
         other = np.where(factor == 0, first, second)
@@ -232,8 +234,12 @@ class Totals:
             found -= np.asarray(estimate)[..., None]
             return np.array([-found.min(axis=-1, initial=0), found.max(axis=-1, initial=0)])
 
-        unseen = gaps(self.unseen if any_z else self.unseen[:, : 2 * UNSEEN_STEPS])
-        if not any_z and np.isnan(unseen).any():
+        unseen, usual = map(gaps, np.split(self.unseen, [2 * UNSEEN_STEPS], axis=1))
+        # Where a few experiments hold the weight, even a usual effect may be absent from those.
+        unseen = np.maximum(
+            unseen, usual * (1 if any_effect else 1 - self.kish_size / len(self.share))
+        )
+        if not any_effect and np.isnan(unseen).any():
             unseen = np.where(np.isnan(unseen), gaps(self._beyond_the_seen), unseen)
         below, above = np.where(unseen > self.negligible, unseen, 0.0)
         allowance = np.where(squares > 0, self.allowance**2, 0.0)

@@ -25,7 +25,7 @@ from splitbench.scoring.pipeline import FittedPipeline
 from splitbench.scoring.sampling import Sample
 from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import Imagined
-from splitbench.scoring.z_grid import usual_probabilities, z_grid
+from splitbench.scoring.z_grid import by_effect, effect_shares, z_grid
 from splitbench.splitting.joint import correlate, is_scalar, random_vectors
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
@@ -85,7 +85,7 @@ class MadeUpTests:
         design = zlib.crc32(many.tests.key.tobytes() + rounded.tobytes())
         found = {
             alpha: {
-                key: Imagined(design=design, unseen=row)
+                key: Imagined(design=design, unseen=by_effect(row))
                 for key, row in self._means(few, alpha, z).items()
             }
             for alpha in alphas
@@ -98,7 +98,7 @@ class MadeUpTests:
             own = redrawn.get(key, np.empty(0))
             main[key] = attrs.evolve(main[key], error_slope=slope, redrawn=own)
         rules = [key for key in main if key[1].output.decides]
-        if rules and (chance := usual_probabilities(self.tests, first)) is not None:
+        if rules and (chance := effect_shares(self.tests, first)) is not None:
             for key in rules:
                 smoothed = float(main[key].unseen[-len(chance) :] @ chance)
                 main[key] = attrs.evolve(main[key], smoothed=smoothed)

@@ -20,8 +20,8 @@ class Imagined:
     design
         Identifies the copies. Two methodologies can be compared where theirs is the same.
     unseen
-        Its mean score if every test had one z-score, for some beyond those seen and then for
-        some usual ones.
+        Its mean score if every test had one z-score, for some beyond those seen; and then if
+        every test had one effect, for some usual ones.
     redrawn
         Its row of a matrix F such that FFᵀ is the covariance of the mean scores when the true
         effects are held fixed. Empty unless hindsight was asked for.

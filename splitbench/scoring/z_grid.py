@@ -1,4 +1,4 @@
-"""The z-scores to which made-up tests are moved, and how likely the usual ones are."""
+"""The z-scores to which made-up tests are moved, and how likely each usual effect is."""
 
 import math
 
@@ -12,7 +12,8 @@ from splitbench.policy import SMALL_CORPUS, UNSEEN_STEPS, unseen_z
 
 _STEP = 0.5
 _USUAL_Z = _STEP * np.arange(-12, 13)
-_EFFECTS = np.linspace(-5, 5, 31)
+#: The chance of each usual z-score, for each of some usual effects.
+_DENSITY = special.softmax(-((_USUAL_Z - np.linspace(-5, 5, 31)[:, None]) ** 2) / 2, axis=1)
 
 
 def z_grid(tests: Tests) -> Floats:
@@ -35,8 +36,14 @@ def z_grid(tests: Tests) -> Floats:
     return np.append(seen + (far - seen) * np.linspace(0, 1, UNSEEN_STEPS), _USUAL_Z)
 
 
-def usual_probabilities(tests: Tests, alpha: float) -> Floats | None:
-    """Each usual z-score's probability, under the NPMLE of the effects in standard errors.
+def by_effect(scores: Floats) -> Floats:
+    """Replace the scores at usual z-scores by their expectations at each usual effect."""
+    beyond, usual = np.split(scores, [2 * UNSEEN_STEPS])
+    return np.append(beyond, _DENSITY @ usual)
+
+
+def effect_shares(tests: Tests, alpha: float) -> Floats | None:
+    """Each usual effect's probability: the NPMLE of the effects in standard errors.
 
     It is None where a rule may read more than a z-score and its error, where the grid is too
     coarse for so little held-out data, and in a corpus so large that its own scores will do.
@@ -47,6 +54,4 @@ def usual_probabilities(tests: Tests, alpha: float) -> Floats | None:
     place = np.rint(np.clip(tests.z, _USUAL_Z[0], _USUAL_Z[-1]) / _STEP).astype(int)
     size = tests.weight * np.sqrt(tests.variance)
     seen = np.bincount(place + len(_USUAL_Z) // 2, size / size.sum(), len(_USUAL_Z))
-    density = special.softmax(-((_USUAL_Z - _EFFECTS[:, None]) ** 2) / 2, axis=1)
-    probabilities: Floats = mixing_weights(density, seen.astype(float)) @ density
-    return probabilities
+    return mixing_weights(_DENSITY, seen.astype(float))

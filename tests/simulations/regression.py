@@ -93,13 +93,17 @@ def report(what, rate):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=int, default=600)
-    runs = parser.parse_args().corpora
+    parser.add_argument("--only", default="", help="words in the name of a population")
+    args = parser.parse_args()
+    runs = args.corpora
     rng = np.random.default_rng(0)
     print(f"Share of {runs} corpora on which a loss equal to the margin passes")
     for name, population, count in populations(rng):
-        known_losses(name, population, count, runs, rng)
-    fitted_loss(200, runs, rng)
-    power(runs // 3, rng)
+        if args.only in name:
+            known_losses(name, population, count, runs, rng)
+    if not args.only:
+        fitted_loss(200, runs, rng)
+        power(runs // 3, rng)
 
 
 if __name__ == "__main__":
