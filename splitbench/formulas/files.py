@@ -65,7 +65,9 @@ def read(path: str | os.PathLike[str]) -> ModelFile:
         if not isinstance(data, dict) or data.get("type") != _TYPE:
             raise ValueError("splitbench fit did not write it")
         if data.get("format") != FORMAT:
-            raise ValueError(f"it has format {data.get('format')}, and this release reads {FORMAT}")
+            raise ValueError(
+                f"it has format {data.get('format')!r}, and this release reads {FORMAT}"
+            )
         formula = Formula.checked(data.get("formula", ()))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

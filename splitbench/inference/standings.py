@@ -178,7 +178,7 @@ class Inference:
         means = self.totals.many(rows, against, -1.0)
         differences = self._intervals(means)
         ratios: list[Relative | None] = [None] * len(rows)
-        if self._better != "zero":
+        if self._better != "zero" and self.totals.policy.ratios:
             ratios = relatives(self.totals, rows, against, means)
         return [
             Comparison(

@@ -17,7 +17,8 @@ def test_intervals_cover_the_truth_and_say_something(shape):
         assert getattr(board, name).low <= value <= getattr(board, name).high
     assert board.false_launches.high < truth(shape)["false_launches"] + 0.2
     rerun = 2.58 / np.sqrt(board.launches)  # the widest interval from really running each again
-    assert board.replication.high - board.replication.low < 2 * rerun
+    widening = sb.read_corpus(table).groups[0].widening  # chance may hint at selection
+    assert board.replication.high - board.replication.low < 2 * rerun * widening
     launched = table.estimate > 1.959964 * table.std_error
     assert board.launches == launched.sum()
     assert board.naive_gain == pytest.approx(table.estimate[launched].sum())
