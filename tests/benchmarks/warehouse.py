@@ -28,22 +28,21 @@ FROM (
 ) AS drawn
 """
 GROUP_BY = """
-SELECT experiment, arm, {bucket} AS bucket, {band} count(*), sum(outcome), sum(outcome * outcome),
+SELECT experiment, arm, {bucket} AS bucket, count(*), sum(outcome), sum(outcome * outcome),
        sum(covariate), sum(covariate * covariate), sum(outcome * covariate)
-FROM units GROUP BY {keys}
+FROM units GROUP BY 1, 2, 3
 """
-RUNS = (
-    (["cuped", "regression-adjusted", "shrinkage", "cuped+significant"], "", "1, 2, 3"),
-    (["winsorized", "winsorized+cuped"], "ceil(23.08 * ln(outcome)) AS band,", "1, 2, 3, 4"),
-)
+RUNS = {
+    "": ["cuped", "regression-adjusted", "shrinkage", "cuped+significant"],
+    ", capped in a second pass": ["winsorized", "winsorized+cuped"],
+}
 
 
 def compare(name, source, bucket, fetch, repeats):
-    for methodologies, band, keys in RUNS:
-        sql = GROUP_BY.format(bucket=bucket, band=band, keys=keys)
-        floor = seconds(lambda sql=sql: fetch(sql), repeats)
+    floor = seconds(lambda: fetch(GROUP_BY.format(bucket=bucket)), repeats)
+    for kind, methodologies in RUNS.items():
         ours = seconds(lambda m=methodologies: sb.leaderboard(source, m, cache=False), repeats)
-        title = f"20M units in {name}{', capped' if band else ''}"
+        title = f"20M units in {name}{kind}"
         versus_floor(title, ours, "one GROUP BY", floor, at_most=2)
         run = f"import splitbench as sb; sb.leaderboard({source!r}, {methodologies}, cache=False)"
         print(f"{title}: peak memory {peak_megabytes(run):,.0f} MB  [target ≤ 500 MB]", flush=True)
