@@ -59,7 +59,9 @@ class Observed:
             return None
         last = np.searchsorted(looks.test, looks.test, side="right") - 1
         size = looks.std_error**-2 if looks.units is None else looks.units
-        z, t = looks.estimate / looks.std_error, size / size[last]
+        # Where a test's standard error was corrected, so is that of each snapshot.
+        correction = np.sqrt(tests.variance[looks.test]) / looks.std_error[last]
+        z, t = looks.estimate / (looks.std_error * correction), size / size[last]
         kept = np.flatnonzero((t > 0) & (t < 1))
         kept = kept[np.lexsort((-t[kept], looks.test[kept]))]
         test, t = looks.test[kept], t[kept]
