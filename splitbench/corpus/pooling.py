@@ -43,7 +43,6 @@ def _pooled(groups: Sequence[Tests]) -> Tests:
         metric=None,
         covariance={},
         control_covariance={},
-        error_variance=max(tests.error_variance for tests in groups),
         pooled=tuple(str(tests.metric) for tests in groups),
         heavy_tails=any(tests.heavy_tails for tests in groups),
         stopped_early=any(tests.stopped_early for tests in groups),
