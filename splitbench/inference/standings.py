@@ -107,7 +107,13 @@ class Inference:
 
     @one_blas_thread()
     def in_hindsight(self) -> "Inference":
-        """Return what the scores say of the corpus's own experiments, their effects held fixed."""
+        """Return what the scores say of the corpus's own experiments, their effects held fixed.
+
+        Returns
+        -------
+        Inference
+            With the same estimates, and the intervals and verdicts of hindsight.
+        """
         other = copy.copy(self)
         other.totals = attrs.evolve(self.totals, hindsight=True)
         other._pairs = decide_pairs(other.totals, self._better, self._baseline)

@@ -12,6 +12,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.inference.means import Interval, Mean
 from splitbench.policy import (
     DOMINATED_DEGREES,
+    REDRAW_SHARE,
     REFIT_FACTOR,
     SMALL_CORPUS,
     UNSEEN_OVER_SEEN,
@@ -36,7 +37,7 @@ class Totals:
         Each experiment's share of the weight, and the size below which its part is zero.
     added_covariance
         M × M, from the noise of fitting and of measuring the standard errors.
-    unseen, redrawn, error_slope, smoothed
+    unseen, redrawn, sampled, error_slope, smoothed
         Each methodology's row of ``Imagined``, which is NaN where it has none.
     hindsight
         Whether intervals are about the corpus's own effects, and not those of future experiments.
@@ -49,6 +50,7 @@ class Totals:
     added_covariance: Floats
     unseen: Floats
     redrawn: Floats
+    sampled: Floats
     error_slope: Floats
     smoothed: Floats
     kish_size: float
@@ -87,6 +89,7 @@ class Totals:
             added_covariance=added,
             unseen=np.empty((count, 0)) if scores.imagined is None else unseen,
             redrawn=_stacked([row.redrawn if row else () for row in own]),
+            sampled=_stacked([row.sampled if row else () for row in own]),
             error_slope=slope,
             smoothed=np.array([row.smoothed if row else np.nan for row in own]),
             kish_size=float(size.sum() ** 2 / (size @ size)),
@@ -243,6 +246,14 @@ class Totals:
             unseen = np.where(np.isnan(unseen), gaps(self._beyond_the_seen), unseen)
         below, above = np.where(unseen > self.negligible, unseen, 0.0)
         allowance = np.where(squares > 0, self.allowance**2, 0.0)
+        noise = variance(self._noise_covariance) if self.hindsight else np.nan
+        if self.hindsight and not np.isnan(self.sampled).all():
+            # A sample can miss the few tests on which two rows differ. So where it holds less than
+            # its share of their squared scores, its noise is scaled up to match: a ratio estimator.
+            in_all = squares * self.unit**2 + estimate**2 * self._sum_of_squared_shares
+            in_sample = variance(self.sampled @ self.sampled.T) + noise * REDRAW_SHARE**2
+            with np.errstate(divide="ignore", invalid="ignore"):
+                noise = np.where(in_all > in_sample, noise * np.divide(in_all, in_sample), noise)
         return Mean(
             estimate=estimate,
             sum_squares=squares,
@@ -250,12 +261,16 @@ class Totals:
             added_variance=variance(self.added_covariance) + allowance,
             unseen_below=below,
             unseen_above=above,
-            noise_variance=variance(self._noise_covariance) if self.hindsight else np.nan,
+            noise_variance=noise,
             experiments=len(self.share),
             kish_size=self.kish_size,
             unit=self.unit,
             heavy_tails=self.policy.heavy_tails,
         )
+
+    @cached_property
+    def _sum_of_squared_shares(self) -> float:
+        return float(self.share @ self.share)
 
     @cached_property
     def _noise_covariance(self) -> Floats:
@@ -299,6 +314,7 @@ class Totals:
             added_covariance=self.added_covariance[np.ix_(rows, rows)] / rest**2,
             unseen=self.unseen[rows],
             redrawn=self.redrawn[rows] / rest,
+            sampled=self.sampled[rows] / rest,
         ).mean(0, 1, factor)
 
 

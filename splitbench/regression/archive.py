@@ -30,7 +30,7 @@ _START = 30 + len(MANIFEST)
 _MAKE = "Make one with splitbench record."
 #: Each of a board's mappings by methodology, with the prefix of its columns.
 _PREFIXES = {"scores": "score:", "refit": "refit:", "launches": "launch:"}
-_IMAGINED = ("unseen", "redrawn")
+_IMAGINED = ("unseen", "redrawn", "sampled")
 _IMAGINED_NUMBERS = ("error_slope", "smoothed")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, OSError, RuntimeError)
 _WRONG_FIELDS = (LookupError, TypeError, ValueError, AttributeError)
@@ -154,7 +154,7 @@ def _record(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Record:
                 board |= {name: columns.get(name) for name in ("test", "weight", "scale")}
                 imagined = board.get("imagined", {"designs": {}})
                 numbers = {name: imagined.get(name, {}) for name in _IMAGINED_NUMBERS}
-                parts = {part: table(imagined[part]) for part in _IMAGINED if imagined["designs"]}
+                parts = {part: table(imagined[part]) for part in _IMAGINED if part in imagined}
                 board["imagined"] = {
                     label: {"design": design}
                     | {k: v[label] for k, v in numbers.items() if v.get(label) is not None}

@@ -92,11 +92,13 @@ class MadeUpTests:
         }
         first, main = alphas[0], found[alphas[0]]
         plain, noisier = (self._means(many, first, None, f) for f in (1.0, math.sqrt(2)))
-        redrawn = self._redrawn(many, first) if hindsight else {}
+        redrawn, centred_on = self._redrawn(many, first) if hindsight else ({}, {})
         for key in main.keys() & plain.keys() & noisier.keys():
             slope = float(noisier[key][0] - plain[key][0])
-            own = redrawn.get(key, np.empty(0))
-            main[key] = attrs.evolve(main[key], error_slope=slope, redrawn=own)
+            main[key] = attrs.evolve(main[key], error_slope=slope)
+        for key in main.keys() & redrawn.keys():
+            sampled = centred_on[key] if len(many.tests) < len(self.tests) else np.empty(0)
+            main[key] = attrs.evolve(main[key], redrawn=redrawn[key], sampled=sampled)
         rules = [key for key in main if key[1].output.decides]
         if rules and (chance := effect_shares(self.tests, first)) is not None:
             for key in rules:
@@ -126,10 +128,10 @@ class MadeUpTests:
         share = sample.stands_for @ (tests.weight / tests.arms) / self.total_weight
         return {key: np.sum(rows, axis=0) / share for key, rows in _in_all(parts)}
 
-    def _redrawn(self, sample: Sample, alpha: float) -> Rows:
-        """Each methodology's row of F, with a column for each redraw of each decision."""
+    def _redrawn(self, sample: Sample, alpha: float) -> tuple[Rows, Rows]:
+        """Each methodology's deviation in each redraw of each decision, and its mean over those."""
         fixed = [fitted for fitted in self.on_all if not fitted.pipeline.fits]
-        parts = []
+        parts, centres = [], []
         for block in self._blocks(sample):
             copies, splitter, probability = self._redraws(block.tests, alpha)
             found = self._parts(block, copies, splitter, alpha, fixed)
@@ -148,7 +150,8 @@ class MadeUpTests:
             spread = np.sqrt(np.outer(probability, factor)) / REDRAW_SHARE
             totals = {key: np.add.reduceat(p, starts, 1) for key, p in (found | learned).items()}
             parts.append({k: ((t - probability @ t) * spread).ravel() for k, t in totals.items()})
-        return {key: np.concatenate(rows) for key, rows in _in_all(parts)}
+            centres.append({k: probability @ t * np.sqrt(factor) for k, t in totals.items()})
+        return _joined(parts), _joined(centres)
 
     def _redraws(self, tests: Tests, alpha: float) -> tuple[Tests, Splitter, Floats]:
         """Copies of a block with fresh noise, their splitter, and each copy's probability."""
@@ -205,6 +208,10 @@ def _in_all(parts: Sequence[Rows]) -> Iterator[tuple[tuple[str, Scorer], list[Fl
     for key in parts[0]:
         if all(key in part for part in parts):
             yield key, [part[key] for part in parts]
+
+
+def _joined(parts: Sequence[Rows]) -> Rows:
+    return {key: np.concatenate(rows) for key, rows in _in_all(parts)}
 
 
 def _moved(tests: Tests, shift: Floats) -> Tests:

@@ -25,6 +25,7 @@ def linearised(above: Scores, below: Scores) -> Scores:
             a,
             unseen=ratios[above.names.index(name)] + change(name, a.unseen, b.unseen),
             redrawn=change(name, a.redrawn, b.redrawn),
+            sampled=change(name, a.sampled, b.sampled),
             error_slope=float(change(name, a.error_slope, b.error_slope)),
         )
 

@@ -25,6 +25,8 @@ class Imagined:
     redrawn
         Its row of a matrix F such that FFᵀ is the covariance of the mean scores when the true
         effects are held fixed. Empty unless hindsight was asked for.
+    sampled
+        Where only some tests were redrawn, their parts of the mean, scaled to stand for all.
     error_slope
         The change in its mean score for each unit of (true ÷ reported standard error)².
     smoothed
@@ -34,6 +36,7 @@ class Imagined:
     design: int
     unseen: Floats
     redrawn: Floats = attrs.field(factory=lambda: np.empty(0))
+    sampled: Floats = attrs.field(factory=lambda: np.empty(0))
     error_slope: float = np.nan
     smoothed: float = np.nan
 

@@ -5,6 +5,7 @@ import sys
 
 AREAS = (
     "leaderboard",
+    "hindsight",
     "stopping",
     "fitted",
     "production",

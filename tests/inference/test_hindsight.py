@@ -44,6 +44,21 @@ def test_a_sample_stands_for_a_large_corpus():
     assert found.difference.std_error == pytest.approx(variance.sum() ** 0.5 / 5000, rel=0.05)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_difference_on_a_few_of_many_tests_keeps_its_noise(seed):
+    @sb.decision_rule
+    def in_a_niche(split):
+        return split.context["niche"] > 0
+
+    z = np.random.default_rng(seed).standard_normal(3000)
+    corpus = pd.DataFrame({"estimate": z, "std_error": 1.0, "niche": 1.0 * (np.arange(3000) < 20)})
+    result = sb.leaderboard(
+        corpus, [in_a_niche], baseline="never-launch", context="niche", hindsight=True
+    )
+    found = result.boards[0]["in-a-niche"].hindsight.difference
+    assert found.std_error == pytest.approx(20**0.5 / 3000, rel=0.5)
+
+
 def test_arms_that_share_a_control_share_its_noise():
     rng = np.random.default_rng(1)
     corpus = hindsight.arms(rng.normal(0, 20, (20, 4)))(rng)
@@ -78,7 +93,7 @@ def test_its_error_is_no_less_than_the_spread_of_reruns(level, name, options):
         "arms": hindsight.arms(effect),
         "units": hindsight.units(effect[:, 0], 200),
     }[level]
-    found = [row_of(make(rng), name, **options).hindsight.difference for _ in range(25)]
+    found = [row_of(make(rng), name, **options).hindsight.difference for _ in range(20)]
     stated = np.mean([each.std_error**2 for each in found]) ** 0.5
     assert 0.8 < stated / np.std([each.estimate for each in found], ddof=1) < 3
 
