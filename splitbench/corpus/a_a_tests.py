@@ -132,17 +132,18 @@ def allow_for(corpus: SummaryCorpus, measured: Mapping[GroupName, MeasuredErrors
             columns = getattr(tests, field).items()
             scaled = {k: values * own * factor(k, tests.segment) for k, values in columns}
             tests = attrs.evolve(tests, **{field: scaled})  # type: ignore[arg-type]
-        if (errors := measured.get((tests.metric, tests.segment))) is None:
-            return attrs.evolve(tests, notes=(*tests.notes, "None of its tests is an A/A test."))
-        tests = attrs.evolve(tests, error_variance=np.full(len(tests), errors.variance))
+        errors = measured.get((tests.metric, tests.segment))
+        factors, variances = np.outer([own, errors.variance if errors else 0], np.ones(len(tests)))
+        tests = attrs.evolve(tests, error_factor=factors, error_variance=variances)
         if own == 1:
-            return attrs.evolve(tests, notes=(*tests.notes, str(errors)))
+            return attrs.evolve(
+                tests, notes=(*tests.notes, str(errors or "No A/A test is among these."))
+            )
         control = tests.control_variance
         return attrs.evolve(
             tests,
             variance=tests.variance * own**2,
             control_variance=None if control is None else control * own**2,
-            error_factor=np.full(len(tests), own),
             # The counts are not binomial after all, so they cannot be split as if they were.
             successes_control=None,
             successes_treatment=None,
