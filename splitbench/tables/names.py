@@ -4,7 +4,10 @@ import functools
 import unicodedata
 from collections.abc import Iterable
 
-_TOTALS = {"total", "totals", "grandtotal", "sum", "average", "gesamt", "summe", "totaal"}
+_TOTALS = {
+    *("total", "totals", "grandtotal", "subtotal", "sum", "average"),
+    *("gesamt", "summe", "totaal"),
+}
 
 
 @functools.lru_cache(maxsize=4096)

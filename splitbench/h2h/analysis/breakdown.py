@@ -89,7 +89,7 @@ def metric_results(
 
     A protocol without an interval leans on the history of its own metric, so it gives no other.
     """
-    own = tuple(role for role in ("outcome", "denominator") if role in grids)
+    own = tuple(role for role in metrics.COMPARED if role in grids)
     wanted = {name: each for name, each in _DECISION.items() if set(each[0]) <= grids.keys()}
     same = [k for k, (parts, _) in wanted.items() if _names(parts, columns) == _names(own, columns)]
     if "spend" in wanted and len(wanted) == 1 and own == ("outcome",) and not same:

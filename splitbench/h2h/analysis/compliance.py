@@ -1,19 +1,14 @@
 """Which of a test's geo-days count, and why the others do not."""
 
-import itertools
-
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.arrays import Array
 from splitbench.contract.protocol import Panel
 from splitbench.h2h.analysis.observed import Observed
 from splitbench.h2h.panels.gaps import Absent, describe, fill_absent, one_sided
 from splitbench.h2h.planning.plan import Plan
 from splitbench.tables.names import listing
-
-#: The last days are placeholders if earlier days give such a run less than this chance.
-_TOO_RARE = 0.01
 
 
 @attrs.frozen(eq=False)
@@ -34,52 +29,6 @@ class Compliance:
     leak: float
     rereadings: dict[str, Panel]
     notes: list[str]
-
-
-def without_placeholders(plan: Plan, seen: Observed, closed: Array) -> Observed:
-    """End the results before any last days that a sheet was pre-filled with, as zeros or copies."""
-    due, first = (plan.dates <= seen.last_day) & ~closed, plan.days
-    for values in np.nan_to_num(seen.panel.compared):
-        # Made-up results without noise repeat from their first fortnight on.
-        ways = [(values == 0, 1)] + [
-            (np.pad(values[:, back:] == values[:, :-back], ((0, 0), (back, 0))), 14)
-            for back in {seen.panel.step, 7}
-            if back < plan.days
-        ]
-        for (same, fewest), side in itertools.product(ways, (False, True)):
-            held = (plan.to_b == side) & due & seen.reported
-            first = min(first, _start_of_run(same, held, fewest))
-    if first == plan.days:
-        return seen
-    later = np.arange(plan.days) >= first
-    note = (
-        f"From {plan.dates[first]} on, a competitor's figures are zeros or copies of earlier ones "
-        "in every geo, as in a sheet that was filled in advance. They are taken as not yet known."
-    )
-    return attrs.evolve(
-        seen,
-        panel=seen.panel.transformed(lambda values: np.where(later, np.nan, values)),
-        reported=seen.reported & ~later,
-        last_day=plan.dates[first] - np.timedelta64(1, "D"),
-        notes=(note, *seen.notes),
-    )
-
-
-def _start_of_run(same: Array, held: Array, fewest: int) -> int:
-    """The day from which all ``held`` cells are the ``same``, if chance cannot explain it.
-
-    At least the ``fewest`` days must come before. Without such a run, return the number of days.
-    """
-    days = np.flatnonzero(held.any(axis=0))
-    blank = (same | ~held)[:, days].sum(axis=0) == len(held)
-    real = int(np.flatnonzero(~blank).max(initial=-1)) + 1
-    if fewest <= real < len(days):
-        start = int(days[real])
-        by_days = blank[:real].mean() ** (len(days) - real)
-        by_cells = same[:, :start][held[:, :start]].mean() ** held[:, start:].sum()
-        if max(by_days, by_cells) < _TOO_RARE:
-            return start
-    return int(same.shape[1])
 
 
 def run_by_rival(seen: Observed) -> Array:
@@ -117,7 +66,7 @@ def _settle_gaps(
     plan: Plan, seen: Observed, aside: Array
 ) -> tuple[Panel, dict[str, Panel], list[str]]:
     # Some exports omit a day on which nothing ran, and others write a zero. With spend, it ran.
-    paid = _spend(seen) > 0
+    paid = seen.spend > 0
     volume = np.abs(np.nan_to_num(seen.panel.compared)).max(axis=0)
     empty = (volume == 0) & ~paid
     busy = ~empty.all(axis=0)
@@ -151,10 +100,6 @@ def _settle_gaps(
         words = f"{describe(zeros, panel)} that were taken for zeros are left out"
         rereadings[words] = panel.transformed(lambda values: np.where(zeros, np.nan, values))
     return panel, rereadings, notes
-
-
-def _spend(seen: Observed) -> Floats:
-    return np.nan_to_num(seen.panel.others.get("spend", np.zeros(seen.reported.shape)))
 
 
 def lost_share(plan: Plan, wanted: Array, counted: Array) -> float:

@@ -194,7 +194,10 @@ def _fit(figures: Floats, held: Array, usable: Array) -> _Fit:
 
 
 def _leverage(design: Floats, slopes: Floats, totals: Floats) -> float:
-    """The variance, for unit noise, of the log of the share of a level that the test's days see."""
+    """The variance, for unit noise, of the log of the share of a level that the test's days see.
+
+    It treats the slopes that are above zero as free, and so errs on the high side.
+    """
     used = slopes > 0
     gradient = (totals / (totals @ slopes) - np.append(np.ones(len(slopes) - 1), 0))[used]
     return float(gradient @ np.linalg.pinv(design[:, used].T @ design[:, used]) @ gradient)

@@ -37,15 +37,9 @@ def flips(
                 f"{words}. Add the rows or the spend, or say which is right with --absent zero or "
                 "--absent missing.",
             )
-    wild = [_wild_cells(values) for values in panel.compared] if check_wild else []
-    if np.any(wild):
-        cells = np.any(wild, axis=0)
+    cells, named = wild_figures(panel)
+    if check_wild and named:
         found = _attempt(estimate, panel.transformed(lambda x: np.where(cells, np.nan, x)))
-        named = listing(
-            f"{values[geo, day]:,.10g} in {panel.geos[geo]} on {panel.dates[day]}"
-            for values, marked in zip(panel.compared, wild, strict=True)
-            for geo, day in np.argwhere(marked)
-        )
         if leader(found) != leader(uplift) or not found.low <= uplift.estimate <= found.high:
             yield (
                 found.has_interval,
@@ -53,6 +47,16 @@ def flips(
                 f"{_moves(uplift, found)} without it. Correct it. If it is real, limit such days "
                 "with --cap 5, or keep it whole with --cap inf.",
             )
+
+
+def wild_figures(panel: Panel) -> tuple[Array, str]:
+    """Return the geo-days that have a wild figure, and words that list those figures."""
+    wild = [_wild_cells(values) for values in panel.compared]
+    return np.any(wild, axis=0), listing(
+        f"{values[geo, day]:,.10g} in {panel.geos[geo]} on {panel.dates[day]}"
+        for values, marked in zip(panel.compared, wild, strict=True)
+        for geo, day in np.argwhere(marked)
+    )
 
 
 def _attempt(estimate: Callable[[Panel], Uplift], panel: Panel) -> Uplift:

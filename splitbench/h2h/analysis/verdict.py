@@ -17,6 +17,7 @@ from splitbench.h2h.analysis.carry_over import find_carry_over
 from splitbench.h2h.analysis.estimation import Estimation
 from splitbench.h2h.analysis.late import credit_late
 from splitbench.h2h.analysis.observed import Observed, observe
+from splitbench.h2h.analysis.placeholders import without_placeholders
 from splitbench.h2h.analysis.result import Analysis, Total, Verdict
 from splitbench.h2h.panels import metrics
 from splitbench.h2h.panels.gaps import Absent, closed_days
@@ -103,7 +104,7 @@ def analyze(
     seen = observe(plan, results, columns or {}, where, sum_repeats, **reading)
     closed = closed_days(seen.panel, plan.closed_weekdays)
     if not (final and absent == "zero"):
-        seen = compliance.without_placeholders(plan, seen, closed)
+        seen = without_placeholders(plan, seen, closed, final)
     if washout % seen.panel.step:
         washout += -washout % seen.panel.step
         notes.append(f"The rows are weekly, so the washout is rounded up to {washout} days.")
@@ -121,7 +122,7 @@ def analyze(
     whole = ~np.isnan(merge_rows(checked.panel, plan.rows).outcome)
     counted = whole[plan.rows] & ~np.isnan(checked.panel.outcome)
     lost = min(compliance.lost_share(plan, wanted, counted) + checked.leak, 1.0)
-    compared = [role for role in ("outcome", "denominator") if role in grids]
+    compared = [role for role in metrics.COMPARED if role in grids]
     for kind in grids.keys() - set(compared):  # a blank beside no conversions is a zero
         grids[kind] = np.where(np.isnan(grids[kind]) & (grids["outcome"] == 0), 0.0, grids[kind])
     estimation = Estimation(
@@ -137,6 +138,8 @@ def analyze(
     concerns = [*seen.concerns, *[metrics.which_way(seen.columns)] * (lower is None)]
     if lost > _MOST_LOST:
         concerns.append(f"{lost:.0%} of the volume is missing or did not follow the plan.")
+    if checked.off_plan.sum() > (1 - _MOST_LOST) * wanted.sum():
+        concerns.append("Each competitor's rows are on the other's days: are the names swapped?")
 
     uplift, figures = Uplift(math.nan), checked.panel.compared
     try:
@@ -144,7 +147,9 @@ def analyze(
         uplift = estimation.uplift(grids, *compared)
         figures = [estimation.figures(grids, role) for role in compared]
     except NotApplicable as cause:
-        concerns.append(f"There is no estimate: {cause}.")
+        wild = sensitivity.wild_figures(checked.panel)[1]
+        suspects = f" These figures are far outside their geos' range: {wild}." * bool(wild)
+        concerns += [f"There is no estimate: {cause}.{suspects}"] * (lost <= _MOST_LOST)
     if uplift.low + 1 > _IMPLAUSIBLE or uplift.high + 1 < 1 / _IMPLAUSIBLE:
         concerns.append(
             f"One competitor's figures are over {_IMPLAUSIBLE:g} times the other's. Check that "
@@ -234,7 +239,7 @@ def _with_carry_over(
 def _direction(plan: Plan, seen: Observed) -> bool | None:
     """The plan's word holds for its own metric. Otherwise the metric's name decides."""
     planned, found = (
-        {role: names[role] for role in ("outcome", "denominator") if role in names}
+        {role: names[role] for role in metrics.COMPARED if role in names}
         for names in (plan.columns, seen.columns)
     )
     if planned.keys() != found.keys() or not all(

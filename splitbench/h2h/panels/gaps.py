@@ -104,7 +104,7 @@ def fill_absent(
     zero = gaps & (ordinary if absent == "auto" else absent == "zero")
     notes = []
     if zero.any():
-        why = " These geos are small enough to have empty days; --absent missing leaves them out."
+        why = " They had spend, or are in geos small enough to have empty days. See --absent."
         notes.append(
             f"Absent and counted as zero: {describe(zero, panel)}.{why * (absent == 'auto')}"
         )

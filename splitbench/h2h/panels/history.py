@@ -10,6 +10,7 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
+from splitbench.h2h.panels.currencies import are_mixed
 from splitbench.h2h.panels.gaps import (
     Absent,
     closed_days,
@@ -19,7 +20,6 @@ from splitbench.h2h.panels.gaps import (
     reported_days,
 )
 from splitbench.h2h.panels.market import DEMO, Market, demo_market
-from splitbench.h2h.panels.metrics import are_mixed
 from splitbench.h2h.panels.records import calendar, panel_of, read_records
 from splitbench.h2h.panels.spellings import find_places, misspellings, name_key
 from splitbench.tables.names import is_total, listing

@@ -8,6 +8,7 @@ import numpy as np
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
 from splitbench.h2h.panels import metrics
+from splitbench.h2h.panels.currencies import without_unit
 from splitbench.tables import Table, plain_name
 from splitbench.tables.dates import to_dates
 from splitbench.tables.names import is_total, listing
@@ -58,7 +59,7 @@ def match_roles(
 
 def decision_columns(table: Table, roles: Mapping[str, str]) -> dict[str, str]:
     """The columns of conversions, revenue and spend, of which the outcome may be one."""
-    compared = [roles[role] for role in ("outcome", "denominator") if role in roles]
+    compared = [roles[role] for role in metrics.COMPARED if role in roles]
     found = {}
     for kind, names in metrics.KINDS.items():
         options = [n for n in compared if metrics.kind_of(n) == kind] + _spellings(table, names)
@@ -69,7 +70,7 @@ def decision_columns(table: Table, roles: Mapping[str, str]) -> dict[str, str]:
 
 def _spellings(table: Table, names: Sequence[str]) -> list[str]:
     """The columns that have one of these names, perhaps before a remark: Region (User location)."""
-    bare = {c: re.sub(r"\s*\(.*\)$", "", metrics.without_unit(c)) for c in table.columns}
+    bare = {c: re.sub(r"\s*\(.*\)$", "", without_unit(c)) for c in table.columns}
     found: list[str] = []
     for name in names:
         remarked = (c for c in bare if plain_name(bare[c]) == plain_name(name))
@@ -96,6 +97,22 @@ def wide_columns(table: Table, roles: Mapping[str, str]) -> tuple[list[str], Arr
             return [], None
         raise InputError(f"{table.name}: the heading {dated[bad.index]!r} {bad.problem}.") from None
     return dated, dates.astype("datetime64[D]")
+
+
+def competitor_columns(table: Table, competitors: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Each competitor's columns by metric, where both have the same: ``Acme cost``, ``cost_bolt``.
+
+    A column that has just the competitor's name is its ``outcome``.
+    """
+    found: dict[str, dict[str, str]] = {name: {} for name in competitors}
+    for column in table.columns:
+        for name in sorted(competitors, key=len, reverse=True):
+            word = rf"(?i)[(\[]?(?<![^\W_]){re.escape(name)}(?![^\W_])[)\]]?"
+            if (rest := re.sub(word, "", column)) != column:
+                found[name][rest.strip(" _-:.,/|") or "outcome"] = column
+                break
+    first, second = ({plain_name(without_unit(m)) for m in own} for own in found.values())
+    return found if first and first == second else {}
 
 
 def unclear(table: Table, roles: Mapping[str, str]) -> InputError:

@@ -1,10 +1,13 @@
-"""What a column's name says: which metric it holds, in which currency, and which way is better."""
+"""What a column's name says: which metric it holds, and which way is better."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
+from splitbench.h2h.panels.currencies import without_unit
 from splitbench.tables.names import plain_name
 
+#: The roles of the columns that make the metric of a test.
+COMPARED = "outcome", "denominator"
 #: The names that Google Ads, Meta, GA4 and shops give to the metrics of a decision, best first.
 KINDS = {
     "conversions": (
@@ -20,37 +23,24 @@ KINDS = {
 #: Names that fit any metric.
 _GENERIC = {"outcome", "denominator", "y", "response"}
 _COSTS = re.compile(
-    r"\b(costs?|spent|spend|expenses?|e?cp[acilmo]|cac|acos|kosten|co[uû]t|cost[eo]|custo)\b"
+    r"\b(costs?|spent|(ad|media)?spend|expenses?|e?cp[acilmo]|cac|acos|kosten|co[uû]t|cost[eo]|custo)\b"
 )
 _NOT_PLAINLY_COSTS = re.compile(
     r"\b(sav\w+|net|after|less|minus|profit|margin|revenue|customer|user)\b"
 )
 _OFTEN_UNWANTED = re.compile(
     r"\b(refund\w*|returns|churn\w*|bounce\w*|cancel\w*|complaints?|unsubscrib\w+|errors?|price"
-    r"|latency|loss(es)?|chargebacks?|fraud)\b"
+    r"|latency|loss(es)?|chargebacks?|fraud|budgets?|invest\w*|fees?|paid out|ausgaben|gastos?"
+    r"|d[eé]penses?)\b"
 )
-_SIGNS = {"EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥", "CNY": "¥"}
-_CURRENCY = re.compile(
-    r"[(\[]\s*([A-Z]{3}|[$€£¥₹])\s*[)\]]$|[ _]((?i:usd|eur|gbp|cad|aud|chf|jpy|inr|brl)|[$€£¥₹])$"
+#: What is counted, and so is in no currency.
+_COUNTS = re.compile(
+    r"\b(clicks|impr|impressions|conv|conversions|sessions|visits|users|leads|installs|bookings"
+    r"|sign ?ups|registrations|calls|units)\b(?!.*\bvalue)"
 )
-
-
-def without_unit(name: str) -> str:
-    """``Amount spent (USD)`` as ``Amount spent``."""
-    return _CURRENCY.sub("", name).strip()
-
-
-def currency_in(name: str) -> str:
-    """The currency that a column's name ends with, or ``""``."""
-    found = _CURRENCY.search(name)
-    return (found[1] or found[2]).upper() if found else ""
-
-
-def are_mixed(currencies: Iterable[str]) -> bool:
-    """Whether these codes and signs cannot all be one currency."""
-    known = set(currencies) - {"", "%"}
-    signs = {_SIGNS.get(each, "$") if each.isalpha() else each for each in known}
-    return len(signs) > 1 or sum(map(str.isalpha, known)) > 1
+_GOALS = "conversion", "order", "purchase", "lead", "leads", "install", "installs", "signups"
+#: What is plainly gained. Any other amount per conversion may be its cost.
+_GAINS = re.compile(r"\b(revenue|sales|value|profit|margin|income|gmv|items|units)\b")
 
 
 def kind_of(name: str) -> str | None:
@@ -66,6 +56,17 @@ def is_spend(name: str) -> bool:
     return kind_of(name) == "spend"
 
 
+def is_count(name: str) -> bool:
+    words = _words(name)
+    return kind_of(name) == "conversions" or bool(
+        _COUNTS.search(words) and not _COSTS.search(words)
+    )
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).casefold()
+
+
 def are_alike(first: str, second: str) -> bool:
     """Whether two names can stand for one metric."""
     keys = {kind_of(name) or plain_name(without_unit(name)) for name in (first, second)}
@@ -74,19 +75,20 @@ def are_alike(first: str, second: str) -> bool:
 
 def label(columns: Mapping[str, str]) -> str:
     """The name of the metric that these columns, by role, make."""
-    return " per ".join(columns[role] for role in ("outcome", "denominator") if role in columns)
+    return " per ".join(columns[role] for role in COMPARED if role in columns)
 
 
 def lower_is_better(columns: Mapping[str, str]) -> bool | None:
     """True for what is plainly a cost, None where the names leave it open, and otherwise False."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", label(columns)).casefold()
+    words = _words(label(columns))
     above, *below = re.split(r"/|\b(?:per|on|over|to)\b", words, maxsplit=1)
-    if _COSTS.search(above):
+    if _COSTS.search(above) or is_spend(above):
         # Spend alone may be the customers'.
         unclear = words.strip() == "spend" or _COSTS.search("".join(below))
         return None if unclear or _NOT_PLAINLY_COSTS.search(above) else True
-    per_order = kind_of(columns.get("denominator", "")) == "conversions"
-    unnamed = per_order and is_generic(columns["outcome"])
+    under = "".join(below).strip()
+    per_order = kind_of(under) == "conversions" or under in _GOALS
+    unnamed = per_order and not (_GAINS.search(above) or is_count(above))
     return None if unnamed or _OFTEN_UNWANTED.search(above) else False
 
 

@@ -1,6 +1,7 @@
 """From a table of geos' days or weeks to arrays of geos × days."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -11,6 +12,7 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
 from splitbench.h2h.panels import layouts, metrics
+from splitbench.h2h.panels.currencies import currency_column, currency_in
 from splitbench.h2h.panels.spellings import name_key
 from splitbench.tables import Labels, Rows, Table, open_table, plain_name
 from splitbench.tables.names import counted, is_total
@@ -21,7 +23,6 @@ MAX_CELLS = 20_000_000
 _DAY = np.timedelta64(1, "D")
 #: Ad platforms divide a geo's day by these.
 _SEGMENTS = "campaign", "campaign name", "ad group", "ad set name", "ad name", "device", "network"
-_COUNTS = "clicks", "impr", "impressions", "allconv", "sessions", "leads"
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -89,12 +90,12 @@ class Records:
 
 
 def panel_of(geos: Array, dates: Array, grids: Mapping[str, Floats], step: int = 1) -> Panel:
-    others = {name: grid for name, grid in grids.items() if name not in ("outcome", "denominator")}
+    others = {name: grid for name, grid in grids.items() if name not in metrics.COMPARED}
     return Panel(geos, dates, grids["outcome"], grids.get("denominator"), others, step)
 
 
 def grids_of(panel: Panel) -> dict[str, Floats]:
-    return dict(zip(("outcome", "denominator"), panel.compared, strict=False)) | {**panel.others}
+    return dict(zip(metrics.COMPARED, panel.compared, strict=False)) | {**panel.others}
 
 
 def read_records(
@@ -116,10 +117,10 @@ def read_records(
     across, dates = layouts.wide_columns(table, roles)
     if not across and not {"date", "geo", "outcome"} <= roles.keys():
         raise layouts.unclear(table, roles)
-    wanted: dict[str, str] = {r: roles[r] for r in ("outcome", "denominator") if r in roles}
+    wanted: dict[str, str] = {r: roles[r] for r in metrics.COMPARED if r in roles}
     wanted |= {name: name for name in map(table.column, others) if name not in wanted.values()}
     optional = {} if expected is None or across else layouts.decision_columns(table, roles)
-    ends, currency = table.find("reporting ends"), table.find("currency code", "currency")
+    ends, currency = table.find("reporting ends"), currency_column(table.columns)
     segments = [name for name in map(table.find, _SEGMENTS) if name and not across]
     read = [*roles.values(), *wanted.values(), *optional.values(), *across, *segments]
     rows = _without_totals(table.read(filter(None, [*read, ends, currency])), roles, ends, notes)
@@ -133,7 +134,9 @@ def read_records(
             if kind in roles:
                 raise
             notes.append(f"The {kind} could not be read, and is not shown. {error}")
-    stated = set(map(str.upper, rows.labels(currency).names)) if currency else set()
+    # Such a name may also head amounts, as "Cost (converted currency)" does.
+    labels = rows.labels(currency).names if currency else ()
+    stated = {label.upper() for label in labels if not re.search(r"\d", label)} - {"--"}
     currencies = {name: _currencies(rows, [column], stated) for name, column in wanted.items()}
     row = np.tile(np.arange(len(rows)), len(across) or 1)
     if across:
@@ -175,17 +178,24 @@ def read_records(
 def _without_totals(
     rows: Rows, roles: Mapping[str, str], ends: str | None, notes: list[str]
 ) -> Rows:
-    """Leave out rows whose date says Total, and those without a geo that sum up all dates."""
+    """Leave out rows whose date or competitor says Total, and those that sum up all dates."""
     if "date" not in roles:
         return rows
-    dates = rows.labels(roles["date"])
-    total = np.append([is_total(name) for name in dates.names], False)[dates.codes] > 0
+
+    def marked(role: str, blank: bool, test: Callable[[str], bool] = is_total) -> Array:
+        labels = rows.labels(roles[role])
+        return np.asarray(np.append([test(name) for name in labels.names], blank)[labels.codes] > 0)
+
+    total = marked("date", False)
+    if "competitor" in roles:
+        total |= marked("competitor", False)
     if "geo" in roles:
-        geos = rows.labels(roles["geo"])
-        nowhere = np.append([is_total(name) for name in geos.names], True)[geos.codes] > 0
-        total |= nowhere & (dates.codes < 0)
-        if ends and np.count_nonzero(geos.codes < 0) == 1:  # Meta's summary
-            total |= geos.codes < 0
+        # A spreadsheet's subtotal reads "Ohio Total".
+        nowhere = marked("geo", True, lambda name: any(map(is_total, [name, *name.split()])))
+        total |= nowhere & (rows.labels(roles["date"]).codes < 0)
+        blank = rows.labels(roles["geo"]).codes < 0
+        if ends and np.count_nonzero(blank) == 1:  # Meta's summary
+            total |= blank
     if total.all():
         raise rows.error(0, roles["date"], "is in a row of totals, and there are no other rows")
     if total.any():
@@ -214,9 +224,8 @@ def _currencies(rows: Rows, columns: Sequence[str], stated: set[str]) -> set[str
     found = set()
     for column in columns:
         signs = rows.signs(column)
-        found |= {metrics.currency_in(column), *np.unique(signs[signs != ""]).tolist()}
-        counts = metrics.kind_of(column) == "conversions" or plain_name(column) in _COUNTS
-        found |= set() if counts else stated
+        found |= {currency_in(column), *np.unique(signs[signs != ""]).tolist()}
+        found |= set() if metrics.is_count(column) else stated
     return found - {"", "%"}
 
 

@@ -110,5 +110,12 @@ def test_results_may_spell_a_geo_without_its_accents():
 def test_online_retail_gets_a_verdict_though_it_is_sparse_and_closed_on_saturdays(real_data):
     frame = pd.read_csv(real_data("online-retail.csv"), parse_dates=["date"])
     plan = sb.h2h.design(frame, start="2011-05-20", seed=170)
-    found = analyze(plan, frame)
-    assert found.uplift.has_interval and found.lost < 0.1
+    placebo = analyze(plan, frame, cap=np.inf)
+    assert placebo.verdict in ("too close to call", "winner") and placebo.lost < 0.1
+    assert placebo.lag is None and not placebo.counted[:, 1::7].any()  # the Saturdays
+    # Whatever the calendar, four times the revenue on B's days is four times the ratio, and wins.
+    days = frame.merge(plan.schedule, left_on=["date", "Country"], right_on=["date", "geo"])
+    days["revenue"] *= np.where(days["competitor"] == "B", 4, 1)
+    found = analyze(plan, days[["date", "geo", "revenue"]], cap=np.inf)
+    assert 1 + found.uplift.estimate == pytest.approx(4 * (1 + placebo.uplift.estimate), rel=1e-4)
+    assert found.winner == "B"

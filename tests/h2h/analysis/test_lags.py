@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import splitbench as sb
+from splitbench.h2h.analysis import late
 from tests.h2h import samples
 
 analyze = sb.h2h.analyze
@@ -65,3 +66,49 @@ def test_a_competitor_who_is_better_on_some_weekdays_has_no_lag(plan):
         plan, results.assign(outcome=results["outcome"] * (1 + 0.14 * late_in_the_week))
     )
     assert found.lag is None and found.uplift.estimate == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_lag_that_is_not_evident_is_in_the_interval_of_totals(plan):
+    totals = [
+        samples.pooled(samples.late_results(plan, [FADING] * 2, 0.05, incumbent=True, seed=seed))
+        for seed in range(20)
+    ]
+    found = [analyze(plan, each) for each in totals]
+    assert np.mean([each.lag is None for each in found]) > 0.5
+    # At 95%, more than four misses in 20 have a chance of 0.3%. Assuming no lag misses half.
+    assert sum(each.uplift.low < 0.05 < each.uplift.high for each in found) >= 16
+    for each, results in zip(found[:3], totals, strict=False):
+        stated = analyze(plan, results, washout=0)
+        assert (each.winner, each.uplift.p_value) == (stated.winner, stated.uplift.p_value)
+        assert each.lag or each.uplift.high > stated.uplift.high
+
+
+def test_a_cost_per_late_conversion_is_corrected_too(plan):
+    totals = samples.pooled(samples.late_results(plan, [FADING] * 2, daily=1e5, incumbent=True))
+    costs = samples.results(plan, 0.08, noise=0.001).rename(columns={"outcome": "cost"})
+    totals = totals.rename(columns={"outcome": "conversions"}).merge(costs[["date", "geo", "cost"]])
+    cost = analyze(plan, totals).metrics[-1]
+    assert cost.uplift.estimate == pytest.approx(1.08 / 1.1 - 1, abs=0.005)
+    assert cost.favours == "B" and cost.uplift.p_value < 0.05
+
+
+def test_the_noise_of_a_fitted_lag_is_at_least_how_far_it_moves_the_uplift(plan, monkeypatch):
+    fit, stated = late._fit, []
+
+    def fitted(*given):
+        stated.append((found := fit(*given)).variance)
+        return found
+
+    def true(*given):
+        return late._Fit(FADING / FADING.sum())
+
+    moved = []
+    for seed in range(15):
+        results = samples.late_results(plan, [FADING] * 2, seed=seed)
+        for way in (fitted, true):
+            monkeypatch.setattr(late, "_fit", way)
+            moved.append(np.log1p(analyze(plan, results).uplift.estimate))
+    # Both competitors' fits add to it. The delta method ignores that no weight is negative, and
+    # so overstates it, though not by so much as to matter beside the counts' noise of 1%.
+    spread = np.std(np.subtract(moved[::2], moved[1::2]), ddof=1)
+    assert spread < np.sqrt(2 * np.mean(stated)) < 0.002

@@ -169,3 +169,82 @@ def test_the_whole_decision_matches_figures_without_noise(plan):
     assert found.metrics[0].yearly.estimate == pytest.approx(365 * 300 * 36 / 35)
     for parts in (found.geos, found.timeline):
         assert [part.uplift for part in parts] == pytest.approx([0.1] * len(parts), abs=0.005)
+
+
+@pytest.mark.parametrize("heading", ["{who} {what}", "{what}_{who}", "{what} ({who})"])
+@pytest.mark.parametrize("idle", [np.nan, 0])
+def test_a_column_for_each_competitor(plan, results, heading, idle):
+    results["cost"] = 7 * results["conversions"] * np.where(results["competitor"] == "B", 1.3, 1)
+    table = results.pivot(index=["date", "geo"], columns="competitor").fillna(idle)
+    table.columns = [heading.format(who=who, what=what) for what, who in table.columns]
+    found = analyze(plan, table.reset_index())
+    assert same(found, analyze(plan, results))
+    assert found.metrics[-1].uplift.estimate == pytest.approx(0.3)
+
+
+def test_such_columns_may_have_just_the_names_but_not_another_metric(plan, results):
+    table = results.pivot(index=["date", "geo"], columns="competitor", values="conversions")
+    assert same(analyze(plan, table.reset_index()), analyze(plan, results))
+    clicks = table.add_suffix(" clicks").reset_index()
+    assert "where the plan had" in analyze(plan, clicks).reason
+
+
+@pytest.mark.parametrize("heading", ["revenue_{}", "{} revenue", "Revenue ({})", "Revenue in {}"])
+def test_a_heading_may_name_its_currency_anywhere(heading):
+    plan = design("revenue")
+    tables = by_vendor(samples.results(plan))
+    for codes, winner in ((["sek", "nok"], None), (["sek", "SEK"], "B")):
+        named = {
+            name: table.rename(columns={"outcome": heading.format(code)})
+            for (name, table), code in zip(tables.items(), codes, strict=True)
+        }
+        found = analyze(plan, named)
+        assert found.winner == winner and (winner or "NOK, SEK" in found.reason)
+
+
+@pytest.mark.parametrize("column", ["Account currency", "ccy", "Währung"])
+def test_so_may_any_column_of_currencies_which_counts_ignore(results, column):
+    results[column] = np.where(results["competitor"] == "B", "PLN", "CZK")
+    for metric, winner in (("revenue", None), ("sign_ups", "B")):
+        renamed = results.rename(columns={"conversions": metric})
+        assert analyze(design(metric), renamed).winner == winner
+
+
+def test_a_spreadsheets_subtotals_are_left_out(plan, results):
+    by_geo = results.groupby("geo", as_index=False)["conversions"].sum()
+    subtotals = by_geo.assign(geo=by_geo["geo"] + " Total"), results.assign(competitor="Total")
+    assert same(analyze(plan, pd.concat([results, *subtotals])), analyze(plan, results))
+
+
+@pytest.mark.parametrize("within", [["geo"], ["geo", "competitor"]])
+def test_running_totals_name_no_winner(plan, results, within):
+    results["conversions"] = results.groupby(within)["conversions"].cumsum()
+    assert "running totals" in analyze(plan, results).reason
+
+
+def test_a_last_week_that_is_not_over_is_unfinished(plan, results):
+    days = results[results["date"] < "2027-04-23"]
+    week = days["date"].dt.to_period("W").dt.start_time
+    weekly = days.groupby([week, "geo", "competitor"])["conversions"].sum().reset_index()
+    assert analyze(plan, weekly).verdict == "unfinished"
+
+
+def test_once_a_test_is_final_its_last_zeros_with_spend_are_real():
+    history = samples.history(days=21, names=STATES)
+    plan = sb.h2h.design(
+        history.assign(date=history["date"] - pd.Timedelta(days=728)), start="2025-03-03", seed=1
+    )
+    results = samples.results(plan).assign(cost=100.0)
+    results.loc[(results["competitor"] == "B") & (results["date"] >= "2025-04-21"), "outcome"] = 0
+    assert analyze(plan, results).verdict == "unfinished"
+    found = analyze(plan, results, final=True)
+    assert found.missing == 0 and found.uplift.estimate < 0
+
+
+def test_the_cause_is_named_for_swapped_files_and_for_a_figure_that_leaves_no_estimate(
+    plan, results
+):
+    of_a, of_b = by_vendor(results).values()
+    assert "names swapped" in analyze(plan, {"A": of_b, "B": of_a}).reason
+    results.loc[of_a.index[0], "conversions"] = -999_999
+    assert "-999,999 in" in analyze(plan, results).reason

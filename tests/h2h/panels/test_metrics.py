@@ -22,6 +22,12 @@ from tests.h2h import samples
         ("cost savings", None, None),
         ("refunds", None, None),
         ("Y", "orders", None),
+        ("adspend", "conversions", True),
+        ("Ausgaben", "conversions", None),
+        ("eingesetzt", "leads", None),
+        ("budget_used", None, None),
+        ("basket_value", "orders", False),
+        ("signups", "visitors", False),
     ],
 )
 def test_which_way_is_better(outcome, denominator, lower):
