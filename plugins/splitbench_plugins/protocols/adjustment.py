@@ -66,7 +66,7 @@ class WeekdayMeans:
 
     def __init__(self, counted: Array) -> None:
         self._counted = counted
-        self._weekdays = np.eye(7)[np.arange(counted.shape[1]) % 7]
+        self._weekdays = _weekdays(counted.shape[1])
         self._days = np.maximum(counted @ self._weekdays, 1)
 
     def __call__(self, values: Array) -> Array:
@@ -75,10 +75,16 @@ class WeekdayMeans:
         return means
 
 
-def by_pair(values: Array, sign: int = 1) -> Array:
-    """Add each pair's second row to its first. An odd last geo stands alone."""
+@functools.lru_cache(maxsize=8)
+def _weekdays(days: int) -> Array:
+    return np.eye(7)[np.arange(days) % 7]
+
+
+def by_pair(values: Array, join: np.ufunc = np.add) -> Array:
+    """Add each pair's second row to its first, or subtract it. An odd last geo stands alone."""
     combined = values[::2].copy()
-    combined[: len(values) // 2] += sign * values[1::2]
+    whole = combined[: len(values) // 2]
+    join(whole, values[1::2], out=whole)
     return combined
 
 
@@ -86,7 +92,8 @@ def _swing_of_other_pairs(left: Array, usual: Array) -> Array:
     own_left, own_usual = by_pair(left), by_pair(usual)
     others = own_usual.sum(axis=0) - own_usual
     others[others <= 1e-9 * np.abs(own_usual).max()] = np.inf
-    return np.repeat((own_left.sum(axis=0) - own_left) / others, 2, axis=0)[: len(left)]
+    swing: Array = (own_left.sum(axis=0) - own_left) / others
+    return swing.repeat(2, axis=0)[: len(left)]
 
 
 @functools.lru_cache(maxsize=8)

@@ -28,7 +28,7 @@ def swapped_days(days: sb.h2h.Days, period: int, block: int) -> Array:
     index = np.arange(len(days))
     side = np.where(index // period % 2, 1, -1)
     carried = 0
-    for start in np.unique(np.flatnonzero(days.sale) // block) * block:
+    for start in sorted({day - day % block for day in np.flatnonzero(days.sale).tolist()}):
         within = slice(start, start + block)
         options = _trades(side[within], days.sale[within], block)
         counted = sb.h2h.after_washout(np.diff(options, prepend=0) != 0, days.lag)

@@ -1,5 +1,6 @@
 """Pairs of geos, and the coefficients of their adjustment, from the history's covariance."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,9 @@ def match_and_fit(
     rows = np.append(_match(precision[:count, :count]), count)
     order[:count] = order[rows[:count]]
     left, level = left[rows], level[rows]
-    slopes = _regress_on_other_pairs(precision[np.ix_(rows, rows)])
+    slopes = _regress_on_other_pairs(precision[rows[:, None], rows])
     residuals = left[:count] - slopes @ left
-    contrasts = by_pair(residuals, -1)[:_NOISY_PAIRS]
+    contrasts = by_pair(residuals[: 2 * _NOISY_PAIRS], np.subtract)
     swaps = _sums(_changes(contrasts, period), period)
     noise = 2 * np.square(swaps[:, -_YEAR:]).mean(axis=1) / (period * open_share)
     others = np.arange(count)[:, None] // 2 != np.arange(count) // 2
@@ -66,21 +67,28 @@ def _deviations(history: sb.h2h.Panel, order: Array) -> tuple[Array, Array, floa
     The unit is last year's mean daily total, and the last row adds up the small geos. A ratio is
     linearised. An unknown day is taken to have swung with the others.
     """
-    found = []
+    found, levels = [], []
     for metric in history.compared:
         past = metric[order, -2 * _YEAR :]
         known = ~np.isnan(past)
         past[~known] = 0.0
-        usual = WeekdayMeans(known)(past)
+        usual = WeekdayMeans(known.astype(float))(past)
         level = np.abs(past[:, -_YEAR:]).sum(axis=1) / np.maximum(known[:, -_YEAR:].sum(axis=1), 1)
         past -= usual
-        if not known.all():
-            total = usual.sum(axis=0)
-            past += ~known * np.outer(level, past.sum(axis=0) / np.where(total > 0, total, np.inf))
-        rows = np.column_stack([past, level]) / (level.sum() or 1.0)
-        found.append(np.vstack([rows[:_MODELLED], rows[_MODELLED:].sum(axis=0)]))
-    left = (found[0] - sum(found[1:]))[:, :-1]
-    return left, found[0][:, -1], known[:, -_YEAR:].any(axis=0).mean() or 1.0
+        if len(gaps := np.flatnonzero(~known.all(axis=0))):
+            total = usual[:, gaps].sum(axis=0)
+            swing = past[:, gaps].sum(axis=0) / np.where(total > 0, total, np.inf)
+            past[:, gaps] += ~known[:, gaps] * level[:, None] * swing
+        unit = level.sum() or 1.0
+        found.append(_modelled(past) / unit)
+        levels.append(_modelled(level) / unit)
+    open_days = np.count_nonzero(known[:, -_YEAR:].any(axis=0))
+    left = functools.reduce(np.subtract, found)
+    return left, levels[0], open_days / min(known.shape[1], _YEAR) or 1.0
+
+
+def _modelled(values: Array) -> Array:
+    return np.concatenate([values[:_MODELLED], values[_MODELLED:].sum(axis=0, keepdims=True)])
 
 
 def _changes(values: Array, period: int) -> Array:
@@ -103,8 +111,10 @@ def _covariance(left: Array, level: Array, period: int) -> Array:
     "A Shrinkage Approach to Large-Scale Covariance Matrix Estimation").
     """
     daily = _changes(left, period)
-    whole = _sums(daily, period)
-    sample = daily @ daily.T / daily.shape[1] + whole @ whole.T / (whole.shape[1] * period)
+    sample = daily @ daily.T / daily.shape[1]
+    if period > 1:
+        whole = _sums(daily, period)
+        sample += whole @ whole.T / (whole.shape[1] * period)
     if not sample.trace() > 1e-18:
         return np.eye(len(sample))
     sample /= sample.trace()
@@ -113,9 +123,10 @@ def _covariance(left: Array, level: Array, period: int) -> Array:
     apart = unswung @ sample @ unswung.T
     own = np.minimum(apart.diagonal() / np.maximum(1 - level, 0.05), sample.diagonal())
     common = max(sample.sum() - 1, 0) / max(1 - level @ level, 1e-9)
-    target = common * np.outer(level, level) + np.diag(own + _NOISE_FLOOR * own.mean())
+    modelled = common * level[:, None] * level + identity * own
+    target = modelled + identity * (_NOISE_FLOOR * own.sum() / len(own))
     # What the target leaves unexplained, weighted as the geos' noise is in the uplift's.
-    missed = unswung @ (sample - common * np.outer(level, level) - np.diag(own)) @ unswung.T
+    missed = unswung @ (sample - modelled) @ unswung.T
     by_chance = _CHANCE / left.shape[1] * (own.sum() ** 2 - own @ own)
     intensity = min(by_chance / max(np.square(missed * (1 - identity)).sum(), 1e-30), 1.0)
     intensity = max(intensity, _PRIOR_DAYS / (_PRIOR_DAYS + left.shape[1]))
@@ -129,10 +140,10 @@ def _match(precision: Array) -> Array:
     Return the rows pair by pair, in order of each pair's larger geo, with an odd one last.
     """
     own, count = precision.diagonal(), len(precision)
-    determinant = np.outer(own, own) - np.square(precision) + np.eye(count)
+    determinant = own[:, None] * own - np.square(precision) + np.eye(count)
     together = (own[:, None] + own + 2 * precision) / determinant
-    gain = np.where(np.tri(count, dtype=bool), -np.inf, (1 / own[:, None] + 1 / own - together))
-    gain, pairs = gain.round(9), []
+    gain, pairs = (1 / own[:, None] + 1 / own - together).round(9), []
+    gain[np.arange(count)[:, None] >= np.arange(count)] = -np.inf
     for _ in range(count // 2):
         first, second = divmod(int(gain.argmax()), count)
         pairs.append((first, second))
@@ -152,7 +163,7 @@ def _regress_on_other_pairs(precision: Array) -> Array:
 
 def _slope(predictor: Array, target: Array, days: int) -> float:
     slope = np.vdot(predictor, target) / (np.vdot(predictor, predictor) + 1e-18)
-    return round(float(np.clip(slope, 0, 1)) * days / (days + _PRIOR_DAYS), 8)
+    return round(min(max(float(slope), 0), 1) * days / (days + _PRIOR_DAYS), 8)
 
 
 def _yearly(residuals: Array, level: Array, swaps: Array, ahead: Array) -> Array:
@@ -171,8 +182,14 @@ def _persistence(contrasts: Array, period: int, block_days: int) -> float:
     """The slope of a block's contrast on what the days around it predict."""
     if contrasts.shape[1] < 4 * block_days:
         return 0.0
+    series = (contrasts - contrasts.mean(axis=1, keepdims=True)).ravel()
+    predicted, found = (np.correlate(series, each) for each in _block_filters(period, block_days))
+    return _slope(predicted, found, contrasts.shape[1])
+
+
+@functools.lru_cache(maxsize=8)
+def _block_filters(period: int, block_days: int) -> tuple[Array, Array]:
+    """Over three blocks' days: the weights that predict the middle one's contrast, and its own."""
     sides = np.zeros(3 * block_days)
     sides[block_days:-block_days] = np.where(np.arange(block_days) // period % 2, 1, -1)
-    series = (contrasts - contrasts.mean(axis=1, keepdims=True)).ravel()
-    predicted = np.correlate(series, from_outside(len(sides), block_days) @ sides)
-    return _slope(predicted, np.correlate(series, sides), contrasts.shape[1])
+    return from_outside(len(sides), block_days) @ sides, sides

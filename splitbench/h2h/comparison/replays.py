@@ -146,6 +146,7 @@ class Replays:
         return ~missed
 
 
+@guard.time_limits()
 def run_replays(
     protocol: Protocol,
     history: Panel,
