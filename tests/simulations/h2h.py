@@ -10,6 +10,7 @@ import contextlib
 import importlib.util
 import random
 
+import attrs
 import numpy as np
 import pandas as pd
 
@@ -133,7 +134,7 @@ def against_switchback(history, replays=500):
 
 
 def real_panels():
-    """The first two are what the default was developed on. It saw the others only once fixed."""
+    """The first two are what the default was developed on. Nothing was tuned on the others."""
     for name in ("favorita", "online-retail"):
         if (SHARED_DATA / f"{name}.csv").exists():
             yield name, sb.h2h.read_history(SHARED_DATA / f"{name}.csv")
@@ -207,24 +208,27 @@ def options(history, replays):
 
 
 def lags(tests):
-    """An uplift of 10% in 20 geos, with conversions that fade over a week."""
-    history, fading = samples.history(20, 21), [0.65 ** np.arange(8)] * 2
+    """Uplifts in 20 geos, with conversions that fade over a week."""
+    history, fading = samples.history(20, 21), 0.65 ** np.arange(8)
     plans = [sb.h2h.design(history, start=samples.START, seed=seed) for seed in range(tests)]
-    for name, form, incumbent in (
-        ("each competitor's own results", lambda results: results, True),
-        ("totals by date, both new", samples.pooled, False),
-        ("totals by date, A already running", samples.pooled, True),
+    for name, form, incumbent, uplift, delay in (
+        ("each competitor's own results", lambda results: results, True, 0.1, fading),
+        ("totals by date, both new", samples.pooled, False, 0.1, fading),
+        ("totals by date, A already running", samples.pooled, True, 0.1, fading),
+        ("the same with a small uplift", samples.pooled, True, 0.04, fading),
+        ("totals by date, no lag", samples.pooled, True, 0.1, [1]),
     ):
         found = [
             sb.h2h.analyze(
-                plan, form(samples.late_results(plan, fading, incumbent=incumbent, seed=n))
+                plan, form(samples.late_results(plan, [delay] * 2, uplift, 1000, incumbent, n))
             )
-            for n, plan in enumerate(plans)
+            for n, plan in enumerate(plans, len(plans))  # no seed that a plan has
         ]
         seen = np.mean([each.lag is not None for each in found])
-        mean = np.nanmean([each.uplift.estimate for each in found])
-        held = np.mean([each.uplift.low <= 0.1 <= each.uplift.high for each in found])
-        report(name, f"lag seen in {seen:.0%}, mean {mean:+.1%}, coverage {held:.1%}")
+        mean, low, high = np.transpose([attrs.astuple(each.uplift)[:3] for each in found])
+        means = f"{mean.mean():+.1%} ({low.mean():+.1%} to {high.mean():+.1%})"
+        report(f"{name}, {uplift:+.0%}", f"lag seen in {seen:.0%}, means {means}")
+        covers(name, (low <= uplift) & (uplift <= high))
 
 
 def main():
