@@ -16,7 +16,7 @@ from splitbench.corpus.correlation import correlate
 from splitbench.corpus.forms import SIDES
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.pooling import pool_metrics
-from splitbench.corpus.repairs.repeats import leave_out_copied_experiments
+from splitbench.corpus.repairs.experiments import leave_out_copied_experiments
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units_of_measure import require_one_currency
 from splitbench.policy import has_heavy_tails

@@ -134,8 +134,9 @@ def combine(*codes: Array | None) -> Integers:
         if span * (high - low + 1) >= 2**62:
             combined, span = pd.factorize(combined)[0], count
         if high > low:
-            combined *= high - low + 1
-            combined += part - np.int64(low)
+            if span > 1:
+                combined *= high - low + 1
+            combined += part - np.int64(low) if low else part
             span *= high - low + 1
     if span == 1 or (_in_order(combined[:1000]) and _in_order(combined)):
         return combined
@@ -151,7 +152,9 @@ def combine(*codes: Array | None) -> Integers:
 
 def _in_order(codes: Integers) -> bool:
     """Whether codes already count up from 0 as they first appear, as a sorted table's do."""
-    return bool(codes[0] == 0 and (codes[1:] <= np.maximum.accumulate(codes[:-1]) + 1).all())
+    next_new = np.maximum.accumulate(codes[:-1])
+    next_new += 1
+    return bool(codes[0] == 0 and (codes[1:] <= next_new).all())
 
 
 def first_of_each(codes: Integers) -> Integers:

@@ -1,5 +1,6 @@
 """Which experiment, arm, metric, segment and snapshot each row belongs to."""
 
+from functools import cached_property
 from typing import Self
 
 import attrs
@@ -10,11 +11,12 @@ from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine, first_of_each, limit_groups
 from splitbench.corpus.roles import Roles
+from splitbench.corpus.sheet import holds_text
 from splitbench.storage import keys
 from splitbench.tables import Labels, Rows
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.frozen(eq=False, kw_only=True, slots=False)
 class Identity:
     """Arrays with one element for each row. A label is None where the table has no such column.
 
@@ -50,8 +52,12 @@ class Identity:
     def cells(self, *labels: Labels | None, by_age: bool = False) -> Integers:
         """Number the rows' experiments within each group, or finer by ``labels`` and age."""
         age = pd.factorize(self.age)[0] if by_age and self.age is not None else None
-        codes = [found.codes for found in (self.experiment, *labels) if found is not None]
-        return combine(*codes, self.group, age)
+        finer = [found.codes for found in labels if found is not None]
+        return combine(self._whole, *finer, age) if finer or age is not None else self._whole
+
+    @cached_property
+    def _whole(self) -> Integers:
+        return combine(None if self.experiment is None else self.experiment.codes, self.group)
 
     def name_arms(self, size: Floats | None, *results: Floats) -> tuple[Labels, Keys]:
         """Label and key unnamed arms by their rank in size, which row order cannot change.
@@ -89,7 +95,8 @@ def filled_labels(rows: Rows, roles: Roles, role: str) -> Labels | None:
     if role not in roles:
         return None
     labels = rows.labels(roles[role])
-    labels = labels.without_na() if role == "experiment" else labels
+    if role == "experiment" and holds_text(rows, roles[role]):
+        labels = labels.without_na()
     if not len(labels.names):
         return None
     rows.refuse(

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.suggestions import likely_column
@@ -41,7 +43,10 @@ def about_table(corpus: Corpus) -> Iterator[str]:
 def about_tests(found: Candidates) -> Iterator[str]:
     """Point out names that differ only in case."""
     metrics = [metric for metric, _ in found.group_names if metric]
-    for role, names in (("metric", metrics), ("experiment", found.names.get("experiment", ()))):
+    experiments = found.names.get("experiment", ())
+    if 0 < len(experiments) <= _TYPED:
+        experiments = found.names["experiment"][np.unique(found["experiment"])]
+    for role, names in (("metric", metrics), ("experiment", experiments)):
         seen: dict[str, str] = {}
         for name in names if len(names) <= _TYPED else ():
             if (twin := seen.setdefault(name.casefold(), name)) != name:

@@ -55,8 +55,9 @@ def pair_arms(sheet: Sheet, who: Identity, arms: Measures, rank: Floats | None) 
         turns = np.maximum(np.bincount(cell, usable), 1)[cell]
         return Pairs(*_every_pair(table, cell), arm, key, turns)
 
-    experiment = choices.combine(who.group if who.experiment is None else who.experiment.codes)
+    experiment = who.group if who.experiment is None else who.experiment.codes
     if mode == "first":
+        experiment = choices.combine(experiment)
         is_control = arm.codes == arm.codes[choices.first_of_each(experiment)][experiment]
     elif mode == "flagged":
         flag = rows.numbers(roles["is_control"])
@@ -69,17 +70,20 @@ def pair_arms(sheet: Sheet, who: Identity, arms: Measures, rank: Floats | None) 
         if not is_control.any():
             raise choices.no_control(table.name, arm.names, options)
     controls = np.flatnonzero(is_control)
-    control_of = np.full(cell.max() + 1, NO_CONTROL)
+    control_of, second = np.full(cell.max() + 1, NO_CONTROL), np.zeros(len(cell), dtype=bool)
     control_of[cell[controls]] = controls
+    second[controls] = control_of[cell[controls]] != controls
     rows.refuse(
-        is_control & (control_of[cell] != np.arange(len(cell))),
+        second,
         roles["is_control" if flagged else "arm" if "arm" in roles else "n"],
         "is one of two controls in its experiment. Keep one, with --where or another name",
     )
     whole = who.cells()
-    alone = np.bincount(whole, ~is_control)[whole] == 0
+    sizes = np.bincount(whole)
+    alone = (np.bincount(whole[controls], minlength=len(sizes)) == sizes)[whole]
     treatment = np.flatnonzero(~is_control | alone)
-    control = np.where(alone, NO_TREATMENT, control_of[cell])[treatment]
+    control = control_of[cell[treatment]]
+    control[alone[treatment]] = NO_TREATMENT
     return Pairs(treatment, control, arm, key)
 
 

@@ -1,6 +1,7 @@
 """Work out what a row of a table is, and which column plays which role."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 
 import attrs
@@ -88,7 +89,8 @@ def match_roles(table: Table, options: ReadOptions, catalog: Catalog | None = No
     reports = () if shape in ("units", "buckets") else ("low", "high")
     used = {role: found[role] for role in (*OPTIONAL[shape], *reports, *required) if role in found}
     for role in {"p_value", "z_score"} & used.keys() - chosen.keys():
-        if shape != "tests" and len(used[role][0]) == 1:  # an arm's p is its rate
+        name = used[role][0]  # an arm's p is its rate, and so is p_t anywhere
+        if (shape != "tests" and len(name) == 1) or re.fullmatch(r"(?i)p[ _.]?t", name):
             del used[role]
     return Roles(shape, used, layout, required)
 

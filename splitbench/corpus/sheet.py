@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from splitbench.corpus.choices import BoardColumns, combine
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.tables import Labels, Rows, Table
+from splitbench.tables.labels import is_text
 from splitbench.tables.names import alike, counted, plain_name
 
 #: Tables up to this long may have been edited by hand, so their unused columns are read for clues.
@@ -49,6 +50,10 @@ class Converted(Rows):
     def labels(self, column: str) -> Labels:
         found: Labels = self._once(column, lambda: Rows.labels(self, column))
         return found
+
+
+def holds_text(rows: Rows, column: str) -> bool:
+    return any(is_text(chunk.columns[column]) for chunk in rows.chunks)
 
 
 def is_time(column: str) -> bool:
@@ -109,3 +114,11 @@ class Sheet:
             place = "first at " * (count > 1) + self.rows.short_place(int(unwanted.argmax()))
             self.notes.append(f"Left out {counted(count, 'row')} ({place}): {why}.")
             self.rows = self.rows.filter(~unwanted)
+
+    def drop_each(self, reasons: Iterable[tuple[str, Array]]) -> None:
+        """Leave out rows under the first reason that holds. All flag the rows as they are now."""
+        left = np.ones(len(self.rows), dtype=bool)
+        for why, unwanted in reasons:
+            if unwanted.any() and (left & ~unwanted).any():
+                self.drop(unwanted[left], why)
+                left &= ~unwanted

@@ -54,6 +54,9 @@ def unknown_layout(
                 name := likely_column(role, free(role, [*used, *result.values()]))
             ):
                 result[role] = name
+        if "arm" in roles and "arm" not in found:
+            for name in [x for x in free("arm", used) if "control" in kinds.get(x, ())][:1]:
+                result["arm"] = name
         return result
 
     def nearness(form: Form) -> tuple[float, int]:
@@ -93,8 +96,10 @@ def _kinds(table: Table) -> dict[str, set[str]]:
 
 
 def _kinds_of(rows: Rows, column: str) -> set[str]:
-    distinct = len(rows.labels(column).names)
-    labels = {"id", "label"} if distinct <= max(2, len(rows) / 2) else {"id"}
+    names = rows.labels(column).names
+    labels = {"id", "label"} if len(names) <= max(2, len(rows) / 2) else {"id"}
+    if any(name.casefold() == "control" for name in names):
+        return {*labels, "label", "control"}
     try:
         values = rows.numbers(column)
     except InputError:

@@ -14,7 +14,8 @@ from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.identity import Identity, least, metric_labels
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments, repeats, sums, totals
-from splitbench.corpus.repairs.names import A_COPY
+from splitbench.corpus.repairs.names import A_COPY, A_TOTAL
+from splitbench.corpus.repairs.pools import pooled_arms
 from splitbench.corpus.roles import Roles
 from splitbench.corpus.sheet import Converted, Sheet, spare_columns
 from splitbench.corpus.snapshots import choose_snapshots
@@ -119,6 +120,9 @@ def _read(sheet: Sheet) -> tuple[Identity, Measures]:
 def _one_row_each(sheet: Sheet) -> tuple[Identity, Measures]:
     """Read the rows, with one for each test or arm at each age: sum days, and drop copies."""
     who, numbers = _read(sheet)
+    if sheet.roles.shape == "arms" and (pooled := pooled_arms(sheet, who, numbers)) is not None:
+        sheet.drop(pooled, A_TOTAL)
+        who, numbers = _read(sheet)
     time = sheet.roles.get("date") or sheet.roles.get("snapshot")
     if sheet.options.repeats == "sum" or (
         sheet.roles.layout.dates_are_cohorts

@@ -9,8 +9,8 @@ from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.choices import combine, first_of_each
+from splitbench.corpus.sheet import holds_text
 from splitbench.tables import Labels, Rows
-from splitbench.tables.labels import is_text
 from splitbench.tables.names import listing
 
 #: A slip of 100 in a unit takes the median |z| out of this range.
@@ -20,8 +20,7 @@ _IN_PERCENT = re.compile(r"(?i)%|(^|[\W_])(pct|percent|pp)($|[\W_])")
 
 def written_signs(rows: Rows, columns: tuple[str, ...]) -> dict[str, Array]:
     """Return the % or currency sign of each row, for the columns that have any."""
-    texts = (name for name in columns if any(is_text(c.columns[name]) for c in rows.chunks))
-    found = {name: rows.signs(name) for name in texts}
+    found = {name: rows.signs(name) for name in columns if holds_text(rows, name)}
     return {name: signs for name, signs in found.items() if signs.view(np.uint32).any()}
 
 

@@ -32,13 +32,16 @@ class Labels:
         distinct = pa.concat_arrays([as_text(part.dictionary) for part in encoded])
         if pc.any(pc.ends_with(distinct, ".0")).as_py():  # a column of ids that was once floats
             distinct = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0$", r"\1")
+        if len(columns) == 1 and pa.types.is_integer(columns[0].type):  # no two are written alike
+            own = encoded[0].indices.fill_null(-1).to_numpy()
+            return cls(own, distinct.to_numpy(zero_copy_only=False))
         merged = distinct.dictionary_encode()
         recode = merged.indices.fill_null(-1).to_numpy()
         codes, start = [], 0
         for part in encoded:
             size = len(part.dictionary)
             lookup = np.append(recode[start : start + size], np.int32(-1))
-            codes.append(lookup[part.indices.cast(pa.int32()).fill_null(-1).to_numpy()])
+            codes.append(lookup.take(part.indices.cast(pa.int32()).fill_null(-1).to_numpy()))
             start += size
         labels = cls(np.concatenate(codes), merged.dictionary.to_numpy(zero_copy_only=False))
         # A categorical column may list names that no row has.

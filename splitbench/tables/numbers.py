@@ -177,8 +177,9 @@ def signs(column: pa.Array) -> Array:
     if is_text(column) and (text := column.buffers()[-1]):
         # A look at the bytes spares plain numbers a search of each cell.
         written = text.to_pybytes()
-        shown = "%$" if written.isascii() else "%$€£¥₹"
-        for sign in (sign for sign in shown if sign.encode() in written):
+        if not (plain := written.isascii()):
+            column = normalised(column, "NFKC")  # as the numbers are, so ％ is %
+        for sign in (sign for sign in "%$€£¥₹" if not plain or sign.encode() in written):
             found[_flags(pc.match_substring(column, sign))] = sign
     return found
 

@@ -387,3 +387,96 @@ def test_a_filter_on_verdicts_gives_no_figures_in_any_shape(table):
     [board] = sb.leaderboard(marked, ["shrinkage"], where="winner").boards
     assert not board.rows and "'winner'" in board.concerns[0]
     assert sb.leaderboard(marked, ["shrinkage"], where="winner is not null").boards[0].rows
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [
+        sums(ARMS, "experiment", arm="Exposed").assign(n=lambda t: t.n.round(-2)),
+        sums(ARMS, "experiment", arm="Exposed").assign(n=lambda t: t.n - 2 * t.index - 1),
+        sums(ARMS[:6], "experiment", arm="Everyone").assign(n=lambda t: t.n.round(-2)),
+        sums(ARMS[ARMS.arm != "control"], "experiment", arm="any treatment"),
+        ARMS[::3].assign(arm="not bucketed"),
+        ARMS[::3].assign(arm="(none)"),
+    ],
+)
+def test_totals_that_are_rounded_or_count_each_unit_once(totals):
+    assert_reads_as(shuffled(ARMS, totals), ARMS, "Left out")
+
+
+def test_a_real_arm_as_large_as_the_others_together_is_kept():
+    n = ARMS.n * np.tile([1, 1, 2], 12)
+    assert len(frame(ARMS.assign(n=n, successes=np.random.default_rng(0).binomial(n, 0.1)))) == 24
+
+
+def test_an_average_under_any_name():
+    mean = TESTS[["estimate", "std_error"]].mean().to_frame().T.assign(experiment="Typical")
+    assert_reads_as(pd.concat([TESTS, mean]).round(3), TESTS.round(3), "Left out")
+
+
+def test_copies_under_another_case_or_from_another_export():
+    shouted = TESTS[:3].assign(experiment=TESTS.experiment.str.upper())
+    np.testing.assert_allclose(frame(shuffled(TESTS, shouted)), frame(TESTS))
+    assert "two experiments" not in " ".join(sb.inspect(shuffled(TESTS, shouted)).notes)
+    twice = shuffled(TESTS.assign(exported_by="ann"), TESTS[:5].assign(exported_by="bo"))
+    assert_reads_as(twice, TESTS, "exact copy")
+
+
+def test_a_few_copies_without_ids_are_settled_by_a_flag():
+    table = TESTS[["estimate", "std_error"]]
+    with pytest.raises(sb.InputError, match="--repeats drop"):
+        frame(shuffled(table, table[:4]))
+    assert_reads_as(shuffled(table, table[:4]), table, "exact copy", repeats="drop")
+
+
+BINARY = UNITS.drop(columns="unit").assign(outcome=(UNITS.outcome > 20) * 1)
+
+
+@pytest.mark.parametrize(
+    "dirty",
+    [
+        pd.concat([BINARY, BINARY]),
+        pd.concat([BINARY, BINARY[:306], BINARY[:306]]),
+        BINARY.loc[BINARY.index.repeat(2)],
+        pd.concat([BINARY, sums(BINARY, ["experiment", "arm"])]),
+    ],
+)
+def test_copies_and_totals_of_binary_units_without_ids(dirty):
+    assert_reads_as(dirty, BINARY, "Left out")
+
+
+@pytest.mark.parametrize("pattern", [[0, 1], [0, 0, 0, 1, 0, 1, 1], [1] * 20 + [0] * 80])
+def test_units_typed_in_a_pattern_are_kept(pattern):
+    table = {"arm": ["control", "b"] * 700, "outcome": np.resize(np.repeat(pattern, 2), 1400)}
+    assert sb.read_corpus(table).to_frame().n_control.tolist() == [700]
+
+
+def test_several_placeholder_ids_with_few_rows():
+    nobody = UNITS[:30:3].assign(unit=["0", "-1"] * 5)
+    assert_reads_as(shuffled(UNITS, nobody), UNITS, "placeholder")
+
+
+def test_a_wide_percent_sign_and_a_currency_column_under_another_name():
+    with pytest.raises(sb.InputError, match="--percent std_error"):
+        frame(TESTS.assign(estimate=TESTS.estimate.map("{:.3f}％".format)))
+    with pytest.raises(sb.InputError, match="several currencies"):
+        frame(TESTS.assign(ccy=["USD", "JPY"] * 20))
+
+
+@pytest.mark.parametrize(("name", "compared"), [("Pr(>|t|)", 1), ("P>|z|", 1), ("p_t", 0)])
+def test_p_values_as_regressions_name_them(name, compared):
+    p_value = 2 * stats.norm.sf(np.abs(TESTS.estimate / TESTS.std_error) / 3)
+    concerns = sb.inspect(TESTS.assign(**{name: p_value})).concerns
+    assert sum("contradict" in concern for concern in concerns) == compared
+
+
+@pytest.mark.parametrize(("factor", "has_figures"), [(3, True), (10, False)])
+def test_conservative_errors_keep_their_board(factor, has_figures):
+    table = TESTS.assign(std_error=TESTS.std_error * factor)
+    (concern,) = (c for c in sb.read_corpus(table).groups[0].concerns if c.kind == "z-scores")
+    assert concern.fatal != has_figures
+
+
+def test_the_column_that_holds_a_control_is_suggested_for_arms():
+    with pytest.raises(sb.InputError, match="arm=Version"):
+        frame(ARMS.set_axis(["Test", "Version", "Visitors", "Sign-ups"], axis=1))

@@ -30,8 +30,8 @@ def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
     squares = _squares(tests)
     mean = squares.mean()
     experiments = len(tests.starts)
-    # With errors twice too large, no estimator's error is measured to within its own size.
-    absurd = mean < 0.5**2 and chdtr(experiments, experiments * mean) < 1e-6
+    # Errors that are merely conservative, as when CUPED is ignored, are not this large.
+    absurd = mean < 0.25**2 and chdtr(experiments, experiments * mean) < 1e-6
     absurd &= experiments >= FEWEST_FOR_A_VERDICT
     if absurd or (mean < 0.9**2 and mean < 1 - 3 * mean_square(tests)[1]):
         yield Concern(

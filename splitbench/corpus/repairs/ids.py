@@ -17,7 +17,11 @@ _CERTAIN = {
     r"|study|studies|idstudy|abtest",
     "metric": rf"kpi{_ID}?|metric{_ID}",
 }
-_OF_TESTS = {"experiment": "exp|expt|test|trial|paper|article", "metric": ""}
+_OF_TESTS = {
+    "experiment": "exp|expt|test|trial|paper|article|citation|authoryear|doi|pmid|nctid|flagkey"
+    "|featureflag|studie|versuch|[eé]tude|estudio|experimento",
+    "metric": "",
+}
 _READINGS = {
     "experiment": "Each row is taken for an independent experiment",
     "metric": "All rows are taken for one metric",

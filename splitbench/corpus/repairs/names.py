@@ -29,7 +29,10 @@ _SAW_SEVERAL = (
     rf"|({_MANY})[ _-]?(expos(ures?|ed)|variants?|variations?|arms?|groups?|assignments?)"
 )
 _PERHAPS_SEVERAL = rf"^({_MANY}|both|cross[ _-]?overs?|overlap|switchers?|switched|other)$"
-UNKNOWN = rf"^{_EDGE}*(not[ _](set|exposed|assigned|in experiment)|unassigned|unknown){_EDGE}*$"
+UNKNOWN = (
+    rf"^{_EDGE}*((not[ _]|un)(set|exposed|assigned|bucketed|enrolled|allocated)"
+    rf"|not[ _]in[ _](experiment|test)|unknown){_EDGE}*$|^[(<\[$_]+(none|null|blank|empty)[)>\]_]*$"
+)
 
 SEVERAL_ARMS = "its units saw several arms, so it is no arm"
 UNASSIGNED = "its units were not assigned to an arm"

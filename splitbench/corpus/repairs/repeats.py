@@ -6,21 +6,18 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
-from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.choices import combine, first_of_each
-from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.identity import Identity, least, rank_within
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments
 from splitbench.corpus.repairs.ties import Ties, can_tie, later_copies, same_values
 from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
-from splitbench.storage import keys
-from splitbench.tables import FILENAME
 from splitbench.tables.names import listing
 
 #: So many different rows, each there an even number of times, were given twice.
 FEWEST_DOUBLED = 10
-_COPY_NAME = re.compile(r"(?i)\(\d+\)$|(^|[\W_])(copy|kopie|copie|copia|dup|duplicate)([\W_\d]|$)")
+#: A column that says when or whence a row was loaded differs between copies too.
+LOAD_STAMP = re.compile(r"(?i)load|export|ingest|batch|file|updated|synced|pulled|fetched")
 
 
 def copied_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
@@ -113,7 +110,8 @@ def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures
     alike = Ties.of(same_values(cell, *others), estimate, variance, step)
     if not alike.pairs:
         return None
-    told = [*sheet.spare_labels().values(), *map(sheet.rows.labels, sheet.extra.names)]
+    told = [labels for name, labels in sheet.spare_labels().items() if not LOAD_STAMP.search(name)]
+    told += map(sheet.rows.labels, sheet.extra.names)
     told += filter(None, [sheet.labels("date")])
     ties = Ties.of(combine(cell, *(labels.codes for labels in told)), estimate, variance, step)
     same = combine(ties.same, alike.same)
@@ -127,6 +125,8 @@ def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures
         return copies
     many = alike.beyond_chance and len(counts) >= FEWEST_DOUBLED
     if copies.any() and (who.experiment is not None and ties.expected < 1):
+        raise _tie(sheet, same)
+    if many and ties.are_copies and copies.sum() > 1:
         raise _tie(sheet, same)
     if many and (copies.sum() >= FEWEST_DOUBLED or later_copies(alike.same).mean() > 1 / 3):
         raise _tie(sheet, alike.same)
@@ -171,29 +171,3 @@ def _repeat(sheet: Sheet, numbers: Measures, cell: Integers, repeated: Array) ->
         f"add {'; '.join(filter(None, fixes))}."
         + (f" Columns not in use: {listing(spare)}." if spare else "")
     )
-
-
-def leave_out_copied_experiments(found: Candidates, source: Corpus) -> None:
-    """Leave out a file that has all the numbers of another, or an experiment named as a copy."""
-    by_file, mode = source.roles.get("experiment") == FILENAME, source.options.repeats
-    if (
-        mode == "keep"
-        or "experiment" not in found.names
-        or not 0 < len(found.names["experiment"]) <= BY_HAND
-    ):
-        return
-    hashes = found["group"].astype(np.uint64)
-    for name in ("estimate", "variance"):
-        bits = found[name].astype(np.float32).view(np.uint32)
-        hashes = keys.mix(keys.mix(hashes), bits.astype(np.uint64))
-    names = found.names["experiment"]
-    content = np.zeros(len(names), dtype=np.uint64)
-    np.add.at(content, found["experiment"], hashes)
-    _, same, counts = np.unique(content, return_inverse=True, return_counts=True)
-    twins = np.flatnonzero((counts[same] > 1) & (content != 0))
-    copied, seen = np.zeros(len(names), dtype=bool), set()
-    for k in sorted(twins, key=lambda k: (len(names[k]), names[k])):
-        certain = mode == "drop" or (by_file and len(counts) > 2) or _COPY_NAME.search(names[k])
-        copied[k] = same[k] in seen and bool(certain)
-        seen.add(same[k])
-    found.leave_out(copied[found["experiment"]], "its experiment is an exact copy of another")

@@ -160,6 +160,8 @@ def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Grouping]:
     """Propose each row as the total of the rest of its group, and odd rows as other groups'."""
     board, everyone = sheet.cells(segments=False), np.ones(len(hinted), dtype=bool)
     yield _inside(board, everyone)
+    if sheet.roles.shape == "tests" and len(hinted) <= BY_HAND:
+        yield _average(board)
     if sheet.extra.by:
         yield _inside(sheet.cells(), everyone)
     arm = sheet.labels("arm")
@@ -173,7 +175,7 @@ def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Grouping]:
         if len(hinted) <= BY_HAND:
             yield _outside(cell, board, hinted)
             if not treated.all():
-                yield _inside(choices.combine(cell, treated.view(np.int8)), hinted)
+                yield _inside(choices.combine(cell, treated.view(np.int8)), treated)
             if arm is not None:
                 yield _inside(sheet.cells("arm"), everyone)
                 series = sheet.cells("experiment", "arm")
@@ -193,14 +195,28 @@ def _groupings(sheet: Sheet, hinted: Array) -> Iterator[Grouping]:
 def _inside(cell: Integers, eligible: Array) -> Grouping:
     def propose(size: Floats) -> Proposal:
         if not cell.any():
-            half = size > 0.45 * size.sum()
+            rows = np.flatnonzero((size > 0.45 * size.sum()) & eligible)
         else:
-            sums = np.where(np.bincount(cell) > 2, np.bincount(cell, size), np.inf)
-            half = size > 0.45 * sums[cell]
-        rows = np.flatnonzero(half & eligible)
+            rows = np.flatnonzero((size > (0.45 * np.bincount(cell, size))[cell]) & eligible)
+            rows = rows[np.bincount(cell)[cell[rows]] > 2] if len(rows) else rows
         return rows, lambda values: np.bincount(cell, values)[cell[rows]] - values[rows]
 
     return propose
+
+
+def _average(board: Integers) -> Grouping:
+    """Propose each board's first and last rows as the mean of its others."""
+    last = np.zeros(board.max() + 1, dtype=np.int64)
+    np.maximum.at(last, board, np.arange(len(board)))
+    rows = np.append(choices.first_of_each(board), last)
+    others = np.bincount(board)[board[rows]] - 1
+    rows, others = rows[others > 2], others[others > 2]
+
+    def mean(values: Floats) -> Floats:
+        means: Floats = (np.bincount(board, values)[board[rows]] - values[rows]) / others
+        return means
+
+    return lambda _size: (rows, mean)
 
 
 def _outside(cell: Integers, board: Integers, odd: Array) -> Grouping:

@@ -15,9 +15,8 @@ from splitbench.corpus.repairs.names import (
     non_arms,
     suspect_arms,
 )
-from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
+from splitbench.corpus.sheet import BY_HAND, Sheet, holds_text, is_time
 from splitbench.tables import Labels
-from splitbench.tables.labels import is_text
 
 
 def drop_headers(sheet: Sheet) -> None:
@@ -32,36 +31,47 @@ def drop_headers(sheet: Sheet) -> None:
 
 def drop_labelled_totals(sheet: Sheet) -> None:
     """Leave out the rows that are called totals, or half called so and unlike any other row."""
-    experiment = sheet.labels("experiment")
-    spare = sheet.spare_labels()
     column = sheet.roles.get("experiment")
-    worded = experiment if column and is_text(sheet.rows.chunks[0].columns[column]) else None
+    worded = sheet.labels("experiment") if column and holds_text(sheet.rows, column) else None
     total = _rows_named(worded, f"{TOTAL}|{UNKNOWN}", len(sheet.rows))
     for time in (*sheet.roles.all("snapshot", "date"), *filter(is_time, sheet.spare)):
         total |= _rows_named(sheet.rows.labels(time), TOTAL)
-    nameless = np.ones(len(total), bool) if experiment is None else experiment.codes < 0
-    for labels in spare.values() if nameless.any() else ():
+    total |= _named_elsewhere(sheet)
+    if len(total) <= BY_HAND:
+        total |= _half_named(sheet, total)
+    unknown = _rows_named(worded if total.any() else None, UNKNOWN, len(total))
+    sheet.drop_each({A_TOTAL: total & ~unknown, NO_EXPERIMENT: unknown}.items())
+
+
+def _named_elsewhere(sheet: Sheet) -> Array:
+    """Return the rows without an experiment that an unused column calls totals."""
+    experiment, total = sheet.labels("experiment"), np.zeros(len(sheet.rows), dtype=bool)
+    nameless = ~total if experiment is None else experiment.codes < 0
+    for labels in sheet.spare_labels().values() if nameless.any() else ():
         # A word that many tests share, such as "mean", describes them.
         if (named := _rows_named(labels, TOTAL) & nameless).any():
             total |= named & (experiment is not None or named.sum() <= sheet.cells().max() + 1)
-    if len(total) <= BY_HAND and (hinted := hinted_rows(sheet) | total).any() and not hinted.all():
-        odd = np.zeros(len(total), dtype=bool)
-        described = map(sheet.labels, ("experiment", "arm", "date"))
-        for labels in filter(None, (*described, *spare.values())):
-            if (labels.codes[~hinted] >= 0).all():
-                odd |= labels.codes < 0
-        if size := sheet.first_of("n", "n_treatment"):
-            odd |= (sheet.numbers(size) % 1 > 0) & ~(sheet.numbers(size)[~hinted] % 1 > 0).any()
-        if size := sheet.first_of("n", "n_treatment", "std_error", "variance"):
-            odd |= sheet.numbers(size) > 3 * np.nanmax(sheet.numbers(size)[~hinted], initial=0)
-        if total.any():  # a spreadsheet's subtotals come with a grand total
-            odd |= _rows_named(experiment, r"(?-i:\b(Total|Subtotal))$", len(total))
-        total |= odd & (nameless & (experiment is not None) & hinted | hinted_rows(sheet, own=True))
-    unknown = _rows_named(worded if total.any() else None, UNKNOWN, len(total))
-    sheet.drop(total & ~unknown, A_TOTAL)
-    sheet.drop(
-        unknown if len(sheet.rows) == len(total) else unknown[unknown | ~total], NO_EXPERIMENT
-    )
+    return total
+
+
+def _half_named(sheet: Sheet, total: Array) -> Array:
+    """Return the rows whose label hints at a total, and whose other cells are unlike the rest's."""
+    experiment, odd = sheet.labels("experiment"), np.zeros(len(total), dtype=bool)
+    if not (hinted := hinted_rows(sheet) | total).any() or hinted.all():
+        return odd
+    described = map(sheet.labels, ("experiment", "arm", "date"))
+    for labels in filter(None, (*described, *sheet.spare_labels().values())):
+        if (labels.codes[~hinted] >= 0).all():
+            odd |= labels.codes < 0
+    if size := sheet.first_of("n", "n_treatment"):
+        odd |= (sheet.numbers(size) % 1 > 0) & ~(sheet.numbers(size)[~hinted] % 1 > 0).any()
+    if size := sheet.first_of("n", "n_treatment", "std_error", "variance"):
+        odd |= sheet.numbers(size) > 3 * np.nanmax(sheet.numbers(size)[~hinted], initial=0)
+    if total.any():  # a spreadsheet's subtotals come with a grand total
+        odd |= _rows_named(experiment, r"(?-i:\b(Total|Subtotal))$", len(total))
+    nameless = experiment is not None and experiment.codes < 0
+    odd &= (nameless & hinted) | hinted_rows(sheet, own=True)
+    return odd
 
 
 def drop_non_arms(sheet: Sheet) -> None:
@@ -76,11 +86,7 @@ def drop_non_arms(sheet: Sheet) -> None:
     sizes = np.bincount(group, sheet.numbers(size)).astype(float) if size else None
     is_control = np.isfinite(choices.control_ranks(arm.names.tolist(), sheet.options))
     by_group = {kind: rows_of(arm, flags & ~is_control)[first] for kind, flags in suspects.items()}
-    left = np.ones(len(arm), dtype=bool)
-    for why, unwanted in non_arms(by_group, cell[first], sizes):
-        if (left & ~unwanted[group]).any():
-            sheet.drop(unwanted[group][left], why)
-            left &= ~unwanted[group]
+    sheet.drop_each((why, flags[group]) for why, flags in non_arms(by_group, cell[first], sizes))
 
 
 def rows_of(labels: Labels, flags: Array) -> Array:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine
+from splitbench.corpus.repairs.repeats import LOAD_STAMP
 from splitbench.corpus.units import columns
 from splitbench.corpus.units.batches import narrowed
 from splitbench.corpus.units.samples import has_repeats
@@ -22,7 +23,7 @@ ROWS, _COLUMNS = 30_000, 40
 _VALUES_IN_AN_ARM = 10
 #: Of the repeats that chance would put in another arm, at least this many, at most this share are.
 _EXPECTED, _SHARE = 30, 0.05
-_BOOKKEEPING = re.compile(r"(?i)^(unnamed|index$|row)|load|export|ingest|batch|file")
+_BOOKKEEPING = re.compile(f"{LOAD_STAMP.pattern}|^(unnamed|index$|row)")
 
 
 def suspects(table: Table, schema: Schema) -> list[str]:

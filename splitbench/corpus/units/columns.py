@@ -20,26 +20,21 @@ Index: TypeAlias = slice | Integers
 
 #: The key of a row whose id is empty.
 NO_ID = np.uint64(0x8000_0000_0000_0000)
-_PLACEHOLDERS = (
-    *(
-        "",
-        "na",
-        "n/a",
-        "#n/a",
-        "<na>",
-        "nan",
-        "NaN",
-        "null",
-        "(null)",
-        "\\n",
-        "none",
-        "nil",
-        "-",
-        "--",
-    ),
-    *("?", "undefined", "unknown", "missing", "anonymous", "anon", "guest", "(not set)", "total"),
-    "00000000-0000-0000-0000-000000000000",
+_PLACEHOLDERS: tuple[str, ...] = (
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "NaN",
+    "null",
+    "(null)",
+    "\\n",
 )
+_PLACEHOLDERS += ("none", "(none)", "nil", "-", "--", "?", "undefined", "unknown", "missing")
+_PLACEHOLDERS += ("anonymous", "anon", "guest", "(not set)", "total", "[object Object]")
+_PLACEHOLDERS += ("00000000-0000-0000-0000-000000000000",)
 #: What is written where a unit has no id.
 NO_IDS = tuple(sorted({y for x in _PLACEHOLDERS for y in (x, x.upper(), x.title())}))
 

@@ -8,9 +8,9 @@ from typing import Any
 import attrs
 import ibis
 
-from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED
 from splitbench.corpus.units.columns import NO_IDS
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.screening import PLACEHOLDER_ROWS
 from splitbench.corpus.warehouse.bands import Tails, with_bands
 from splitbench.tables.databases import dialect, portable
 from splitbench.tables.expressions import is_garbled, number, without_nan
@@ -178,7 +178,7 @@ class BucketQuery:
             each[f"fault{len(faults)}"] = _flag(label.min(where=known) != label.max(where=known))
             faults.append(f"{name!r} differs between the rows of a unit, which can have only one")
         each["count_repeated"] = _flag(rows["unit"].count() > 1)
-        each["many"] = _flag(rows["unit"].count() > FEWEST_DOUBLED)
+        each["many"] = _flag(rows["unit"].count() >= PLACEHOLDER_ROWS)
         if not (repeats or self.schema.denominator):  # copies leave a ratio as it is
             known = rows["unit"].notnull()
             least, most = measures[0].min(where=known), measures[0].max(where=known)

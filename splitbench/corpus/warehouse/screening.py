@@ -6,11 +6,9 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED
+from splitbench.corpus.units.copies import MOST_COPIES
 from splitbench.corpus.warehouse.query import BUCKETS, BucketQuery
 from splitbench.tables import Rows
-
-#: Without ids, more copies of every row than this are a pattern in the values.
-_MOST_COPIES = 4
 
 
 def unnamed(query: BucketQuery, rows: Rows) -> dict[str, Array]:
@@ -71,7 +69,7 @@ def refuse_faults(name: str, query: BucketQuery, rows: Rows, faults: list[str]) 
             )
     if "count_alone" in rows.chunks[0].columns:
         distinct = total("count_distinct")
-        telling = (distinct > 2 * FEWEST_DOUBLED) & (total("n") < (_MOST_COPIES + 0.5) * distinct)
+        telling = (distinct > 2 * FEWEST_DOUBLED) & (total("n") < (MOST_COPIES + 0.5) * distinct)
         if (telling & (total("count_alone") == 0)).any():
             raise InputError(
                 f"In {name}, every row of some experiment has a copy. Remove the copies with "
