@@ -142,8 +142,11 @@ def by_geo_and_day(
     geos, days = [], []
     with np.errstate(divide="ignore", invalid="ignore"):
         for values in np.where(known, figures, 0.0):
-            usual = np.nan_to_num(values.sum(axis=1) / known.sum(axis=1))
             means = np.nan_to_num((sides * values).sum(axis=2) / sides.sum(axis=2))
+            # A geo's size must not depend on how many of its days B had.
+            of_a, of_b = means[:, sides.any(axis=2).all(axis=0)].sum(axis=1)
+            worth = sides[0] + sides[1] * (of_b / of_a if min(of_a, of_b) > 0 else 1.0)
+            usual = np.nan_to_num(values.sum(axis=1) / worth.sum(axis=1))
             swing = np.nan_to_num(values.sum(axis=0) / np.einsum("sg,sgd->d", means, sides))
             geos.append((sides * values).sum(axis=2) / (sides @ swing))
             days.append((sides * values).sum(axis=1) / (usual @ sides) * usual.sum())

@@ -16,11 +16,12 @@ from splitbench.tables.numbers import BadCell
 
 _WEEKS = "week", "week start", "week starting", "week of", "week commencing", "week ending"
 _PLACES = "city", "dma", "dma region", "metro", "region", "state", "province", "market", "country"
+_ALSO = "metro area", "country/territory", "town/city"
 _CODES = "location id", "criteria id", "geo id", "postal code", "zip"
 #: GeoLift has location, date and Y. Google's geo tools have geo, date, and response or sales.
 _ROLES: dict[str, tuple[str, ...]] = {
-    "date": ("day", *_WEEKS, "week end", "reporting starts"),
-    "geo": ("location", "matched location", *_PLACES, "metro area", "country/territory", *_CODES),
+    "date": ("day", "reporting starts", *_WEEKS, "week end"),
+    "geo": ("location", "matched location", *_PLACES, *_ALSO, *_CODES),
     "outcome": ("Y", "response"),
     "denominator": (),
     "competitor": ("vendor",),

@@ -96,7 +96,10 @@ def spikes_within(history: Panel, dates: Array) -> list[tuple[Array, float]]:
     """The runs of these future ``dates`` that were spikes a year before, each with its height."""
     level, past = _levels(history)
     level = _less_weekdays(level, past)
-    height = level / _running_median(level, 8 * 7 + 1) - 1
+    usual = _running_median(level, 8 * 7 + 1)
+    # A rise of a month or two is a season if the year before had it. The first year cannot tell.
+    usual = np.append(np.fmin(usual, _running_median(level, 26 * 7 + 1))[:_YEAR], usual[_YEAR:])
+    height = level / usual - 1
     if not np.isfinite(height).any():
         return []
     unusual = height > max(_SPIKE, 6 * np.nanmedian(np.abs(height)))

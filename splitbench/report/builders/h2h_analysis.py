@@ -116,7 +116,7 @@ def _decision(result: "Analysis") -> Iterator[str]:
     for each in result.metrics[1:]:
         figure = f"{second}'s {each.name}: {numbers.interval(each.uplift, as_percent=True)}"
         if each.favours and (each.favours != result.winner or (spend and each.lower_is_better)):
-            better = "cheaper" if each.lower_is_better else "ahead"
+            better = "cheaper" if each.lower_is_better else f"ahead on {each.name}"
             sentences.append(f"{each.favours} is {better}. {figure}.")
         elif spend and each.kind not in ("spend", "conversions", "revenue"):
             sentences.append(f"{figure}.")

@@ -248,3 +248,12 @@ def test_the_cause_is_named_for_swapped_files_and_for_a_figure_that_leaves_no_es
     assert "names swapped" in analyze(plan, {"A": of_b, "B": of_a}).reason
     results.loc[of_a.index[0], "conversions"] = -999_999
     assert "-999,999 in" in analyze(plan, results).reason
+
+
+def test_a_weekly_download_may_also_spell_each_week_as_a_span(plan, results):
+    week = results["date"].dt.to_period("W")
+    weekly = results.groupby([week, "geo", "competitor"])["conversions"].sum().reset_index()
+    first, last = (weekly["date"].dt.asfreq("D", end).astype(str) for end in ("start", "end"))
+    spans = {"Week": first + " - " + last, "Reporting starts": first, "Reporting ends": last}
+    download = weekly.drop(columns="date").rename(columns={"geo": "Town/City"}).assign(**spans)
+    assert same(analyze(plan, download), analyze(plan, weekly.assign(date=first)))

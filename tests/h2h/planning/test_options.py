@@ -89,6 +89,21 @@ def test_a_spike_that_falls_in_the_test_is_named():
     assert f"--sale {span}" in " ".join(design(history, days=28).notes)
 
 
+def test_so_is_a_busy_month_that_the_history_has_only_once():
+    history = samples.history(4, 400)
+    history.loc[history["date"].between("2026-03-09", "2026-04-12"), "outcome"] *= 2
+    assert "--sale 2027-03-08..2027-04-11" in " ".join(design(history).notes)
+
+
+def test_each_day_shows_the_uplift_though_the_shares_are_unequal():
+    plan = design(share=0.25)
+    results = samples.results(plan, -0.3, noise=0)
+    days = [
+        day.uplift for day in sb.h2h.analyze(plan, results[results["date"] < "2027-03-29"]).timeline
+    ]
+    assert days[:28] == pytest.approx([-0.3] * 28, abs=0.005)
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"protocol": "time-only"}, {"share": 0.2, "history": samples.history(2, 21)}]
 )
