@@ -14,7 +14,7 @@ from scipy import special
 
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
-from splitbench.corpus.candidates import Candidates
+from splitbench.corpus.candidates import A_A_TEST, Candidates
 from splitbench.corpus.corpus import Corpus, GroupName, SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.policy import FEWEST_A_A_EXPERIMENTS
@@ -58,12 +58,16 @@ class MeasuredErrors:
         left = self.mean_square / self.factor**2
         return 2 * left**2 / self.degrees + (left - 1) ** 2
 
-    def __str__(self) -> str:
+    @property
+    def finding(self) -> str:
         low, high = self.interval
-        found = (
+        return (
             f"The A/A tests of {counted(self.experiments, 'experiment')} put the true standard "
             f"errors at {self.mean_square**0.5:.2f} times those reported ({low:.2f} to {high:.2f})."
         )
+
+    def __str__(self) -> str:
+        found = self.finding
         if self.factor != 1:
             return (
                 f"{found} So every error is multiplied by {self.factor:.2f} here, and intervals "
@@ -92,7 +96,12 @@ def set_aside(found: Candidates, source: Corpus) -> dict[GroupName, MeasuredErro
         own = group == code
         experiment = found["experiment"][marked][own]
         measured[found.group_names[code]] = MeasuredErrors.of(z[own], experiment)
-    found.leave_out(marked, "it is an A/A test")
+    if marked.all():
+        raise InputError(
+            f"Every test of {source.name} passes --aa-tests, which leaves none to rank on. "
+            f"{MeasuredErrors.of(z, found['experiment']).finding} To rank on them, drop the flag."
+        )
+    found.leave_out(marked, A_A_TEST)
     return measured
 
 

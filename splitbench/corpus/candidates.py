@@ -14,6 +14,10 @@ from splitbench.corpus.tests import Concern, Snapshots
 
 TOO_FEW_UNITS = "an arm has fewer than 2 units"
 OWN_ROW = "the row is the control's own"
+A_A_TEST = "it is an A/A test"
+COPIED = "its experiment is an exact copy of another"
+#: Leaving these out loses nothing.
+NO_LOSS = (OWN_ROW, A_A_TEST, COPIED)
 ONE_ARM = "the experiment has only one arm"
 NO_CONTROL = "the experiment has no control. --control can be given once for each name in use"
 

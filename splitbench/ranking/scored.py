@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from splitbench.corpus.checks.z_scores import LARGE_ERRORS
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.inference.standings import Inference
@@ -52,7 +53,8 @@ class ScoredBoard:
         return IntervalPolicy(
             self.confidence_level,
             heavy_tails=_too_heavy(self.tests, self.scorer),
-            verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT,
+            verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
+            and all(concern.kind != LARGE_ERRORS for concern in self.tests.concerns),
             nonnegative=self.scorer.is_nonnegative,
             widening=self.tests.widening if self.scorer.output.decides else 1.0,
             ratios=self.scorer.function.relative,

@@ -425,8 +425,8 @@ def test_copies_under_another_case_or_from_another_export():
 def test_a_few_copies_without_ids_are_settled_by_a_flag():
     table = TESTS[["estimate", "std_error"]]
     with pytest.raises(sb.InputError, match="--repeats drop"):
-        frame(shuffled(table, table[:4]))
-    assert_reads_as(shuffled(table, table[:4]), table, "exact copy", repeats="drop")
+        frame(shuffled(table, table[:9]))
+    assert_reads_as(shuffled(table, table[:9]), table, "exact copy", repeats="drop")
 
 
 BINARY = UNITS.drop(columns="unit").assign(outcome=(UNITS.outcome > 20) * 1)
@@ -470,11 +470,19 @@ def test_p_values_as_regressions_name_them(name, compared):
     assert sum("contradict" in concern for concern in concerns) == compared
 
 
-@pytest.mark.parametrize(("factor", "has_figures"), [(3, True), (10, False)])
-def test_conservative_errors_keep_their_board(factor, has_figures):
-    table = TESTS.assign(std_error=TESTS.std_error * factor)
-    (concern,) = (c for c in sb.read_corpus(table).groups[0].concerns if c.kind == "z-scores")
-    assert concern.fatal != has_figures
+@pytest.mark.parametrize(("factor", "verdicts"), [(3.5, {"baseline", "unclear"}), (10, set())])
+def test_conservative_errors_keep_their_figures_but_give_no_verdict(factor, verdicts):
+    table = sb.simulate(experiments=400)[["std_error"]]
+    table["estimate"] = np.random.default_rng(0).normal(0, table.std_error / factor)
+    (board,) = sb.leaderboard(table, ["positive", "significant"]).boards
+    assert {row.verdict for row in board.rows} == verdicts
+
+
+def test_a_a_tests_and_copies_are_no_loss_and_alone_still_measure_the_errors():
+    assert "Over a tenth" not in str(sb.inspect(TESTS, aa_tests="team = 'ads'").concerns)
+    spread = np.sqrt(np.mean((TESTS.estimate / TESTS.std_error) ** 2))
+    with pytest.raises(sb.InputError, match=f"at {spread:.2f} times"):
+        frame(TESTS, aa_tests="team <> 'x'")
 
 
 def test_the_column_that_holds_a_control_is_suggested_for_arms():

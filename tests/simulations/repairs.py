@@ -116,7 +116,7 @@ def outcome(table):
     except sb.InputError:
         return "refused"
     for found in corpus.groups[0].concerns:
-        if found.fatal and found.kind in ("reported", "z-scores"):
+        if found.fatal and found.kind in ("reported", "large errors"):
             return "without figures"
     said = [*corpus.notes, *corpus.groups[0].notes]
     repairs = [note for note in said if "Left out" in note and any(w in note for w in REPAIRS)]

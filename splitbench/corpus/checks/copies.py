@@ -14,7 +14,7 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
     if tests.experiment_id is None or len(tests.starts) > BY_HAND or corpus.options.repeats:
         return
     estimate, variance = (np.add.reduceat(x, tests.starts) for x in (tests.z**2, tests.variance))
-    if len(np.unique(estimate + variance)) > len(estimate) - 2:
+    if len(np.unique(estimate + variance)) > 0.95 * len(estimate):
         return
     first = tests.take(tests.starts)
     step = 0.0 if first.n_treatment is None or first.per_success is None else first.per_success

@@ -118,6 +118,7 @@ def _p_values(tests: Tests) -> Floats:
     control, treatment = tests.sizes.values()
     new = np.append(True, control[1:] != control[:-1])
     new[tests.starts] = True
+    sets: Array
     if tests.turns is None or tests.control is None:
         sets, others, first = np.flatnonzero(new), treatment, control[new]
     else:  # each arm is a control, once for a run of tests

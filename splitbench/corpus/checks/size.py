@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from splitbench.contract.arrays import Floats
-from splitbench.corpus.candidates import OWN_ROW
+from splitbench.corpus.candidates import NO_LOSS
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.policy import FEW_EXPERIMENTS, FEWEST_FOR_A_VERDICT
@@ -52,7 +52,7 @@ def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
             "A few noisy experiments dominate. --scale standardized evens out their weight.",
         )
     name = tests.metric, tests.segment
-    lost = (x for x in corpus.left_out if (x.metric, x.segment) == name and x.reason != OWN_ROW)
+    lost = (x for x in corpus.left_out if (x.metric, x.segment) == name and x.reason not in NO_LOSS)
     if sum(left.tests for left in lost) > len(tests) / 9:
         yield Concern(
             "left out",

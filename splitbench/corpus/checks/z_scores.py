@@ -10,6 +10,9 @@ from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.policy import FEWEST_FOR_A_VERDICT
 
+#: The kind of concern that leaves a board its figures, and no verdicts.
+LARGE_ERRORS = "large errors"
+
 
 def mean_square(tests: Tests) -> tuple[float, float]:
     """Return the mean of z², and its standard error, clustered by experiment."""
@@ -28,18 +31,21 @@ def _squares(tests: Tests) -> Floats:
 
 def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
     squares = _squares(tests)
-    mean = squares.mean()
+    mean = float(squares.mean())
     experiments = len(tests.starts)
-    # Errors that are merely conservative, as when CUPED is ignored, are not this large.
-    absurd = mean < 0.25**2 and chdtr(experiments, experiments * mean) < 1e-6
-    absurd &= experiments >= FEWEST_FOR_A_VERDICT
-    if absurd or (mean < 0.9**2 and mean < 1 - 3 * mean_square(tests)[1]):
+    # Errors twice too large could turn a verdict. At four times they are not merely conservative.
+    large = mean < 0.5**2 and bool(chdtr(experiments, experiments * mean) < 1e-6)
+    large &= experiments >= FEWEST_FOR_A_VERDICT
+    absurd = large and mean < 0.25**2
+    if large or (mean < 0.9**2 and mean < 1 - 3 * mean_square(tests)[1]):
         yield Concern(
-            "z-scores",
+            LARGE_ERRORS if large else "z-scores",
             f"The z-scores have a spread of {mean**0.5:.2g}, where noise alone gives 1. Standard "
             "errors may be too large or in another unit (--percent COLUMN divides one by 100), or "
-            "the estimates may already be shrunk.",
-            fatal=bool(absurd),
+            "the estimates may already be shrunk."
+            + " So there is no verdict."
+            * (large and not absurd),
+            fatal=absurd,
         )
     if 2 * np.count_nonzero(squares > 5.75**2) > len(tests):
         yield Concern(

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from splitbench.corpus.candidates import Candidates
+from splitbench.corpus.candidates import COPIED, Candidates
 from splitbench.corpus.corpus import Corpus
 from splitbench.corpus.sheet import BY_HAND
 from splitbench.storage import keys
@@ -37,4 +37,4 @@ def leave_out_copied_experiments(found: Candidates, source: Corpus) -> None:
         earlier, name = seen.setdefault(same[k], set()), plain_name(names[k])
         copied[k] = name in earlier or bool(earlier and certain)
         earlier.add(name)
-    found.leave_out(copied[found["experiment"]], "its experiment is an exact copy of another")
+    found.leave_out(copied[found["experiment"]], COPIED)

@@ -126,7 +126,7 @@ def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures
     many = alike.beyond_chance and len(counts) >= FEWEST_DOUBLED
     if copies.any() and (who.experiment is not None and ties.expected < 1):
         raise _tie(sheet, same)
-    if many and ties.are_copies and copies.sum() > 1:
+    if many and ties.are_copies and copies.sum() > max(2, len(counts) / 5):
         raise _tie(sheet, same)
     if many and (copies.sum() >= FEWEST_DOUBLED or later_copies(alike.same).mean() > 1 / 3):
         raise _tie(sheet, alike.same)
