@@ -25,6 +25,7 @@ from splitbench.storage import keys
 _STRATA, _WITH_CONTEXT = 12, 48
 #: Made-up estimates are this many standard errors apart, and reach this many steps each way.
 _SPACING, _STEPS = 0.25, 22
+_GOLDEN, _NODES = (5**0.5 - 1) / 2, 128
 
 
 @attrs.frozen(eq=False)
@@ -56,9 +57,10 @@ class _Lattice:
         weight = np.bincount(stratum, tests.weight)
         variance = np.bincount(stratum, tests.weight * tests.variance) / weight
         outcomes, chances = [], []
-        for z in effects / np.sqrt(variance)[:, None]:
+        # Each stratum's lattice is shifted, so that no threshold falls alike on all of them.
+        for index, z in enumerate(effects / np.sqrt(variance)[:, None]):
             near = np.round(z / _SPACING)[:, None] + np.arange(-_STEPS, _STEPS + 1)
-            outcomes.append(np.unique(near) * _SPACING)
+            outcomes.append((np.unique(near) + index * _GOLDEN % 1) * _SPACING)
             chances.append(special.softmax(-((outcomes[-1] - z[:, None]) ** 2) / 2, axis=1))
         of = np.repeat(np.arange(len(outcomes)), [len(own) for own in outcomes])
         made_up = tests.take(order[first + members // 2][of])
@@ -100,7 +102,8 @@ class EffectsModel:
     ) -> None:
         """Write the scores of the tests at ``where`` into ``found``."""
         lattice, runners = self.lattice, list(dict.fromkeys(fitted for fitted, _ in found))
-        for key, scores in evaluation.score_block(lattice.tests, splitter, alpha, runners).items():
+        fine = attrs.evolve(splitter, nodes=_NODES)  # type: ignore[misc]
+        for key, scores in evaluation.score_block(lattice.tests, fine, alpha, runners).items():
             expected = lattice.expected(scores)
             by_size = expected @ self.effects.shares
             influence = self.effects.scores((lattice.share @ expected)[None])[0]

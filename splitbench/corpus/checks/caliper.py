@@ -28,7 +28,15 @@ _PAST = {
     "above 2.58": _CENTRES - 16 * _WIDTH,
     "beyond ±2.58": np.abs(_CENTRES) - 16 * _WIDTH,
 }
-_USUAL = 3
+_USUAL, _ENOUGH = 3, 100
+#: A team may draw its line anywhere. So many more places need more evidence, in deviance.
+_ELSEWHERE = {
+    f"{name}{edge * _WIDTH:.2f}": side - edge * _WIDTH
+    for name, side in (("above ", _CENTRES), ("beyond ±", np.abs(_CENTRES)))
+    for edge in (2, 3, 4, 5, 6, 7, 8, 9, 14, 18, 20)
+}
+_SEARCH = np.r_[np.zeros(len(_PAST)), np.full(len(_ELSEWHERE), 4.0)]
+_PAST |= _ELSEWHERE
 _DISTANCE = np.array(list(_PAST.values()))
 #: A step raises the log density just past a threshold, and lowers it just before.
 _STEPS = np.sign(_DISTANCE) * np.exp(-2 * np.abs(_DISTANCE))
@@ -86,9 +94,12 @@ def find_step(z: Floats, experiment: Integers) -> Step:
     # Overstated errors make a peak too sharp for unit normals, but it is smooth for narrower ones.
     if deviances.max() > 1:
         deviances = np.minimum(deviances, _deviances(counts, _NARROW) / _KEPT)
+    deviances -= _SEARCH if len(z) >= _ENOUGH else np.where(_SEARCH, np.inf, 0)
     best = deviances.argmax()
     if deviances[best] > 1:
-        deviances /= _design_effect(_STEPS[best][bins], experiment)
+        # Too few to show that they are rough everywhere, round numbers count once each.
+        ties = [np.unique(z, return_inverse=True)[1]] if len(z) < _ENOUGH else []
+        deviances /= max(_design_effect(_STEPS[best][bins], by) for by in (experiment, *ties))
     distance = _DISTANCE[best]
     return Step(
         place=list(_PAST)[best],
