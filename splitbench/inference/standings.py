@@ -198,6 +198,8 @@ class Inference:
         ]
 
     def _influence(self, row: int, found: Comparison) -> tuple[tuple[Driver, ...], bool | None]:
+        if row == self._baseline:
+            return (), None
         parts = self.totals.contrast(row, self._baseline, -1.0)
         total = parts.sum()
         if total == 0:

@@ -11,6 +11,7 @@ from splitbench.contract.errors import PluginError
 from splitbench.contract.views import Columns, Split
 from splitbench.corpus.tests import Tests, run_members
 from splitbench.scoring.pipeline import FittedPipeline
+from splitbench.scoring.sampling import largest_of
 from splitbench.splitting.splitter import Piece, Splitter
 
 _CANDIDATES, _DECISIONS, _SPLITS = 4096, 12, 6
@@ -40,7 +41,7 @@ class Probe:
 
         starts = tests.decision_starts
         count = min(_CANDIDATES, len(starts))
-        pool = np.argpartition(tests.key[starts], count - 1)[:count]
+        pool = largest_of(~(tests.key if len(starts) == len(tests) else tests.key[starts]), count)
         pool = pool[np.argsort(tests.key[starts[pool]], kind="stable")]
         # A rule shows that it pools only on tests that it might launch.
         z = tests.estimate[starts[pool]] / np.sqrt(tests.variance[starts[pool]])

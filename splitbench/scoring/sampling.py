@@ -1,5 +1,6 @@
 """Choose a few of a corpus's decisions to stand for all, whatever the order of its rows."""
 
+import math
 from typing import Self
 
 import attrs
@@ -39,17 +40,24 @@ class Sample:
         See Duffield, Lund and Thorup, "Priority Sampling for Estimation of Arbitrary Subset Sums".
         """
         starts, largest = tests.decision_starts, tests.variance.max()
-        variance = tests.variance / largest
-        squared = variance * (variance + tests.estimate**2 / largest)
+        # Fresh memory costs more than arithmetic on a large corpus, so arrays are reused.
+        variance, squared = tests.variance / largest, np.square(tests.z)
         noise, key = np.square(tests.weight / tests.weight.max()), tests.key
-        noise *= 1 / noise.sum() + variance / (noise @ variance) + squared / (noise @ squared)
+        squared += 1
+        squared *= variance
+        squared *= variance
+        squared /= noise @ squared
+        variance /= noise @ variance
+        variance += squared
+        variance += 1 / noise.sum()
+        noise *= variance
         if len(starts) < len(tests):
             noise, key = np.add.reduceat(noise, starts), key[starts]
         if np.count_nonzero(noise) <= _POOL:
             chosen, threshold = np.flatnonzero(noise), 0.0
         else:
-            priority = noise / keys.uniform(key)
-            top = np.argpartition(priority, -_POOL - 1)[-_POOL - 1 :]
+            priority = keys.uniform(key)
+            top = largest_of(np.divide(noise, priority, out=priority), _POOL + 1)
             chosen, threshold = top[1:], priority[top[0]]
         chosen = chosen[np.argsort(key[chosen], kind="stable")]
         index = run_members(starts, len(tests), chosen)
@@ -83,3 +91,11 @@ class Sample:
     def take(self, index: Array | slice) -> Self:
         tests = self.tests.take(index)
         return type(self)(tests, self.index[index], self.stands_for[index], self.noise[index])
+
+
+def largest_of(values: Array, count: int) -> Integers:
+    """The places of the ``count`` largest values, with the least of them first."""
+    step = max(math.isqrt(len(values) // count), 1)
+    # At least so many reach a bar that as many of a few do, and the rest need not be ordered.
+    near = np.flatnonzero(values >= np.partition(values[::step], -count)[-count])
+    return near[np.argpartition(values[near], -count)[-count:]]

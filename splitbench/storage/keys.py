@@ -34,10 +34,13 @@ def text_keys(texts: Array) -> Keys:
 
 def result_keys(estimate: Floats, variance: Floats) -> Keys:
     """Key tests that have no id by their z-score, which is the same in any unit."""
-    size = (np.abs(estimate) / np.sqrt(variance)).astype(np.float32)
+    error = np.sqrt(variance)
+    size = np.abs(np.divide(estimate, error, out=error), dtype=np.float32)
     return mix(size.view(np.uint32).astype(np.uint64))
 
 
 def uniform(keys: Keys) -> Floats:
     """Turn scrambled keys into numbers strictly between 0 and 1."""
-    return ((keys >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
+    numbers: Floats = (keys >> np.uint64(12)).view(np.int64) + 0.5
+    numbers *= 2.0**-52
+    return numbers
