@@ -77,6 +77,6 @@ def running_totals(plan: Plan, outcome: Floats) -> Iterator[str]:
         first = np.fmin.reduce(held, axis=1)
         if (held < highest).any() or np.nansum(highest[:, -1]) < 3 * np.nansum(first):
             return
-        rises += np.count_nonzero(np.diff(highest) > 0)
+        rises += int(np.count_nonzero(np.diff(highest) > 0))
     if rises >= _RISES:
         yield "The figures never fall, so they look like running totals. Give each day's own."

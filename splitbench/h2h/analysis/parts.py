@@ -48,8 +48,8 @@ def read_parts(
     owners = {"--column": {key.rpartition(".")[0] for key in columns}, "--where": set(filters)}
     for flag, named in owners.items():
         if strangers := named - {"", *(name for name, _ in sources)}:
-            owner = min(strangers)
-            raise InputError(f"{flag} names {owner!r}, but no results are given as {owner}=FILE.")
+            who = min(strangers)
+            raise InputError(f"{flag} names {who!r}, but no results are given as {who}=FILE.")
     parts: list[Part] = []
     for name, source in sources:
         own = {

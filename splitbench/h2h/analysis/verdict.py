@@ -194,7 +194,7 @@ def analyze(
         off_plan=int(checked.off_plan.sum()),
         washed_out=int((due & ~wanted).sum()),
         lost=lost,
-        notes=(*checked.notes, *_about_lag(estimation), *seen.notes, *notes),
+        notes=(*checked.notes, *_about_lag(estimation, uplift), *seen.notes, *notes),
         metrics=() if concerns or not look else tuple(every),
         geos=geos,
         timeline=timeline,
@@ -266,7 +266,7 @@ def _verdict(
     return "too close to call" if uplift.has_interval else "no interval", None
 
 
-def _about_lag(estimation: Estimation) -> Iterator[str]:
+def _about_lag(estimation: Estimation, uplift: Uplift) -> Iterator[str]:
     if lag := estimation.lag:
         how = (
             "Each competitor's late conversions are credited to the days that it held."
@@ -278,7 +278,7 @@ def _about_lag(estimation: Estimation) -> Iterator[str]:
             f"Conversions lag: by {lag.mean_days:.1f} days on average, and by up to about "
             f"{lag.days}. {how}"
         )
-    elif estimation.carry_over:
+    elif estimation.carry_over and uplift.has_interval:
         yield (
             "Totals by date cannot rule out that some conversions came late, which would hide part "
             "of a difference. The interval allows for that. If none do, pass --washout 0."
