@@ -488,3 +488,8 @@ def test_a_a_tests_and_copies_are_no_loss_and_alone_still_measure_the_errors():
 def test_the_column_that_holds_a_control_is_suggested_for_arms():
     with pytest.raises(sb.InputError, match="arm=Version"):
         frame(ARMS.set_axis(["Test", "Version", "Visitors", "Sign-ups"], axis=1))
+
+
+def test_one_heavy_user_who_equals_the_rest_by_chance_is_kept():
+    table = {"arm": ["control"] * 30 + ["b"] * 30, "outcome": [8, *[1] * 8, *[0] * 21, *range(30)]}
+    assert sb.read_corpus(table).to_frame().n_control.tolist() == [30]

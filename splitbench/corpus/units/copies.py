@@ -85,4 +85,6 @@ def _is_irregular(values: Floats) -> bool:
     """Whether values look drawn, and not sorted or typed in a pattern."""
     runs, written = np.diff(np.flatnonzero(np.diff(values))), values.tobytes()
     periodic = (written * 2).find(written, 1) < len(written)
-    return len(runs) > FEWEST_DOUBLED and runs.min() == 1 and len(set(runs)) > 2 and not periodic
+    # Three events among 30 units fall in the same places again once in 4,000 times.
+    telling = len(values) >= 30 and len(runs) >= 5
+    return telling and runs.min() == 1 and len(set(runs)) > 2 and not periodic

@@ -23,8 +23,8 @@ from splitbench.corpus.units.columns import NO_ID, Index
 from splitbench.corpus.units.samples import Cells, has_repeats
 from splitbench.tables import Labels
 
-#: A row is a total if it is the sum of more than so many others that are not zero, or a sum that
-#: is so many times the largest of them.
+#: A row is a total if it is the sum of more than so many others that are not zero; or if each
+#: arm has such a sum, and this one is so many times the largest of them.
 _FEWEST_SUMMED, _TIMES_LARGEST = 20, 5
 #: An id with so many rows, where nearly every other has one, stands for no one.
 PLACEHOLDER_ROWS = 4
@@ -102,7 +102,8 @@ class Screen:
         if total.any():
             largest = -least(arm, np.where(total, 0, -np.abs(values)))
             many = np.bincount(arm, values != 0)[arm] > _FEWEST_SUMMED
-            total &= many | ((values >= _TIMES_LARGEST * largest) & (largest > 0))
+            in_each = len(np.unique(arm[total])) == len(np.unique(arm[values != 0])) > 1
+            total &= many | (in_each & (values >= _TIMES_LARGEST * largest) & (largest > 0))
         return _without(index, total, A_TOTAL, tally)
 
     def _without_shared_ids(self, index: Index, tally: Counter[str]) -> Index:
