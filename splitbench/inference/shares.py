@@ -19,6 +19,9 @@ from splitbench.inference.deconvolution import Deconvolution
 
 #: Larger z-scores are all alike to a launch rule.
 LARGEST_Z = 12.0
+#: The fit lies on a boundary, so the likelihood ratio exceeds χ² with one degree of freedom. With
+#: that, 95% intervals on 100 tests covered as little as 90% (``tests.simulations.audit``).
+_DEGREES = 2
 #: Where tangents bound each bin's log-likelihood, in its standard errors. They overstate it by
 #: about 1%, which widens the interval a little.
 _HALF = np.array([0.1, 0.2, 0.35, 0.55, 0.8, 1.1, 1.5, 2.0, 2.7, 4.0])
@@ -85,7 +88,7 @@ def share(
     )
     estimate = top / bottom
     residuals = [a - estimate * b for a, b in zip(smoothed, whole, strict=True)]
-    drop = special.chdtri(1, 1 - level) / 2 * _design_effect(strata, residuals)
+    drop = special.chdtri(_DEGREES, 1 - level) / 2 * _design_effect(strata, residuals)
     above, below = (
         [
             stratum.counts.sum() * values / bottom

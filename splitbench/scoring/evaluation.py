@@ -12,6 +12,7 @@ from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.outputs import Answer
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
+from splitbench.scoring.bracketing import bracketed, is_worth_bracketing
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.scoring.probes import locate
 from splitbench.scoring.scorer import Scorer
@@ -98,7 +99,10 @@ class Evaluation:
             latest: dict[int, Answer] = {}
             for fitted in runners:
                 pipeline, explain = fitted.pipeline, self.explainer(fitted, block, split)
-                answer = self.attempt(pipeline, partial(fitted, piece, latest), explain)
+                ask = partial(fitted, piece, latest)
+                if is_worth_bracketing(pipeline, piece) and splitter.coarse_pair(alpha):
+                    ask = partial(bracketed, fitted, piece, len(block))
+                answer = self.attempt(pipeline, ask, explain)
                 for scorer in self.scorers:
                     if answer is None or not scorer.takes(pipeline):
                         continue
