@@ -83,7 +83,7 @@ def _switch(board: Board, pick: Row) -> Iterator[str]:
         yield "Understated standard errors would only add to its gain."
     elif advice.understatement is not None:
         larger = numbers.percent(advice.understatement - 1)
-        yield f"Its gain is gone if true standard errors are {larger} larger than reported."
+        yield f"Its gain is gone if true standard errors are {larger} larger."
 
 
 def _keep(board: Board, base: Row) -> Iterator[str]:
@@ -121,7 +121,9 @@ def _measure(board: Board, rows: Sequence[Row]) -> wording.Measure:
 
 
 def _unit(board: Board) -> str:
-    standardized = "standardized " if board.scale == "standardized" else ""
+    standardized = (
+        "standardized " if board.scale == "standardized" and not board.added_because else ""
+    )
     return f"per {standardized}{wording.scored(board)}"
 
 

@@ -98,13 +98,12 @@ def _advice(listed: Sequence[Board], boards: Sequence[Board]) -> Table:
     first = heading(advised[0]).capitalize() if advised else ""
     columns = [Column("For"), Column(first), Column("Advice")]
     columns += [Column(f"Change ({level} interval)", "right"), Column("Risk", "right")]
-    cutoffs = [
-        f"{cutoff} for {wording.place(board, boards) or 'all tests'}"
-        for board in advised
-        if board.recommendation
-        and (cutoff := learned.cutoff(board[board.recommendation.methodology].learned))
-    ]
-    caption = f"The fitted picks launch at {numbers.listing(cutoffs)}." if cutoffs else ""
+    rules = (
+        b[b.recommendation.methodology] for b in advised if b.recommendation and b.kind == "rule"
+    )
+    cutoffs = [learned.cutoff(pick.learned) for pick in rules]
+    said = ", ".join(cutoff or "none" for cutoff in cutoffs)
+    caption = f"Fitted cut-offs, in order: {said}." if any(cutoffs) else ""
     return Table(columns, rows, caption)
 
 
