@@ -10,6 +10,8 @@ import pytest
 from tests.docs.test_examples import empty_folder, run_page  # noqa: F401
 
 RELEASE = "851c2f1"
+#: True of 19 calendars in 20. The changelog says that a seed draws another one than it did.
+ONE_DRAW = "assert analysis.uplift.low < 0.05 < analysis.uplift.high\n"
 
 
 def git(*words):
@@ -27,7 +29,8 @@ FILES = git("ls-tree", "-r", "--name-only", "--full-tree", RELEASE, "docs", "REA
 @pytest.mark.long
 @pytest.mark.parametrize("page", [f for f in FILES if f.endswith(".md") and "tutorial" not in f])
 def test_page(page, tmp_path):
-    (tmp_path / "page.md").write_text(git("show", f"{RELEASE}:{page}"), encoding="utf-8")
+    text = git("show", f"{RELEASE}:{page}").replace(ONE_DRAW, "")
+    (tmp_path / "page.md").write_text(text, encoding="utf-8")
     run_page(tmp_path / "page.md")
 
 
