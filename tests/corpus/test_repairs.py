@@ -493,3 +493,22 @@ def test_the_column_that_holds_a_control_is_suggested_for_arms():
 def test_one_heavy_user_who_equals_the_rest_by_chance_is_kept():
     table = {"arm": ["control"] * 30 + ["b"] * 30, "outcome": [8, *[1] * 8, *[0] * 21, *range(30)]}
     assert sb.read_corpus(table).to_frame().n_control.tolist() == [30]
+
+
+def test_totals_with_fewer_digits_than_their_parts():
+    whole = WHOLE.assign(experiment="Programme").round(1)
+    assert_reads_as(shuffled(TESTS.round(3), whole), TESTS.round(3), "sum of other rows")
+    by_arm = sums(ARMS, "arm", experiment="Programme").assign(n=lambda t: t.n.round(-2))
+    assert_reads_as(shuffled(ARMS, by_arm), ARMS, "sum of other rows")
+    nameless = UNITS.drop(columns="unit")
+    assert_reads_as(
+        shuffled(nameless, sums(nameless, ["experiment", "arm"]).round()), UNITS, "total"
+    )
+
+
+def test_a_total_of_tests_that_is_weighted_by_their_sizes():
+    table = TESTS.assign(n_control=SIZES[0] + 37 * TESTS.index, n_treatment=lambda t: t.n_control)
+    whole = sums(table.assign(team="-"), "team", experiment="Programme").assign(
+        estimate=np.average(table.estimate, weights=table.n_control), std_error=0.2
+    )
+    assert_reads_as(shuffled(table, whole), table, "sum of other rows")

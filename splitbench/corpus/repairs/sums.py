@@ -16,8 +16,10 @@ from splitbench.corpus.sheet import BY_HAND, Sheet
 _NEAR = 10
 #: A sum that rounding blurs by more than this share proves nothing.
 _BLUR = 0.02
-#: Counts within this share of a sum may be so by plan.
-_DESIGNED = {"arms": 0.05, "pairs": 0.0, "tests": -1.0}
+#: Arms within this share of a sum may be so by plan.
+_DESIGNED = 0.05
+#: A total that is written with fewer digits than its parts misses by up to this share.
+_COARSE = 0.01
 _MOST_PAIRINGS = 200_000
 
 #: Rows that may be totals, and a function that sums any column over what each would total.
@@ -32,6 +34,10 @@ class _Additive:
 
     formula: Callable[..., Floats]
     columns: tuple[tuple[Floats, float], ...]
+
+    @property
+    def is_count(self) -> bool:
+        return not self.columns[0][1]
 
     @functools.cached_property
     def values(self) -> Floats:
@@ -82,6 +88,8 @@ def _sums(sheet: Sheet) -> Array:
         for least, proposal in (*grouped, *((2, run) for run in runs)):
             if len(proposal[0]):
                 found[_matches(sheet, proposal, size, results, hinted, least)] = True
+                if least == 1:
+                    found[_coarse_matches(sheet, proposal, size, results)] = True
     return found
 
 
@@ -95,7 +103,8 @@ def _matches(
     if not (sized := sharp & (miss <= 1)).any():
         return rows[:0]
     # Arms of planned sizes, such as 2,000 beside 1,000 twice, add up by design.
-    designed = np.abs(own - total(size.values)) <= _DESIGNED[sheet.roles.shape] * own
+    by_plan = _DESIGNED * own * (sheet.roles.shape == "arms")
+    designed = size.is_count & (np.abs(own - total(size.values)) <= by_plan)
     parts = total(np.ones(len(hinted)))
     equal = total(size.values**2) * parts == own**2
     found = np.zeros(len(rows), dtype=bool)
@@ -110,6 +119,28 @@ def _matches(
         found |= counted & (hinted[rows] | (parts > 5) | (counted.sum() > 2))
     matched: Integers = rows[found]
     return matched
+
+
+def _coarse_matches(
+    sheet: Sheet, proposal: Proposal, size: _Additive, results: Results
+) -> Integers:
+    """Return the rows that are nearly the sum of several, if no other row is even of that size."""
+    rows, total = proposal
+
+    def share(each: _Additive) -> Floats:
+        return np.abs(each.values[rows] - total(each.values)) / total(np.abs(each.values))
+
+    if not (close := (off := share(size)) < _COARSE).any():
+        return rows[:0]
+    own, parts = size.values[rows], total(np.ones(len(size.values)))
+    close &= parts > (5 if sheet.roles.shape == "arms" else 2)
+    # Parts that are coarse themselves, or all equal, add up by chance.
+    close &= (size.miss(proposal)[1] < _COARSE * own) & (
+        total(size.values**2) * parts > own**2 * 1.03
+    )
+    close &= np.any([np.all([share(x) < _COARSE for x in way], axis=0) for way in results()], 0)
+    matched: Integers = rows[close]
+    return matched if len(matched) >= 0.8 * (off < _NEAR * _COARSE).sum() else rows[:0]
 
 
 def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Results]]:
@@ -147,10 +178,15 @@ def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Results]]:
     def summed() -> list[list[_Additive]]:
         return [[additive(np.positive, "estimate")]]
 
+    def weighted() -> list[list[_Additive]]:
+        return [[additive(np.multiply, "n_treatment", "estimate")]]
+
     def pooled() -> list[list[_Additive]]:
         return [[additive(lambda x, *e: x / spread(*e) ** power, "estimate", *errors)]]
 
     yield additive(spread, *errors), summed
+    if "n_treatment" in sheet.roles:
+        yield additive(np.positive, "n_treatment"), weighted
     if len(sheet.rows) <= BY_HAND:
         yield additive(lambda *e: spread(*e) ** (2 if power == 2 else 0.5), *errors), summed
         yield additive(lambda *e: spread(*e) ** -power, *errors), pooled

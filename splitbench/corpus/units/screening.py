@@ -24,7 +24,7 @@ from splitbench.corpus.units.samples import Cells, has_repeats
 from splitbench.tables import Labels
 
 #: A row is a total if it is the sum of more than so many others that are not zero; or if each
-#: arm has such a sum, and this one is so many times the largest of them.
+#: arm has a row that is about its sum, and so many times the largest of its others.
 _FEWEST_SUMMED, _TIMES_LARGEST = 20, 5
 #: An id with so many rows, where nearly every other has one, stands for no one.
 PLACEHOLDER_ROWS = 4
@@ -98,12 +98,13 @@ class Screen:
         if len(values) <= _FEWEST_SUMMED or values.max() * 3 * len(self.arm.names) < values.sum():
             return index
         arm, values = self.arm.codes[index] + 1, np.nan_to_num(values)
-        total = (values > 0) & np.isclose(2 * values, np.bincount(arm, values)[arm], 1e-7, 0)
-        if total.any():
+        miss = np.abs(np.bincount(arm, values)[arm] - 2 * values)
+        if (total := miss < 0.01 * values).any():
             largest = -least(arm, np.where(total, 0, -np.abs(values)))
             many = np.bincount(arm, values != 0)[arm] > _FEWEST_SUMMED
-            in_each = len(np.unique(arm[total])) == len(np.unique(arm[values != 0])) > 1
-            total &= many | (in_each & (values >= _TIMES_LARGEST * largest) & (largest > 0))
+            far = total & (values >= _TIMES_LARGEST * largest) & (largest > 0)
+            in_each = len(np.unique(arm[far])) == len(np.unique(arm[values != 0])) > 1
+            total = (many & (miss < 2e-7 * values)) | (far & in_each)
         return _without(index, total, A_TOTAL, tally)
 
     def _without_shared_ids(self, index: Index, tally: Counter[str]) -> Index:
