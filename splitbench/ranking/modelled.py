@@ -18,6 +18,7 @@ from splitbench.inference.deconvolution import Deconvolution
 from splitbench.scoring.evaluation import Evaluation
 from splitbench.scoring.pipeline import FittedPipeline
 from splitbench.scoring.scorer import Scorer
+from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
 from splitbench.storage import keys
 
@@ -102,7 +103,7 @@ class EffectsModel:
     ) -> None:
         """Write the scores of the tests at ``where`` into ``found``."""
         lattice, runners = self.lattice, list(dict.fromkeys(fitted for fitted, _ in found))
-        fine = attrs.evolve(splitter, nodes=_NODES)  # type: ignore[misc]
+        fine = Normal(rungs=splitter.ladder, looks=splitter.looks, nodes=_NODES)
         for key, scores in evaluation.score_block(lattice.tests, fine, alpha, runners).items():
             expected = lattice.expected(scores)
             by_size = expected @ self.effects.shares
