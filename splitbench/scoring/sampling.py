@@ -53,6 +53,7 @@ class Sample:
         noise *= variance
         if len(starts) < len(tests):
             noise, key = np.add.reduceat(noise, starts), key[starts]
+        chosen: Integers
         if np.count_nonzero(noise) <= _POOL:
             chosen, threshold = np.flatnonzero(noise), 0.0
         else:

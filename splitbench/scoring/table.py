@@ -164,4 +164,5 @@ def _cubic(places: Floats, knots: Integers) -> Floats:
     """Lagrange's weights on the four whole ``knots`` around each place."""
     gap = np.abs(places[:, None] - knots)
     near, far = (gap + 1) * (gap - 1) * (gap - 2) / 2, (gap - 1) * (gap - 2) * (3 - gap) / 6
-    return np.where(gap < 1, near, far * (gap < 2))
+    weights: Floats = np.where(gap < 1, near, far * (gap < 2))
+    return weights

@@ -23,7 +23,7 @@ USUAL_NODES, MOST_NODES = 32, 1024
 #: Even these few are more precise than 30 random draws, and right in expectation.
 FEWEST_NODES = 12
 #: The nodes that a smooth methodology needs: at one α, and on the full sample's wider grid.
-_SMOOTH, _SMOOTH_SHARED = 14, 28
+_SMOOTH, _SMOOTH_SHARED = 13, 26
 
 
 def nodes_for(tests: int) -> int:
