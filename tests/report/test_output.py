@@ -91,7 +91,8 @@ def test_a_protected_file_is_left_alone(tmp_path, monkeypatch):
 
 def test_a_legacy_encoding_gets_a_table_that_it_can_show_and_files_in_utf8(monkeypatch):
     table = printed(monkeypatch, encoding="cp1252").decode("cp1252")
-    assert '"base"' in table
+    assert "“base”" in table
+    assert "-----" in table
     assert "\\u7d50" in table
     assert "結帳" in printed(monkeypatch, "--format", "csv", encoding="cp1252").decode()
 
