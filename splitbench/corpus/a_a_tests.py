@@ -17,8 +17,8 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.candidates import A_A_TEST, Candidates
 from splitbench.corpus.corpus import Corpus, GroupName, SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
+from splitbench.phrases import counted
 from splitbench.policy import FEWEST_A_A_EXPERIMENTS
-from splitbench.tables.names import counted
 
 
 @attrs.frozen

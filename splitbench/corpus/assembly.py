@@ -19,9 +19,9 @@ from splitbench.corpus.pooling import pool_metrics
 from splitbench.corpus.repairs.experiments import leave_out_copied_experiments
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units_of_measure import require_one_currency
+from splitbench.phrases import counted
 from splitbench.policy import has_heavy_tails
 from splitbench.storage import keys
-from splitbench.tables.names import counted
 
 #: What ``has_heavy_tails`` reads, where units give it.
 TAILS = ("concentration", "kurtosis", "denominator_noise")

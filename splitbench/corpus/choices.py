@@ -13,8 +13,9 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
+from splitbench.phrases import listing
 from splitbench.tables import Labels, Rows, Table
-from splitbench.tables.names import alike, listing
+from splitbench.tables.names import alike
 
 #: The most metrics × segments in a corpus.
 MAX_GROUPS = 2_000

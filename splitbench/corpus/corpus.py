@@ -12,8 +12,8 @@ from splitbench.corpus.choices import BoardColumns, find_metrics
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.corpus.tests import Tests
+from splitbench.phrases import counted, listing
 from splitbench.tables import Table
-from splitbench.tables.names import counted, listing
 
 if TYPE_CHECKING:
     from splitbench.corpus.checks.sample_ratios import SampleRatios

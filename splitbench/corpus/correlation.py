@@ -11,7 +11,8 @@ from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.options import EVERY_PAIR, ReadOptions
 from splitbench.corpus.tests import Tests
-from splitbench.tables.names import alike, listing
+from splitbench.phrases import listing
+from splitbench.tables.names import alike
 
 
 def correlate(

@@ -13,8 +13,8 @@ from splitbench.corpus.identity import Identity, least
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.corpus.sheet import Sheet
+from splitbench.phrases import counted
 from splitbench.tables import Labels, Rows
-from splitbench.tables.names import counted
 
 _PAIR = re.compile(r"""[(\[]?\s*['"]?(.+?)['"]?\s*(?:,| vs\.? )\s*['"]?(.+?)['"]?\s*[)\]]?""")
 

@@ -15,8 +15,9 @@ from splitbench.corpus.suggestions import CHOICES, unknown_layout
 from splitbench.execution import guard
 from splitbench.loading import discovery
 from splitbench.loading.discovery import Catalog
+from splitbench.phrases import listing
 from splitbench.tables import Table
-from splitbench.tables.names import alike, listing
+from splitbench.tables.names import alike
 
 PLAIN = Layout("plain", {})
 

@@ -14,9 +14,10 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.corpus.choices import BoardColumns, combine
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
+from splitbench.phrases import counted
 from splitbench.tables import Labels, Rows, Table
 from splitbench.tables.labels import is_text
-from splitbench.tables.names import alike, counted, plain_name
+from splitbench.tables.names import alike, plain_name
 
 #: Tables up to this long may have been edited by hand, so their unused columns are read for clues.
 BY_HAND = 20_000

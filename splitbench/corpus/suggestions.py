@@ -11,8 +11,8 @@ import pyarrow as pa
 from splitbench.contract.errors import InputError
 from splitbench.corpus import forms
 from splitbench.corpus.forms import Form
+from splitbench.phrases import listing
 from splitbench.tables import Rows, Table
-from splitbench.tables.names import listing
 
 CHOICES = """A row can be:
   a test   estimate, with std_error, variance, or low and high
@@ -46,7 +46,7 @@ def unknown_layout(
             name for name in table.columns if name not in taken and kind in kinds.get(name, (kind,))
         ]
 
-    def guesses(roles: Sequence[str], used: Sequence[str] = ()) -> dict[str, str]:
+    def suggested(roles: Sequence[str], used: Sequence[str] = ()) -> dict[str, str]:
         result: dict[str, str] = {}
         # "lift_se" is an error and not a lift, so the vaguest roles choose last.
         for role in sorted(roles, key=lambda role: role in ("estimate", "n", "arm", "outcome")):
@@ -60,19 +60,19 @@ def unknown_layout(
         return result
 
     def nearness(form: Form) -> tuple[float, int]:
-        present, guessed = len(found.keys() & set(form[1])), len(guesses(form[1]))
+        present, guessed = len(found.keys() & set(form[1])), len(suggested(form[1]))
         return (present + guessed) / len(form[1]), 2 * present + guessed
 
     usual = [form for form in possible if form[0] != "buckets" or "bucket" in found]
     shape, required = max(usual or possible, key=nearness)
-    flags = guesses(required)
+    flags = suggested(required)
     missing = [role for role in required if role not in found]
     for role in reversed(missing):  # a role that only one column could fill
         left = free(role, list(flags.values()))
         left = [name for name in left if "count" not in kinds.get(name, ())] or left
         if role not in flags and len(left) == 1 and left[0] in kinds:
             flags[role] = left[0]
-    flags = {role: flags.get(role, "NAME") for role in missing} | guesses(
+    flags = {role: flags.get(role, "NAME") for role in missing} | suggested(
         [role for role in ("experiment", "arm", "metric") if role not in required],
         list(flags.values()),
     )

@@ -10,8 +10,8 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.sheet import holds_text
+from splitbench.phrases import listing
 from splitbench.tables import Labels, Rows
-from splitbench.tables.names import listing
 
 #: A slip of 100 in a unit takes the median |z| out of this range.
 _PLAUSIBLE = (0.1, 15)

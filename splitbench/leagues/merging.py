@@ -13,6 +13,7 @@ from splitbench.corpus.reading import read_corpus
 from splitbench.corpus.tests import Tests
 from splitbench.leagues.members import Sheet
 from splitbench.leagues.pairing import Paired, Version, experiment_starts
+from splitbench.phrases import listing
 from splitbench.policy import IntervalPolicy
 from splitbench.ranking.scored import ScoredBoard, caveats
 from splitbench.regression.matching import tests_of
@@ -23,7 +24,6 @@ from splitbench.scoring.engine import BoardScores, Condition
 from splitbench.scoring.scorer import Scorer
 from splitbench.scoring.scores import Imagined, Scores
 from splitbench.scoring.skew import skew_allowance
-from splitbench.tables.names import listing
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -15,12 +15,12 @@ from splitbench.leagues.members import read_members, sheets_by_board
 from splitbench.leagues.merging import merged
 from splitbench.leagues.pairing import Paired, Version, experiments, pair, rows_in, versions
 from splitbench.leagues.results import League, LeagueEntry, LeftOut, Provenance
+from splitbench.phrases import counted, listing
 from splitbench.ranking.boards import Board
 from splitbench.ranking.run import board_of
 from splitbench.runs.registry import Entry
 from splitbench.runs.settings import Settings
 from splitbench.runs.specification import as_list
-from splitbench.tables.names import counted, listing
 
 
 @one_blas_thread()

@@ -55,10 +55,6 @@ class Catalog:
         return self.of_kind(Methodology)
 
     @property
-    def performance_functions(self) -> Mapping[str, PerformanceFunction]:
-        return self.of_kind(PerformanceFunction)
-
-    @property
     def protocols(self) -> Mapping[str, Protocol]:
         return self.of_kind(Protocol)
 

@@ -10,6 +10,7 @@ from splitbench.corpus.checks.z_scores import LARGE_ERRORS
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.inference.standings import Inference
+from splitbench.phrases import counted, listing
 from splitbench.policy import FEWEST_FOR_A_VERDICT, IntervalPolicy
 from splitbench.ranking.boards import Absence
 from splitbench.ranking.groups import Prepared
@@ -17,7 +18,6 @@ from splitbench.ranking.modelled import EffectsModel
 from splitbench.runs.lineup import DEFAULT_BASELINE
 from splitbench.scoring.engine import BoardScores, Condition, score
 from splitbench.scoring.scorer import Scorer
-from splitbench.tables.names import counted, listing
 
 _NO_MODEL_OF_UNITS = "reads units, which cannot be split once tests have stopped on their results"
 _NO_MODEL_OF_ARMS = Concern(

@@ -27,8 +27,8 @@ def choose_splitter(
     earlier: Mapping[str, Any],
 ) -> tuple[Tests, Splitter]:
     """Return the tests as they are scored, and their splitter: the ``earlier`` one if given."""
-    contests = multi_arm_tests(tests, other_metrics) if settings.per_experiment else None
-    counted = tests.successes_control is not None and not (contests and contests.metrics[1:])
+    multi_arm = multi_arm_tests(tests, other_metrics) if settings.per_experiment else None
+    counted = tests.successes_control is not None and not (multi_arm and multi_arm.metrics[1:])
     if settings.split == "exact" and not counted:
         raise InputError(
             "--split exact needs a table of successes, and splits one metric at a time."
@@ -37,7 +37,7 @@ def choose_splitter(
         exact = earlier["method"] not in ("nodes", "draws")
     elif settings.split == "auto" and counted:
         exact = needs_exact_split(tests, settings.alpha)
-        exact |= contests is not None and arms_need_exact_split(contests)
+        exact |= multi_arm is not None and arms_need_exact_split(multi_arm)
     else:
         exact = settings.split == "exact"
 
@@ -46,18 +46,18 @@ def choose_splitter(
         draws = earlier.get("draws", settings.draws)
         counts = Counts(draws, settings.seed, rungs)
         usable = counts.usable(tests, alphas)
-        if contests is None:
+        if multi_arm is None:
             return usable, counts
-        contests = contests if usable is tests else multi_arm_tests(usable, other_metrics)
-        return contests, JointCounts(draws or draws_for(contests), settings.seed, rungs)
-    tests = contests or tests
-    return tests, (Normal if contests is None else Joint)(
+        multi_arm = multi_arm if usable is tests else multi_arm_tests(usable, other_metrics)
+        return multi_arm, JointCounts(draws or draws_for(multi_arm), settings.seed, rungs)
+    tests = multi_arm or tests
+    return tests, (Normal if multi_arm is None else Joint)(
         nodes=earlier.get("nodes") or settings.nodes or nodes_for(len(tests)),
         rungs=rungs,
         draws=settings.draws,
         seed=settings.seed,
         adaptive=earlier.get("adaptive", not (earlier or settings.nodes or settings.draws))
-        and (contests is None or (contests.arms.max() == 1 and not contests.metrics[1:])),
+        and (multi_arm is None or (multi_arm.arms.max() == 1 and not multi_arm.metrics[1:])),
     )
 
 

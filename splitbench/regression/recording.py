@@ -10,6 +10,7 @@ import attrs
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.loading.discovery import Catalog
 from splitbench.options.keywords import JobKeywords
+from splitbench.phrases import listing
 from splitbench.ranking.groups import prepare
 from splitbench.regression.archive import is_record, read_record, write_record
 from splitbench.regression.building import Scored, blank, combined, failure, score_record, whole
@@ -27,7 +28,6 @@ from splitbench.runs.jobs import Job, catalog_for, resolve
 from splitbench.runs.lineup import Lineup, told_the_cost
 from splitbench.runs.registry import Registry
 from splitbench.runs.specification import Choices, Specification, specify
-from splitbench.tables.names import listing
 
 
 def record(

@@ -9,10 +9,10 @@ import pandas as pd
 
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
+from splitbench.phrases import counted, listing
 from splitbench.ranking.groups import GroupName, Prepared
 from splitbench.regression.matching import as_recorded, fingerprint, match
 from splitbench.regression.stored import StoredCorpus
-from splitbench.tables.names import counted, listing
 
 SHOWN = 5
 

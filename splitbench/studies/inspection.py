@@ -17,10 +17,10 @@ from splitbench.corpus.corpus import LeftOut, SummaryCorpus, group_title, once_e
 from splitbench.corpus.tests import Tests
 from splitbench.options.fields import READING, checked
 from splitbench.options.keywords import ReadKeywords
+from splitbench.phrases import listing
 from splitbench.results import Result, plain
 from splitbench.runs.settings import options_about
 from splitbench.runs.specification import Choices, specify
-from splitbench.tables.names import listing
 
 #: The edges of the histogram of z-scores. Those further out are counted in the end bins.
 Z_EDGES = np.linspace(-6, 6, 49)

@@ -18,9 +18,10 @@ from ibis.common.exceptions import IbisError, TableNotFound
 from sqlglot import exp
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.phrases import listing
 from splitbench.storage.urls import Url, answering
 from splitbench.tables.labels import as_text
-from splitbench.tables.names import alike, listing
+from splitbench.tables.names import alike
 from splitbench.tables.rows import Chunk, Rows
 from splitbench.tables.sources import Batch, Source, contiguous, from_series
 

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from splitbench.contract.errors import InputError
+from splitbench.phrases import listing
 from splitbench.tables.files import File
-from splitbench.tables.names import listing, plain_name
+from splitbench.tables.names import plain_name
 from splitbench.tables.sources import Memory
 
 #: JSON is parsed whole, into about ten times as much memory.

@@ -26,14 +26,3 @@ def alike(name: str, known: Iterable[str]) -> list[str]:
 def is_total(label: str) -> bool:
     """Whether a cell labels its row as a total, as ``Grand total`` and ``Total: Account`` do."""
     return plain_name(label.partition(":")[0]) in _TOTALS
-
-
-def listing(names: Iterable[object], most: int = 12) -> str:
-    """Join names for a message, and count those past ``most``."""
-    every = [str(name) for name in names]
-    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
-    return ", ".join(every[:most]) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

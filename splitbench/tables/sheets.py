@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.phrases import listing
 from splitbench.tables.files import File, reading
 from splitbench.tables.labels import as_text, is_text
-from splitbench.tables.names import alike, is_total, listing
+from splitbench.tables.names import alike, is_total
 from splitbench.tables.numbers import Notation, looks_numeric, marks_shown
 from splitbench.tables.sources import Batch, Memory, Source, contiguous, from_series
 

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.phrases import listing
 from splitbench.tables.files import File
-from splitbench.tables.names import alike, listing, plain_name
+from splitbench.tables.names import alike, plain_name
 from splitbench.tables.rows import Chunk, Rows
 from splitbench.tables.sources import Memory, Source
 

@@ -214,9 +214,9 @@ def test_the_documented_sql_gives_the_board_of_the_units():
     frame = corpus(12, 600)
     sums, database = documented_sums(frame)
     bucketed = database.sql("SELECT *, hash(experiment, unit) % 256 AS bucket FROM exposures").df()
-    players = ["cuped", "regression-adjusted", "shrinkage", "cuped+significant"]
-    ours = sb.leaderboard(sums, players, full_sample=True).to_frame()
-    theirs = sb.leaderboard(bucketed, players, full_sample=True, columns={"bucket": "bucket"})
+    methodologies = ["cuped", "regression-adjusted", "shrinkage", "cuped+significant"]
+    ours = sb.leaderboard(sums, methodologies, full_sample=True).to_frame()
+    theirs = sb.leaderboard(bucketed, methodologies, full_sample=True, columns={"bucket": "bucket"})
     pd.testing.assert_frame_equal(ours, theirs.to_frame(), atol=1e-10)
     # With other buckets it is another random deal of the same units.
     dealt = rows(sb.leaderboard(frame, ["cuped"]))["cuped"]["relative"]

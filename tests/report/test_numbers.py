@@ -38,12 +38,6 @@ def test_nearly_all_is_not_rounded_to_all():
     assert numbers.percent(0.997) == "99.7%"
 
 
-def test_listings_count_what_they_leave_out():
-    assert numbers.listing("abcdef", 3) == "a, b, c and 3 more"
-    assert numbers.listing("abcd", 3) == "a, b, c and d"
-    assert (numbers.listing("a"), numbers.listing("")) == ("a", "")
-
-
 @given(st.lists(st.floats(1e-12, 1e12), min_size=1, max_size=5), st.booleans())
 def test_a_scale_holds_its_values_and_has_ticks_inside_it(values, log):
     scale = Scale.over(values, charts.Axis(log=log))

@@ -63,8 +63,8 @@ def jittered_rule(split, *, by):
 def false_verdicts(count, experiments):
     """The share of boards that tell any two of twenty equally good methodologies apart."""
     columns = [f"luck{k}" for k in range(EQUALS)]
-    players = [sb.configure(kind, by=c) for kind in (jittered, jittered_rule) for c in columns]
-    rank = Ranker(players, baseline=players[::EQUALS], context=columns, nodes=32)
+    lineup = [sb.configure(kind, by=c) for kind in (jittered, jittered_rule) for c in columns]
+    rank = Ranker(lineup, baseline=lineup[::EQUALS], context=columns, nodes=32)
     rng, wrong = np.random.default_rng(1), []
     for corpus in corpora(count, experiments=experiments):
         luck = pd.DataFrame(rng.standard_normal((experiments, EQUALS)), columns=columns)

@@ -107,8 +107,8 @@ def tally_fitted(count, process, experiments, only=slice(None)):
         return marker(Watched, name=kind.__name__)
 
     estimators = (fitted.EmpiricalBayes, fitted.StudentT, fitted.Npmle)
-    players = [watched(kind, sb.estimator) for kind in estimators]
-    rank = Ranker([*players, watched(fitted.TunedThreshold, sb.decision_rule)][only], nodes=32)
+    lineup = [watched(kind, sb.estimator) for kind in estimators]
+    rank = Ranker([*lineup, watched(fitted.TunedThreshold, sb.decision_rule)][only], nodes=32)
     points = 100_000 // len(population.share) if experiments > 10_000 else 300
 
     def performance(model):

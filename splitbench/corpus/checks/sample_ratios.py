@@ -13,7 +13,7 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.identity import least
 from splitbench.corpus.tests import Concern, Tests, run_members, run_starts
-from splitbench.tables.names import counted
+from splitbench.phrases import counted
 
 THRESHOLD = 0.001
 

@@ -13,7 +13,7 @@ from splitbench.corpus.identity import Identity
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs.ties import later_copies
 from splitbench.corpus.sheet import Sheet
-from splitbench.tables.names import counted
+from splitbench.phrases import counted
 
 DISJOINT = "each row holds its own units, such as one day's"
 #: Running totals are restated now and then. More steps than this share cannot go backwards.

@@ -12,7 +12,7 @@ from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments
 from splitbench.corpus.repairs.ties import Ties, can_tie, later_copies, same_values
 from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
-from splitbench.tables.names import listing
+from splitbench.phrases import listing
 
 #: So many different rows, each there an even number of times, were given twice.
 FEWEST_DOUBLED = 10

@@ -22,8 +22,8 @@ from splitbench.corpus.repairs.names import (
 from splitbench.corpus.tests import Concern
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.phrases import counted
 from splitbench.storage import keys
-from splitbench.tables.names import counted
 
 
 def candidates_of(

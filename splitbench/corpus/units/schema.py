@@ -9,8 +9,8 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import BoardColumns, chosen_metrics
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
+from splitbench.phrases import listing
 from splitbench.tables import Table
-from splitbench.tables.names import listing
 
 MAX_COVARIATES = 32
 

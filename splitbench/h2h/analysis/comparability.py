@@ -10,7 +10,8 @@ from splitbench.h2h.analysis.parts import Part
 from splitbench.h2h.panels import metrics
 from splitbench.h2h.panels.currencies import are_mixed
 from splitbench.h2h.planning.plan import Plan
-from splitbench.tables.names import listing, plain_name
+from splitbench.phrases import listing
+from splitbench.tables.names import plain_name
 
 #: Chance does not give so many rises without a fall.
 _RISES = 20

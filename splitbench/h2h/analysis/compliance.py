@@ -8,7 +8,7 @@ from splitbench.contract.protocol import Panel
 from splitbench.h2h.analysis.observed import Observed
 from splitbench.h2h.panels.gaps import Absent, describe, fill_absent, one_sided
 from splitbench.h2h.planning.plan import Plan
-from splitbench.tables.names import listing
+from splitbench.phrases import listing
 
 
 @attrs.frozen(eq=False)

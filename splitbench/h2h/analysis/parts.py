@@ -12,8 +12,9 @@ from splitbench.h2h.panels import layouts, metrics
 from splitbench.h2h.panels.records import Records, read_records
 from splitbench.h2h.panels.spellings import find_places
 from splitbench.h2h.planning.plan import Plan
+from splitbench.phrases import listing
 from splitbench.tables import Table, open_table
-from splitbench.tables.names import alike, is_total, listing, plain_name
+from splitbench.tables.names import alike, is_total, plain_name
 
 _MOST_NAMES = 10
 

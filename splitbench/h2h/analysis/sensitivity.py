@@ -8,7 +8,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.protocol import Panel, Uplift
 from splitbench.h2h.protocols.calls import quantile_of_rows
-from splitbench.tables.names import listing
+from splitbench.phrases import listing
 
 #: A wild figure stands this many times its geo's ordinary range from what that day would suggest.
 _WILD = 6.0

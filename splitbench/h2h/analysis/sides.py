@@ -7,7 +7,7 @@ from splitbench.contract.errors import InputError
 from splitbench.h2h.analysis.parts import Part
 from splitbench.h2h.panels.spellings import name_key
 from splitbench.h2h.planning.plan import Plan
-from splitbench.tables.names import listing
+from splitbench.phrases import listing
 
 #: A name that the plan does not know is A or B if this much of its outcome is on that side's days.
 _CLEAR_SIDE = 0.75

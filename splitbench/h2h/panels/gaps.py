@@ -10,7 +10,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import unknown_name
 from splitbench.contract.protocol import Panel, daily_mean
 from splitbench.h2h.panels.patterns import WEEKDAYS, weekday_of
-from splitbench.tables.names import counted, listing
+from splitbench.phrases import counted, listing
 
 Absent: TypeAlias = Literal["auto", "zero", "missing"]
 

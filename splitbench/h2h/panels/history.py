@@ -22,7 +22,8 @@ from splitbench.h2h.panels.gaps import (
 from splitbench.h2h.panels.market import DEMO, Market, demo_market
 from splitbench.h2h.panels.records import calendar, panel_of, read_records
 from splitbench.h2h.panels.spellings import find_places, misspellings, name_key
-from splitbench.tables.names import is_total, listing
+from splitbench.phrases import listing
+from splitbench.tables.names import is_total
 
 #: Reports list these among their locations, and none can be targeted.
 _NOT_PLACES = {"all", "(not set)", "(other)", "unknown", "unspecified", "--"}

@@ -9,9 +9,10 @@ from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
 from splitbench.h2h.panels import metrics
 from splitbench.h2h.panels.currencies import without_unit
+from splitbench.phrases import listing
 from splitbench.tables import Table, plain_name
 from splitbench.tables.dates import to_dates
-from splitbench.tables.names import is_total, listing
+from splitbench.tables.names import is_total
 from splitbench.tables.numbers import BadCell
 
 _WEEKS = "week", "week start", "week starting", "week of", "week commencing", "week ending"

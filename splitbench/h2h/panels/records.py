@@ -14,8 +14,9 @@ from splitbench.contract.protocol import Panel
 from splitbench.h2h.panels import layouts, metrics
 from splitbench.h2h.panels.currencies import currency_column, currency_in
 from splitbench.h2h.panels.spellings import name_key
+from splitbench.phrases import counted
 from splitbench.tables import Labels, Rows, Table, open_table, plain_name
-from splitbench.tables.names import counted, is_total
+from splitbench.tables.names import is_total
 
 MAX_GEOS = 20_000
 MAX_CELLS = 20_000_000

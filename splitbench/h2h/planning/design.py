@@ -30,7 +30,7 @@ from splitbench.h2h.planning.plan import TERMS, Geo, Plan
 from splitbench.h2h.planning.targets import Target, find_targets
 from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import PluginFiles, discover
-from splitbench.tables.names import listing
+from splitbench.phrases import listing
 
 _DOMINANT = 0.5
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
+from splitbench.phrases import counted, listing
 from splitbench.tables import open_table
-from splitbench.tables.names import counted, listing
 
 _NAMES = ("Criteria ID", "Name", "Canonical Name")
 _KINDS = ("Country Code", "Target Type")

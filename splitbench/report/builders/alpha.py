@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from splitbench.phrases import series
 from splitbench.report.builders.study import study_document
 from splitbench.report.render import charts, numbers
 from splitbench.report.render.document import Block, Cell, Column, Document, Table
@@ -98,5 +99,5 @@ def _finding(board: AlphaBoard) -> str:
         if {"better", "worse"} <= {point.verdict for point in curve}
     ]
     if flips:
-        said += f" The verdict on {numbers.listing(flips, 3)} reverses with α."
+        said += f" The verdict on {series(flips, 3)} reverses with α."
     return said

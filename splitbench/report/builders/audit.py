@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from splitbench.inference.shares import Share
+from splitbench.phrases import counted, series
 from splitbench.ranking.boards import Board
 from splitbench.report.builders.leaderboard import wording
 from splitbench.report.builders.leaderboard.remarks import remarks
@@ -46,7 +47,7 @@ def document(result: Audit) -> Document:
         table = Table(columns, list(_rows(audited)))
         sections.append(Section(place, [table, _chart(audited, place), *own[board]]))
         findings.append(f"{place}: {_finding(audited)}" if place else _finding(audited))
-    corpora = numbers.listing(dict.fromkeys(map(wording.corpus, boards)), 3)
+    corpora = series(dict.fromkeys(map(wording.corpus, boards)), 3)
     return Document(
         f"Audit of {wording.named(result.boards[0].rule)}: {corpora}",
         [
@@ -97,7 +98,7 @@ def _range(share: Share) -> str:
 def _finding(board: AuditBoard) -> str:
     if board.launches is None:
         return board.contradiction or "The rule could not be audited."
-    tests = numbers.count(board.tests, "test")
+    tests = counted(board.tests, "test")
     if not board.launches:
         return f"The rule launches none of {tests}."
     text = (

@@ -3,6 +3,7 @@
 from scipy.special import ndtr
 
 from splitbench.formulas.export import TOLERANCE, Accuracy
+from splitbench.phrases import counted
 from splitbench.report.builders import learned
 from splitbench.report.render import numbers
 from splitbench.report.render.document import Document, Notes, Paragraph, Section
@@ -18,7 +19,7 @@ def document(result: Explanation) -> Document:
     source = result.fitted_on
     fitted = {result.methodology: result.learned} if result.learned else {}
     place = ", ".join(filter(None, (source.corpus, source.metric and f"metric {source.metric}")))
-    about = f"Fitted on {numbers.count(source.tests, 'test')} of {place}."
+    about = f"Fitted on {counted(source.tests, 'test')} of {place}."
     if source.reading.get("pool_metrics") and source.reading.get("lower_is_better") not in (
         None,
         True,

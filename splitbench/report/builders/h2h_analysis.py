@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
+from splitbench.phrases import counted, series
 from splitbench.report.builders.h2h_plan import calendar, rerun
 from splitbench.report.render import numbers
 from splitbench.report.render.charts import Axis, Curve, Entry, Forest, Line, Mark, Tone
@@ -20,7 +21,7 @@ from splitbench.report.render.document import (
     Section,
     Table,
 )
-from splitbench.report.render.numbers import count, level, number, percent
+from splitbench.report.render.numbers import level, number, percent
 
 if TYPE_CHECKING:
     from splitbench.h2h.analysis.breakdown import Breakdown, MetricResult
@@ -213,8 +214,8 @@ def _facts(result: "Analysis") -> Iterator[tuple[str, str]]:
         "missing": result.missing,
         "off the plan": result.off_plan,
     }
-    left_out = [f"{count(n, 'geo-day')} {cause}" for cause, n in causes.items() if n]
-    yield "Left out", numbers.listing(left_out) or "nothing"
+    left_out = [f"{counted(n, 'geo-day')} {cause}" for cause, n in causes.items() if n]
+    yield "Left out", series(left_out) or "nothing"
     yield "Plan", f"{result.fingerprint}, {result.protocol}"
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from splitbench.phrases import counted, series
 from splitbench.report.builders.h2h_plan import rerun
-from splitbench.report.render import numbers
 from splitbench.report.render.charts import Axis, Entry, Forest, Mark, Tone
 from splitbench.report.render.document import (
     Cell,
@@ -16,7 +16,7 @@ from splitbench.report.render.document import (
     Section,
     Table,
 )
-from splitbench.report.render.numbers import count, level, percent
+from splitbench.report.render.numbers import level, percent
 
 if TYPE_CHECKING:
     from splitbench.h2h.comparison.boards import ProtocolBoard, ProtocolComparison, ProtocolRow
@@ -45,8 +45,8 @@ def document(result: "ProtocolComparison") -> Document:
             rerun(result.command),
         ],
         subtitle=(
-            f"{count(result.replays, 'replay')} of {count(result.days, 'day')} in "
-            f"{count(result.geos, 'geo')}, {result.first_day} to {result.last_day}; "
+            f"{counted(result.replays, 'replay')} of {counted(result.days, 'day')} in "
+            f"{counted(result.geos, 'geo')}, {result.first_day} to {result.last_day}; "
             f"lag {result.lag}, seed {result.seed}"
         ),
         finding=list(_finding(result)),
@@ -78,7 +78,7 @@ def _finding(result: "ProtocolComparison") -> Iterator[str]:
     elif margin[best.protocol] > _USELESS or (best.power and best.power.estimate < _WEAK):
         goal = f"an uplift of {uplift}" if best.power else "any likely uplift"
         yield (
-            f"No protocol detects {goal} reliably in {count(result.days, 'day')}: the narrowest "
+            f"No protocol detects {goal} reliably in {counted(result.days, 'day')}: the narrowest "
             f"interval that holds is typically ±{percent(best.margin)}. Try more days or geos."
         )
     else:
@@ -94,7 +94,7 @@ def _finding(result: "ProtocolComparison") -> Iterator[str]:
             if margin[r.protocol] <= _USELESS
         ]
         if close:
-            yield f"In error, it is not shown to be ahead of {numbers.listing(close, 3)}."
+            yield f"In error, it is not shown to be ahead of {series(close, 3)}."
     if not board.scenario.carry_over:
         yield (
             "These replays credit every conversion to the day's own competitor, which flatters "
@@ -121,7 +121,9 @@ def _title(board: "ProtocolBoard") -> str:
         return "With no real difference"
     title = f"With an uplift of {percent(board.true_uplift, signed=True)}{_WHERE[scenario.shape]}"
     if scenario.carry_over:
-        title += f", and {scenario.carry_over:.0%} carried over {count(scenario.carry_days, 'day')}"
+        title += (
+            f", and {scenario.carry_over:.0%} carried over {counted(scenario.carry_days, 'day')}"
+        )
     return title
 
 

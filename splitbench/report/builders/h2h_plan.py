@@ -13,6 +13,7 @@ from splitbench.contract.arrays import Array
 from splitbench.h2h.panels import metrics
 from splitbench.h2h.panels.patterns import WEEKDAYS
 from splitbench.h2h.protocols.calls import DEFAULT_PROTOCOL, settled_days
+from splitbench.phrases import counted, series
 from splitbench.report.render.charts import Axis, Bar, Bars, Calendar
 from splitbench.report.render.document import (
     Block,
@@ -27,7 +28,7 @@ from splitbench.report.render.document import (
     Section,
     Table,
 )
-from splitbench.report.render.numbers import count, level, listing, percent
+from splitbench.report.render.numbers import level, percent
 
 if TYPE_CHECKING:
     from splitbench.h2h.planning.plan import Plan
@@ -48,7 +49,7 @@ def document(plan: "Plan") -> Document:
             HtmlOnly(lambda: [_changes(plan, name) for name in plan.competitors]),
             rerun(plan.command),
         ],
-        subtitle=f"{plan.start} to {plan.end}, {count(len(plan.geos), 'geo')}",
+        subtitle=f"{plan.start} to {plan.end}, {counted(len(plan.geos), 'geo')}",
         finding=list(_finding(plan)),
     )
 
@@ -90,7 +91,7 @@ def _finding(plan: "Plan") -> Iterator[str]:
         )
     elif measured and measured.detectable is not None:
         yield (
-            f"In {count(plan.days, 'day')} this test detects a difference of "
+            f"In {counted(plan.days, 'day')} this test detects a difference of "
             f"{percent(measured.detectable)} or more, four times in five. A smaller one will "
             "often be too close to call."
         )
@@ -112,26 +113,26 @@ def _facts(plan: "Plan") -> Iterator[tuple[str, str]]:
     changes = int(np.diff(plan.to_b, axis=1).any(axis=0).sum())
     yield (
         "Protocol",
-        f"{plan.protocol}, with {count(changes, 'day')} on which locations change",
+        f"{plan.protocol}, with {counted(changes, 'day')} on which locations change",
     )
     yield "Expected volume", _division(plan, np.ones(plan.days, dtype=bool))
     if plan.sale_days:
         sale = np.isin(plan.dates.astype(str), plan.sale_days)
         washed = (sale & ~settled_days(plan.drawn, plan.lag or 0).any(axis=0)).sum()
         rest = f"; the washout takes {washed} of them" * bool(washed)
-        yield count(len(plan.sale_days), "sale day"), _division(plan, sale) + rest
+        yield counted(len(plan.sale_days), "sale day"), _division(plan, sale) + rest
     if plan.lag:
-        yield "Washout", f"{count(plan.lag, 'day')} after each swap will not count"
+        yield "Washout", f"{counted(plan.lag, 'day')} after each swap will not count"
     if plan.looks:
-        dates = listing(str(plan.dates[day - 1]) for day in plan.looks)
+        dates = series(str(plan.dates[day - 1]) for day in plan.looks)
         yield "Looks", f"with the results to {dates}, a clear difference ends the test early"
     if plan.cap:
         yield "Cap", f"no geo's day counts for more than {plan.cap:g} times its median"
     if plan.excluded:
-        yield "Excluded", listing(plan.excluded, 8)
+        yield "Excluded", series(plan.excluded, 8)
     tied = np.flatnonzero(np.bincount(plan.rows) > 1)
     if len(tied):
-        yield "Tied", listing((" + ".join(plan.names[plan.rows == row]) for row in tied), 8)
+        yield "Tied", series((" + ".join(plan.names[plan.rows == row]) for row in tied), 8)
     yield "History", "; ".join(_history(plan))
     yield "Plan id", f"{plan.fingerprint}, from seed {plan.seed}"
 

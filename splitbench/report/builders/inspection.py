@@ -5,6 +5,7 @@ from scipy.special import ndtr
 
 from splitbench.corpus.checks.sample_ratios import THRESHOLD, SampleRatios
 from splitbench.corpus.forms import ROW_IS
+from splitbench.phrases import counted, series
 from splitbench.report.render.charts import Axis, Bar, Bars, Histogram, Line
 from splitbench.report.render.document import (
     Column,
@@ -16,7 +17,7 @@ from splitbench.report.render.document import (
     Section,
     Table,
 )
-from splitbench.report.render.numbers import count, listing, number, p_value, percent
+from splitbench.report.render.numbers import number, p_value, percent
 from splitbench.studies.inspection import Z_EDGES, Inspection, Profile
 
 _CHARTED = 24
@@ -25,7 +26,7 @@ _CHARTED = 24
 def document(result: Inspection) -> Document:
     charted = result.groups[:_CHARTED]
     sound = "Nothing was found that should keep you from ranking methodologies on this corpus."
-    lead = f"{count(len(result.concerns), 'thing')} to settle before you rank methodologies here."
+    lead = f"{counted(len(result.concerns), 'thing')} to settle before you rank methodologies here."
     return Document(
         "Inspection",
         [
@@ -47,7 +48,7 @@ def _reading(result: Inspection) -> Section:
         "Each row is": ROW_IS.get(result.shape or ""),
         "Recognised as": result.layout,
         "Rows read": None if result.rows is None else f"{result.rows:,}{filtered}",
-        "Columns not used": listing(result.unused_columns, 12),
+        "Columns not used": series(result.unused_columns, 12),
     }
     roles = [(role, ", ".join(columns)) for role, columns in result.roles.items()]
     return Section(
@@ -105,9 +106,9 @@ def _sample_ratios(ratios: SampleRatios | None) -> Section:
     if ratios is None:
         return Section("Sample ratios", [Paragraph("Not checked: the sizes of arms are unknown.")])
     summary = (
-        f"In {ratios.mismatched:,} of {count(ratios.experiments, 'experiment')}, the sizes of the "
-        f"arms fit neither an equal split nor a round one such as 90:10 (p < {THRESHOLD}). Chance "
-        f"alone gives about {number(THRESHOLD * ratios.experiments, digits=1)}."
+        f"In {ratios.mismatched:,} of {counted(ratios.experiments, 'experiment')}, the sizes of "
+        f"the arms fit neither an equal split nor a round one such as 90:10 (p < {THRESHOLD}). "
+        f"Chance alone gives about {number(THRESHOLD * ratios.experiments, digits=1)}."
     )
     columns = [Column(title, "right") for title in ("Smallest arm", "Largest arm", "p")]
     rows = [

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from splitbench.leagues.results import League, Snapshot
+from splitbench.phrases import counted
 from splitbench.ranking.boards import Board
 from splitbench.report.builders import leaderboard
 from splitbench.report.builders.leaderboard import tables, wording
@@ -55,7 +56,7 @@ def document(result: League) -> Document:
     return attrs.evolve(
         page,
         title=page.title.replace("Leaderboard", "League", 1),
-        subtitle=f"From {numbers.count(len(current), 'record')}",
+        subtitle=f"From {counted(len(current), 'record')}",
         blocks=[HtmlOnly(site, text)],
     )
 
@@ -70,7 +71,7 @@ def _standings(board: Board, boards: Sequence[Board]) -> Section:
             Notes(board.notes),
         ],
         f"{measure.describe(board)}; {wording.direction(board)}. "
-        f"{numbers.count(board.experiments, 'experiment')}, on {wording.share(board.alpha)}.",
+        f"{counted(board.experiments, 'experiment')}, on {wording.share(board.alpha)}.",
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from splitbench.phrases import series
 from splitbench.ranking.boards import Board
 from splitbench.ranking.learned import Learned
 from splitbench.report.render import numbers
@@ -57,7 +58,7 @@ def table(fitted: dict[str, Learned], confidence_level: float) -> Table:
     for name, learned in fitted.items():
         said = filter(None, dict.fromkeys([phrase(learned), *_parameters(learned)]))
         rows += [("" if index else name, text) for index, text in enumerate(said)]
-    typical = numbers.listing({numbers.number(each.std_error) for each in fitted.values()})
+    typical = series({numbers.number(each.std_error) for each in fitted.values()})
     return Table(
         [Column("Methodology"), Column("Fitted on all the tests")],
         rows,

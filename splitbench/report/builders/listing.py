@@ -2,7 +2,7 @@
 
 import re
 
-from splitbench.report.render import numbers
+from splitbench.phrases import series
 from splitbench.report.render.document import Column, Document, Notes, Section, Table
 from splitbench.studies.listing import Listed, Listing
 
@@ -36,7 +36,7 @@ def _row(plugin: Listed) -> tuple[str, str, str]:
     facts = [
         plugin.summary.replace("`", ""),
         "Learns from other experiments." if plugin.fits else "",
-        f"Needs {numbers.listing(needs)}." if needs else "",
+        f"Needs {series(needs)}." if needs else "",
         f"Parameters: {', '.join(map(_rounded, plugin.usage))}." if plugin.usage else "",
     ]
     origin = " ".join(filter(None, (plugin.distribution, plugin.version)))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
+from splitbench.phrases import counted
 from splitbench.report.builders.study import study_document
 from splitbench.report.render import charts, numbers
 from splitbench.report.render.document import Block, Column, Document, Table
@@ -87,7 +88,7 @@ def _finding(result: Power, board: PowerBoard) -> str:
     plan = known[0]
     said = (
         f"Between {plan.methodology} and {board.baseline}, these "
-        f"{numbers.count(board.experiments, 'experiment')} can detect a difference of "
+        f"{counted(board.experiments, 'experiment')} can detect a difference of "
         f"{_detectable(plan, _is_percent(board))}."
     )
     if plan.needed is None or math.isinf(plan.needed.estimate):

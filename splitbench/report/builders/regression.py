@@ -5,6 +5,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from splitbench.phrases import counted, series
 from splitbench.regression.outcomes import (
     STATUSES,
     BoardName,
@@ -76,16 +77,16 @@ def recorded(result: Recorded) -> Document:
         ],
     )
     labels = {label for board in result.boards for label in board.performances}
-    what = numbers.count(len(labels), "methodology", "methodologies")
+    what = counted(len(labels), "methodology", "methodologies")
     finding = [f"Recorded {what} in {result.record}."]
     if result.check is not None:
-        added = numbers.count(result.check.new_experiments, "new experiment")
+        added = counted(result.check.new_experiments, "new experiment")
         finding = [
             f"The check passed: {_tally(result.check)}.",
             f"Added {added} to {result.record}.",
         ]
         if restated := result.check.restated:
-            finding.append(f"Took in as restated: {numbers.listing(restated, _MOST_DETAILS)}.")
+            finding.append(f"Took in as restated: {series(restated, _MOST_DETAILS)}.")
     blocks = [
         table,
         Notes(result.concerns, "Concerns", "warning"),
@@ -198,11 +199,9 @@ def _instructions(result: Check) -> Iterator[Block]:
 
 
 def _subtitle(board: CheckedBoard) -> str:
-    size = (
-        f"{numbers.count(board.tests, 'test')} in {numbers.count(board.experiments, 'experiment')}"
-    )
+    size = f"{counted(board.tests, 'test')} in {counted(board.experiments, 'experiment')}"
     if board.alpha is None:
-        return f"{numbers.count(board.tests, 'replay')} of the history. Lower is better."
+        return f"{counted(board.tests, 'replay')} of the history. Lower is better."
     return f"{size}, at α = {board.alpha:g}. {_BETTER[board.better]} is better."
 
 
@@ -270,7 +269,7 @@ def _launches(count: float) -> str:
 
 def flips_of(decisions: Decisions) -> str:
     return (
-        f"{_launches(decisions.flipped)} of {numbers.count(decisions.total, 'launch decision')} "
+        f"{_launches(decisions.flipped)} of {counted(decisions.total, 'launch decision')} "
         f"flipped: {_launches(decisions.started)} now launch, and "
         f"{_launches(decisions.stopped)} no longer do."
     )
@@ -331,7 +330,7 @@ def sentence(board: CheckedBoard, row: Change, with_corpus: bool) -> str:
 
 def _tally(result: Check) -> str:
     worst = Counter(result[name].status for name in {row.methodology for row in result.rows})
-    return numbers.listing(f"{worst[status]:,} {status}" for status in STATUSES if worst[status])
+    return series(f"{worst[status]:,} {status}" for status in STATUSES if worst[status])
 
 
 def _finding(result: Check) -> Iterator[str]:
@@ -341,7 +340,7 @@ def _finding(result: Check) -> Iterator[str]:
     sentences = list(dict.fromkeys(sentence(board, row, several) for board, row in failing))
     yield from sentences[:_MOST_SENTENCES]
     if more := sentences[_MOST_SENTENCES:]:
-        yield f"The tables show {numbers.count(len(more), 'more failure')}."
+        yield f"The tables show {counted(len(more), 'more failure')}."
     needed = [row.margin_needed for _, row in failing if row.margin_needed is not None]
     if len(failing) == 1:
         yield advice(failing[0][1])
@@ -350,10 +349,10 @@ def _finding(result: Check) -> Iterator[str]:
     if failing:
         yield "To accept the change, run splitbench record again; -m NAME accepts one entry."
     if result.unchecked:
-        yield f"It did not check {numbers.listing([a.methodology for a in result.unchecked], 5)}."
+        yield f"It did not check {series([a.methodology for a in result.unchecked], 5)}."
     if result.restated:
-        restated = numbers.count(len(result.restated), "restated experiment")
+        restated = counted(len(result.restated), "restated experiment")
         yield f"It left out {restated}, which splitbench record --extend takes in after a pass."
     if result.new_experiments:
-        new = numbers.count(result.new_experiments, "new experiment")
+        new = counted(result.new_experiments, "new experiment")
         yield f"The check left out {new}, which splitbench record --extend adds after a pass."

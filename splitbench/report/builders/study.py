@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
+from splitbench.phrases import counted, series
 from splitbench.ranking.boards import Board
 from splitbench.report.builders.leaderboard import wording
 from splitbench.report.builders.leaderboard.remarks import remarks
-from splitbench.report.render import numbers
 from splitbench.report.render.document import (
     Block,
     Code,
@@ -38,13 +38,13 @@ def study_document(
     sections, findings = [], []
     for studied, board in zip(study.boards, boards, strict=True):
         name = wording.title(board, boards)
-        size = numbers.count(board.experiments, "experiment")
+        size = counted(board.experiments, "experiment")
         about = f"Against {board.baseline}; {wording.direction(board)}. {size}."
         sections.append(Section(name, [*blocks(studied), *own[board]], about))
         said = board.contradiction or "Nothing ran beside the baseline."
         said = finding(studied) if board.rows else said
         findings.append(f"{name}. {said}" if len(boards) > 1 else said)
-    corpora = numbers.listing(dict.fromkeys(board.corpus for board in boards), 3)
+    corpora = series(dict.fromkeys(board.corpus for board in boards), 3)
     return Document(
         f"{title}: {corpora}",
         [

@@ -1,7 +1,7 @@
-"""Figures, intervals and counts as every report writes them."""
+"""Figures and intervals as every report writes them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Protocol
 
 #: Stands for what is undefined.
@@ -101,16 +101,3 @@ def _writer(figure: Estimated, as_percent: bool, signed: bool) -> Callable[[floa
 def p_value(value: float) -> str:
     """Write a p-value: 0.032, or <0.001."""
     return "<0.001" if value < 0.001 else number(value, digits=2)
-
-
-def count(how_many: float, noun: str, plural: str = "") -> str:
-    """Write ``1 test`` or ``5,000 tests``."""
-    return f"{how_many:,.0f} {noun if round(how_many) == 1 else plural or noun + 's'}"
-
-
-def listing(names: Iterable[str], limit: int | None = None, conjunction: str = "and") -> str:
-    """Write ``a, b and c``; past ``limit`` names, ``a, b and 7 more``."""
-    words = list(names)
-    if limit is not None and len(words) > limit + 1:
-        words[limit:] = [f"{len(words) - limit:,} more"]
-    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

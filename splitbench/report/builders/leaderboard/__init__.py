@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import attrs
 
+from splitbench.phrases import counted, series
 from splitbench.ranking.boards import Leaderboard
 from splitbench.report.builders import learned
 from splitbench.report.builders.leaderboard import (
@@ -14,7 +15,6 @@ from splitbench.report.builders.leaderboard import (
     trade_offs,
     wording,
 )
-from splitbench.report.render import numbers
 from splitbench.report.render.document import Block, Document, HtmlOnly, Section
 
 
@@ -44,9 +44,9 @@ def document(whole: Leaderboard) -> Document:
 
     experiments = max((board.experiments for board in boards), default=0)
     whole_corpus = len({(board.corpus, board.segment) for board in boards}) == 1
-    size = f", {numbers.count(experiments, 'experiment')}" if whole_corpus else ""
+    size = f", {counted(experiments, 'experiment')}" if whole_corpus else ""
     return Document(
-        f"Leaderboard: {numbers.listing(dict.fromkeys(map(wording.corpus, boards)), 3)}{size}",
+        f"Leaderboard: {series(dict.fromkeys(map(wording.corpus, boards)), 3)}{size}",
         [HtmlOnly(page, text)],
         finding=[*finding.findings(result), *(trade_offs.sentence(p, boards) for p in leading)],
         notebook=notebook,

@@ -39,7 +39,7 @@ def strength(board: Board) -> str:
     assert board.recommendation is not None
     if board.recommendation.strength != "shown":
         return "best bet"
-    return "shown?" if any(_doubts(board, board[board.recommendation.methodology])) else "shown"
+    return "shown?" if any(_caveats(board, board[board.recommendation.methodology])) else "shown"
 
 
 def worst_case(board: Board) -> str:
@@ -64,10 +64,10 @@ def _switch(board: Board, pick: Row) -> Iterator[str]:
     assert advice is not None
     if cutoff := learned.cutoff(pick.learned):
         name += f" ({cutoff})"
-    doubts = list(_doubts(board, pick))
+    caveats = list(_caveats(board, pick))
     if advice.strength != "shown":
         yield f"{name} is the best bet, though not shown to beat {baseline}."
-    elif doubts:
+    elif caveats:
         yield f"{name} beats {baseline}, but confirm that on more experiments before you switch."
     else:
         rest = " and than every other" if pick.rank_high == 1 and len(board.rows) > 2 else ""
@@ -77,7 +77,7 @@ def _switch(board: Board, pick: Row) -> Iterator[str]:
         yield "Fit it with --scale standardized."
     if advice.strength != "shown" and pick.hindsight and pick.hindsight.verdict == "better":
         yield "On these very experiments, it is shown to have served better."
-    yield from doubts
+    yield from caveats
     yield from _stakes(board)
     if advice.understatement == math.inf:
         yield "Understated standard errors would only add to its gain."
@@ -162,7 +162,7 @@ def _amount(measure: wording.Measure, comparison: Comparison) -> str:
     return f"{said.lstrip('+-')} {'higher' if figure.estimate > 0 else 'lower'}"
 
 
-def _doubts(board: Board, pick: Row) -> Iterator[str]:
+def _caveats(board: Board, pick: Row) -> Iterator[str]:
     """What the corpus itself says against a verdict of better."""
     if pick.verdict != "better":
         return

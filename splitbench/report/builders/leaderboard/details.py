@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from splitbench.phrases import counted
 from splitbench.ranking.boards import Board, Leaderboard
 from splitbench.report.builders import learned
 from splitbench.report.builders.leaderboard import advice, drawings, finding, tables, wording
@@ -25,9 +26,9 @@ def sections(result: Leaderboard) -> Iterator[Section]:
 def _section(board: Board, boards: Sequence[Board], notes: list[Notes], alone: bool) -> Section:
     """``alone`` says that the document's own finding is this board's."""
     measure = wording.Measure.of(board)
-    size = numbers.count(board.experiments, "experiment")
+    size = counted(board.experiments, "experiment")
     if board.tests != board.experiments:
-        size = f"{numbers.count(board.tests, 'test')} in {size}"
+        size = f"{counted(board.tests, 'test')} in {size}"
     if board.per_experiment:
         size += ". Each experiment counts once"
         size += ", and launches at most one arm" if board.kind == "rule" else ""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from scipy import special
 
 from splitbench.corpus.corpus import once_each
+from splitbench.phrases import series
 from splitbench.ranking.boards import Board, Leaderboard
 from splitbench.report.builders.leaderboard import advice, wording
 from splitbench.report.builders.leaderboard.wording import named, some
@@ -53,7 +54,7 @@ def _on(boards: Sequence[Board], family: Sequence[Board]) -> str:
     if len(boards) > _NAMED_BOARDS:
         return f"on {len(boards)} of {len(family)} boards"
     places = (wording.place(board, family) or "the metric's own scale" for board in boards)
-    return f"on {numbers.listing(places)}"
+    return f"on {series(places)}"
 
 
 def _verdicts(name: str, boards: Sequence[Board], verdict: str) -> list[Board]:

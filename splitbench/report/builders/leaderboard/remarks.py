@@ -5,9 +5,9 @@ from typing import Literal
 
 import attrs
 
+from splitbench.phrases import series
 from splitbench.ranking.boards import Absence, Board
 from splitbench.report.builders.leaderboard import wording
-from splitbench.report.render import numbers
 from splitbench.report.render.charts import Tone
 from splitbench.report.render.document import Notes
 
@@ -35,7 +35,7 @@ def remarks(
         scope = _scope(remark, among, boards)
         if scope is None and together:
             places = (wording.place(b, boards) or wording.quantity(b) for b in among)
-            scope = numbers.listing(dict.fromkeys(places), 4)
+            scope = series(dict.fromkeys(places), 4)
         if scope is None:
             for board in among:
                 own[board].append((remark, ""))
@@ -87,7 +87,7 @@ def _lists(found: Sequence[tuple[_Remark, str]], where: str = "") -> list[Notes]
         grouped.setdefault((remark.list, scope, remark.text), []).append(remark.methodology)
     lines: dict[str, list[str]] = {"Concerns": [], "Notes": [], "Skipped": [], "Failed": []}
     for (name, scope, text), methodologies in grouped.items():
-        who = numbers.listing(methodologies)
+        who = series(methodologies)
         lead = f"{who} ({scope})" if who and scope else who or (scope and f"For {scope}")
         lines[name].append(f"{lead}: {text}" if lead else text)
     return [Notes(items, name + where, _TONES.get(name)) for name, items in lines.items()]

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from splitbench.phrases import series
 from splitbench.ranking.boards import Board, Leaderboard
-from splitbench.report.render import numbers
 from splitbench.report.render.document import Block, Code, Facts, Paragraph
 from splitbench.results import plain
 
@@ -33,7 +33,7 @@ def instructions(result: Leaderboard) -> Iterator[Block]:
             [
                 ("Corpus", run["corpus"]),
                 ("Splitting", "; ".join(dict.fromkeys(splits))),
-                ("Versions", numbers.listing(versions)),
+                ("Versions", series(versions)),
                 *others,
             ]
         )

@@ -8,6 +8,7 @@ from typing import Literal, Self
 import attrs
 
 from splitbench.inference.standings import Comparison, Standing
+from splitbench.phrases import series
 from splitbench.ranking.boards import Board, Row
 from splitbench.report.render import numbers
 from splitbench.report.render.charts import Axis, Mark, Tone
@@ -26,8 +27,8 @@ def named(methodology: str) -> str:
     return f"“{methodology}”"
 
 
-def some(methodologies: Sequence[str], limit: int | None = 3, conjunction: str = "and") -> str:
-    return numbers.listing(map(named, methodologies), limit, conjunction)
+def some(methodologies: Sequence[str], limit: int | None = 3) -> str:
+    return series(map(named, methodologies), limit)
 
 
 def error_change(factor: float) -> str:
