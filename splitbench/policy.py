@@ -62,6 +62,15 @@ def unseen_z(largest: float, experiments: int) -> float:
     return max(largest * min(1 + 100 / experiments, 4), largest + 1)
 
 
+def unseen_size(evenness: float, experiments: int) -> float:
+    """How many times as large as those seen an unseen experiment's scores may be.
+
+    Where standard errors differ widely, a small corpus has usually missed its noisiest test too.
+    ``evenness`` is 1 where they are all alike, and near 0 where one dominates (``regression``).
+    """
+    return 1 + max(1 - evenness, 0) * min(100 / experiments, 1)
+
+
 def has_heavy_tails(concentration: float, kurtosis: float, denominator_noise: float) -> bool:
     """Whether a test's variance hangs on outliers that a whole corpus may still miss.
 

@@ -19,6 +19,7 @@ from splitbench.policy import (
     UNSEEN_STEPS,
     WINSORIZED_SHARE,
     IntervalPolicy,
+    unseen_size,
 )
 from splitbench.scoring.scores import ROUNDING, Scores
 
@@ -80,11 +81,13 @@ class Totals:
         scale = scores.by_experiment(scores.scale * weight)
         unit = float(scale.max()) or 1.0
         size = scale / unit if scale.any() else np.ones(len(scale))
+        share, kish_size = scores.by_experiment(weight), float(size.sum() ** 2 / (size @ size))
+        unseen *= unseen_size(kish_size * (share @ share), len(share))
         even = weight.min() == weight.max()  # which spares a copy of every score
         return cls(
             sums=scores.by_experiment(scores.values if even else scores.values * weight),
             multiplier=float(weight[0]) if even else 1.0,
-            share=scores.by_experiment(weight),
+            share=share,
             rounding=ROUNDING * scale,
             added_covariance=added,
             unseen=np.empty((count, 0)) if scores.imagined is None else unseen,
@@ -92,7 +95,7 @@ class Totals:
             sampled=_stacked([row.sampled if row else () for row in own]),
             error_slope=slope,
             smoothed=np.array([row.smoothed if row else np.nan for row in own]),
-            kish_size=float(size.sum() ** 2 / (size @ size)),
+            kish_size=kish_size,
             unit=unit,
             allowance=scores.allowance,
             policy=policy,

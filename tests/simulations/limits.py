@@ -44,6 +44,8 @@ def verdict_rates(names, errors, size, null_share, corpora, rng):
     ranker, found = Ranker(names[:1], baseline=names[1], nodes=12), []
     for _ in range(corpora):
         (board,) = ranker.scored(corpus_of(rng, size, null_share, errors), [ALPHA])
+        if not board.names:  # a check took it for a selected corpus
+            continue
         bare = attrs.evolve(board.judged.scores[MAIN], imagined=None)
         both = board.inference(MAIN), Inference(bare, better="lower", baseline=names[1])
         found.append([each.verdict(*names) != "unclear" for each in both])
