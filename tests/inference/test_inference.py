@@ -169,8 +169,10 @@ def test_a_rule_that_never_launched_may_meet_what_the_corpus_lacks():
     corpus = pd.DataFrame({"estimate": np.linspace(-1, 1.8, 100), "std_error": 1.0})
     found = sb.leaderboard(corpus, ["significant:z=3"]).boards[0]["significant:z=3"].performance
     # Three in a hundred might have twice the z-score that a hundred tests reach by chance.
-    unseen = (1 - 0.05**0.01) * 2 * stats.norm.isf(0.5 / 101)
-    assert found.high == pytest.approx(unseen, rel=0.1)
+    size = corpus.estimate.abs() + 1
+    count = size.sum() ** 2 / (size**2).sum()
+    unseen = 2 * stats.norm.isf(0.5 / 101) * (2 - count / 100)
+    assert found.high == pytest.approx((1 - 0.05 ** (1 / count)) * unseen, rel=0.02)
     assert -found.high / 10 < found.low < found.estimate
 
 
