@@ -55,6 +55,7 @@ class Totals:
     error_slope: Floats
     smoothed: Floats
     kish_size: float
+    unseen_size: float
     unit: float
     allowance: float
     policy: IntervalPolicy
@@ -82,7 +83,6 @@ class Totals:
         unit = float(scale.max()) or 1.0
         size = scale / unit if scale.any() else np.ones(len(scale))
         share, kish_size = scores.by_experiment(weight), float(size.sum() ** 2 / (size @ size))
-        unseen *= unseen_size(kish_size * (share @ share), len(share))
         even = weight.min() == weight.max()  # which spares a copy of every score
         return cls(
             sums=scores.by_experiment(scores.values if even else scores.values * weight),
@@ -96,6 +96,7 @@ class Totals:
             error_slope=slope,
             smoothed=np.array([row.smoothed if row else np.nan for row in own]),
             kish_size=kish_size,
+            unseen_size=unseen_size(kish_size * (share @ share), len(share)),
             unit=unit,
             allowance=scores.allowance,
             policy=policy,
@@ -235,9 +236,12 @@ class Totals:
             joint = apart + 2 * factor * covariance[first, other]
             return np.where(joint <= 1e-12 * apart, 0.0, joint)
 
-        def gaps(values: Floats) -> Any:
+        # A score that is the same on every experiment does not grow with its size.
+        larger = np.where(squares > ROUNDING**2, self.unseen_size, 1.0)[..., None]
+
+        def gaps(values: Floats, size: Any = larger) -> Any:
             found = values[first] + np.asarray(factor)[..., None] * values[other]
-            found -= np.asarray(estimate)[..., None]
+            found = found * size - np.asarray(estimate)[..., None]
             return np.array([-found.min(axis=-1, initial=0), found.max(axis=-1, initial=0)])
 
         unseen, usual = map(gaps, np.split(self.unseen, [2 * UNSEEN_STEPS], axis=1))
@@ -246,7 +250,7 @@ class Totals:
             unseen, usual * (1 if any_effect else 1 - self.kish_size / len(self.share))
         )
         if not any_effect and np.isnan(unseen).any():
-            unseen = np.where(np.isnan(unseen), gaps(self._beyond_the_seen), unseen)
+            unseen = np.where(np.isnan(unseen), gaps(self._beyond_the_seen, 1.0), unseen)
         below, above = np.where(unseen > self.negligible, unseen, 0.0)
         allowance = np.where(squares > 0, self.allowance**2, 0.0)
         noise = variance(self._noise_covariance) if self.hindsight else np.nan
