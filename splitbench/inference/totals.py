@@ -96,7 +96,7 @@ class Totals:
             error_slope=slope,
             smoothed=np.array([row.smoothed if row else np.nan for row in own]),
             kish_size=kish_size,
-            unseen_size=unseen_size(kish_size * (share @ share), len(share)),
+            unseen_size=unseen_size(kish_size * float(share @ share), len(share)),
             unit=unit,
             allowance=scores.allowance,
             policy=policy,

@@ -98,7 +98,7 @@ def merged(
         baseline=baseline,
         confidence_level=settings.confidence_level,
         splitting=latest.group.splitting,
-        judged=BoardScores(
+        measured=BoardScores(
             scores={Condition(settings.alpha): scores},
             launches=launches if launches.keys() == naive.keys() else {},
             naive=naive,

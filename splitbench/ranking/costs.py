@@ -33,7 +33,7 @@ def cutoff_curve(job: Job, scored: "ScoredBoard") -> tuple[CostPoint, ...]:
     """Tune the threshold at costs up to twice the board's, or to a typical true effect."""
     function, level, catalog = scored.scorer.function, scored.confidence_level, job.catalog
     applies = "cost" in function.defaults and not job.settings.per_experiment
-    if not (job.settings.curve and applies and scored.judged.naive):
+    if not (job.settings.curve and applies and scored.measured.naive):
         return ()
     charged = function.parameters.get("cost", 0)
     tests = in_key_order(scored.tests)

@@ -99,7 +99,7 @@ def learned(fits: Sequence[FittedPipeline], tests: Tests, level: float) -> Learn
 
 def learned_on(scored: "ScoredBoard", name: str) -> Learned | None:
     """Describe a row of a board, if it was fitted."""
-    fits = scored.judged.fits.get(name)
+    fits = scored.measured.fits.get(name)
     return learned(fits, scored.tests, scored.confidence_level) if fits else None
 
 

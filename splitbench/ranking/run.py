@@ -131,7 +131,7 @@ def board_of(
 ) -> Board:
     """Rank one board's scores. ``along`` are the conditions of its curve."""
     main = Condition(settings.alpha)
-    inferences = {c: scored.inference(c) for c in scored.judged.scores if scored.names}
+    inferences = {c: scored.inference(c) for c in scored.measured.scores if scored.names}
     full = inferences.get(FULL_SAMPLE) if settings.full_sample else None
     return Board(
         **heading(scored),
@@ -184,8 +184,8 @@ def returns_of(
     scored: ScoredBoard, standings: dict[str, Standing], inference: Inference
 ) -> dict[str, Returns]:
     """Each rule's totals, on the scale of a corpus whose weights average 1."""
-    tests, judged = scored.tests, scored.judged
-    if not judged.naive:
+    tests, measured = scored.tests, scored.measured
+    if not measured.naive:
         return {}
     counts = np.ones(len(tests)) if tests.turns is None else 1 / tests.turns
     rescale = float(counts.sum() / tests.weight.sum())
@@ -194,7 +194,7 @@ def returns_of(
         name: Returns(
             launches=float(launches @ counts),
             total=standings[name].performance.times(decisions),
-            naive=rescale * judged.naive[name],
+            naive=rescale * measured.naive[name],
         )
-        for name, launches in judged.launches.items()
+        for name, launches in measured.launches.items()
     }

@@ -30,7 +30,7 @@ _NO_MODEL_OF_ARMS = Concern(
 
 @attrs.frozen(eq=False, kw_only=True)
 class ScoredBoard:
-    """One board before inference. ``judged`` also lists who was skipped or failed."""
+    """One board before inference. ``measured`` also lists who was skipped or failed."""
 
     corpus: str
     reading: ReadOptions = attrs.field(factory=ReadOptions)
@@ -40,13 +40,13 @@ class ScoredBoard:
     baseline: str
     confidence_level: float
     splitting: Mapping[str, Any]
-    judged: BoardScores
+    measured: BoardScores
     notes: tuple[str, ...]
 
     @property
     def names(self) -> tuple[str, ...]:
         """The methodologies that have scores."""
-        return next(iter(self.judged.scores.values())).names
+        return next(iter(self.measured.scores.values())).names
 
     @property
     def policy(self) -> IntervalPolicy:
@@ -69,7 +69,7 @@ class ScoredBoard:
 
     def inference(self, condition: Condition) -> Inference:
         return Inference(
-            self.judged.scores[condition],
+            self.measured.scores[condition],
             better=self.scorer.function.better,
             baseline=self.baseline,
             policy=self.policy,
@@ -105,20 +105,22 @@ def score_boards(
         timeout = job.settings.timeout
         found = score(tests, splitter, pipelines, scorers, asked, timeout, hindsight, model)
         for scorer, baseline in job.lineup.boards:
-            judged = found[scorers.index(scorer)]
+            measured = found[scorers.index(scorer)]
             own = {k for k, candidate in candidates.items() if scorer.takes(candidate.pipeline)}
             skipped = {k: why for k, why in {**prepared.skipped, **unfit}.items() if k in own}
             skipped |= unjudged
             failed = {k: why for k, why in prepared.failed.items() if k in own}
             failed |= {k: each.reason for k, each in job.lineup.unavailable.items()}
-            judged = attrs.evolve(
-                judged, skipped=skipped | dict(judged.skipped), failed=failed | dict(judged.failed)
+            measured = attrs.evolve(
+                measured,
+                skipped=skipped | dict(measured.skipped),
+                failed=failed | dict(measured.failed),
             )
             notes = [*prepared.notes, *tests.notes, *caveats(tests, scorer)]
-            names = judged.scores[conditions[0]].names
+            names = measured.scores[conditions[0]].names
             if any(candidates[name].pipeline.output.sequential for name in names):
                 notes += _about_paths(splitter.describe())
-            if judged.scores[conditions[0]].allowance:
+            if measured.scores[conditions[0]].allowance:
                 notes.append(
                     "Arms are unequal and the outcome is skewed, which biases launch values from "
                     "summaries. Intervals are widened for it. Unit data would avoid it."
@@ -139,24 +141,24 @@ def score_boards(
                 baseline=baseline,
                 confidence_level=job.settings.confidence_level,
                 splitting=splitter.describe(),
-                judged=judged,
+                measured=measured,
                 notes=tuple(dict.fromkeys(notes)),
             )
 
 
 def _without_mismatches(scored: ScoredBoard) -> Iterator[str]:
     """Say which verdicts survive when sample-ratio mismatches are given no weight."""
-    tests, condition = scored.tests, next(iter(scored.judged.scores))
+    tests, condition = scored.tests, next(iter(scored.measured.scores))
     if tests.mismatched is None or not tests.mismatched.any() or len(scored.names) < 2:
         return
-    scores, sound = scored.judged.scores[condition], ~tests.mismatched[tests.starts]
+    scores, sound = scored.measured.scores[condition], ~tests.mismatched[tests.starts]
     before = scored.inference(condition).comparisons()
     claims = {name: c.verdict for name, c in before.items() if c.verdict in ("better", "worse")}
     lost = list(claims)
     if claims and sound.sum() >= FEWEST_FOR_A_VERDICT:
         weight = scores.weight * sound.repeat(np.diff(scores.starts, append=len(scores.weight)))
         rest = {condition: attrs.evolve(scores, weight=weight)}
-        without = attrs.evolve(scored, judged=attrs.evolve(scored.judged, scores=rest))
+        without = attrs.evolve(scored, measured=attrs.evolve(scored.measured, scores=rest))
         after = without.inference(condition).comparisons()
         lost = [name for name, verdict in claims.items() if after[name].verdict != verdict]
     if claims:
@@ -225,6 +227,6 @@ def heading(scored: ScoredBoard) -> dict[str, Any]:
         "notes": scored.notes,
         "concerns": scored.concerns,
         "contradiction": scored.tests.contradiction,
-        "skipped": tuple(Absence(*item) for item in sorted(scored.judged.skipped.items())),
-        "failed": tuple(Absence(*item) for item in sorted(scored.judged.failed.items())),
+        "skipped": tuple(Absence(*item) for item in sorted(scored.measured.skipped.items())),
+        "failed": tuple(Absence(*item) for item in sorted(scored.measured.failed.items())),
     }

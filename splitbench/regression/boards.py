@@ -30,7 +30,7 @@ _LAUNCHES = np.array([1.0, 0.0, 1.0, 1.0, 0.0, 1.0, 0.0, 1.0])
 
 
 def scores_of(scored: ScoredBoard) -> Scores:
-    (scores,) = scored.judged.scores.values()
+    (scores,) = scored.measured.scores.values()
     return scores
 
 
@@ -44,9 +44,9 @@ def store(scored: ScoredBoard, tests: Fingerprint, timeout: float) -> StoredBoar
         weight=scores.weight,
         scores=dict(zip(scores.names, scores.values, strict=True)),
         refit=scores.refit,
-        launches=scored.judged.launches,
+        launches=scored.measured.launches,
         scale=scores.scale,
-        naive=scored.judged.naive,
+        naive=scored.measured.naive,
         allowance=scores.allowance,
         error_variance=scores.error_variance,
         imagined={k: row for k, row in (scores.imagined or {}).items() if k in scores.names},
@@ -97,7 +97,7 @@ def changes(
     stored: StoredBoard, scored: ScoredBoard, tests: Fingerprint, intact: Array, criteria: Criteria
 ) -> Iterator[Change]:
     """Yield a row for each methodology that ran today, or was to, on the ``intact`` tests."""
-    scores, judged = scores_of(scored), scored.judged
+    scores, measured = scores_of(scored), scored.measured
     rows = _rows(scored, tests)
     order: Array | slice = slice(None)
     if not np.array_equal(rows, stored.test):
@@ -109,10 +109,10 @@ def changes(
             )
     kept = np.flatnonzero(intact[rows])
     compared = scored.tests if len(kept) == len(rows) else scored.tests.take(kept)
-    for name, reason in judged.failed.items():
+    for name, reason in measured.failed.items():
         yield Change(methodology=name, status="failed", reason=reason)
-    for name in (judged.skipped.keys() - judged.failed.keys()) & stored.scores.keys():
-        reason = f"is skipped, as it {judged.skipped[name]}"
+    for name in (measured.skipped.keys() - measured.failed.keys()) & stored.scores.keys():
+        reason = f"is skipped, as it {measured.skipped[name]}"
         yield Change(methodology=name, status="failed", reason=reason)
     refit = {name: values[order] for name, values in stored.refit.items()}
     for index, name in enumerate(scores.names):
@@ -128,8 +128,8 @@ def changes(
             imagined=_paired(stored.imagined, scores.imagined or {}, name),
         )
         change = compare(name, pair.take(kept), criteria, compared.experiment_label)
-        if name in judged.launches:
-            launches = stored.launches[name][order][kept], judged.launches[name][kept]
+        if name in measured.launches:
+            launches = stored.launches[name][order][kept], measured.launches[name][kept]
             flips = count_flips(*launches, compared.decision_starts)
             change = attrs.evolve(change, decisions=flips)
         yield change

@@ -120,11 +120,11 @@ class _Run:
         stored: dict[GroupName, dict[str, StoredBoard]] = {}
         splittings = {}
         for scored in score_boards(prepared, hindsight=True):
-            failed = scored.judged.failed.keys() - job.lineup.unavailable.keys()
+            failed = scored.measured.failed.keys() - job.lineup.unavailable.keys()
             if failed:
-                raise failure([f"{k} {scored.judged.failed[k]}" for k in sorted(failed)])
+                raise failure([f"{k} {scored.measured.failed[k]}" for k in sorted(failed)])
             name, label = (scored.tests.metric, scored.tests.segment), scored.scorer.label
-            self.skipped |= scored.judged.skipped
+            self.skipped |= scored.measured.skipped
             splittings[name] = scored.splitting
             if scored.names and label not in stored.setdefault(name, {}):
                 board = boards.store(scored, tests[name], job.settings.timeout)

@@ -107,7 +107,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) ->
         corpus, scored = selection.prepared.corpus, {}
         for board in score_boards(selection.prepared, hindsight=True):
             scored[board.tests.metric, board.tests.segment, board.scorer.label] = board
-            skipped |= board.judged.skipped
+            skipped |= board.measured.skipped
         for group in stored.groups:
             for then in group.boards:
                 now = scored.get((*group.name, then.performance))

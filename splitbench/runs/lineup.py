@@ -153,11 +153,11 @@ def line_up(
         label = against.label if stated or board.baseline is None else str(board.baseline)
         resolved[scorer.label, label] = (scorer, label)
 
-    judged = {scorer.function.kind for scorer, _ in resolved.values()}
+    scored_kinds = {scorer.function.kind for scorer, _ in resolved.values()}
     unjudged = [
         p
-        for p in (given.values() if judged else candidates.values())
-        if p.pipeline.kind not in judged
+        for p in (given.values() if scored_kinds else candidates.values())
+        if p.pipeline.kind not in scored_kinds
     ]
     if unjudged:
         kind = unjudged[0].pipeline.kind

@@ -74,7 +74,7 @@ def explain(corpus: Any, methodology: Any, **options: Unpack[JobKeywords]) -> Ex
     Parameters
     ----------
     corpus, methodology, **options
-        As for ``fit``. The stand-in is judged on the first board of the methodology's kind.
+        As for ``fit``. The stand-in is measured on the first board of the methodology's kind.
 
     Returns
     -------
@@ -116,7 +116,7 @@ def _stand_in(model: Model, scored: ScoredBoard, condition: Condition) -> StandI
             return StandIn(parameters={"z": round(own[0], 6)}, kept=1.0, comparison=None, **about)
     if not {simple, model.methodology} <= set(scored.names):
         return None
-    step: Any = scored.judged.fits[simple][0].functions[0]
+    step: Any = scored.measured.fits[simple][0].functions[0]
     if scored.scorer.output.decides:
         parameters = {"z": step.z}
     else:

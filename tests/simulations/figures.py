@@ -76,7 +76,7 @@ def along_size(noise, effect, tests=100_000):
         if count in DRAWS:
             found[count] = sums
     boards = Ranker(peers.COMPARISONS, nodes=128).scored(corpus, [0.5])
-    scores = [board.judged.scores[Condition(0.5)] for board in boards]
+    scores = [board.measured.scores[Condition(0.5)] for board in boards]
     found["nodes"] = {n: v for s in scores for n, v in zip(s.names, s.values, strict=True)}
     return {
         (name, way): tests * (ratio(each, name)[1] / Z_95) ** 2

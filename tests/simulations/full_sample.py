@@ -46,7 +46,7 @@ def errors_on_benchmark(count, alphas=ALPHAS):
         z = rng.standard_normal((30, len(corpus)))
         found = {alpha: peers.means(peers.algorithm_1(corpus, alpha, z)) for alpha in alphas}
         found["assure"] = peers.means(peers.assure(corpus))
-        scores = [board.judged.scores[FULL] for board in rank.scored(corpus, [1.0])]
+        scores = [board.measured.scores[FULL] for board in rank.scored(corpus, [1.0])]
         found["ours"] = {
             n: v.mean() for s in scores for n, v in zip(s.names, s.values, strict=True)
         }
@@ -154,7 +154,7 @@ def exact_bias(process, experiments, points=600_000):
     prepared = attrs.evolve(prepare(job, [1.0]), splittings={(None, None): splitting})
     for board in score_boards(prepared, [FULL]):
         assert np.array_equal(board.tests.estimate, estimate)
-        scores = dict(zip(board.names, board.judged.scores[FULL].values, strict=True))
+        scores = dict(zip(board.names, board.measured.scores[FULL].values, strict=True))
         for name, values in scores.items():
             errors = values - truths[name]
             paired = errors - (scores[board.baseline] - truths[board.baseline])

@@ -46,7 +46,7 @@ def verdict_rates(names, errors, size, null_share, corpora, rng):
         (board,) = ranker.scored(corpus_of(rng, size, null_share, errors), [ALPHA])
         if not board.names:  # a check took it for a selected corpus
             continue
-        bare = attrs.evolve(board.judged.scores[MAIN], imagined=None)
+        bare = attrs.evolve(board.measured.scores[MAIN], imagined=None)
         both = board.inference(MAIN), Inference(bare, better="lower", baseline=names[1])
         found.append([each.verdict(*names) != "unclear" for each in both])
     return np.mean(found, axis=0)

@@ -101,7 +101,7 @@ class Ranker:
     def scored(self, corpus, alphas):
         job = attrs.evolve(self._job, source=corpus)
         boards = list(score_boards(prepare(job, alphas), [Condition(alpha) for alpha in alphas]))
-        assert not any(board.judged.failed or board.judged.skipped for board in boards)
+        assert not any(board.measured.failed or board.measured.skipped for board in boards)
         return boards
 
     def __call__(self, corpus, alpha):

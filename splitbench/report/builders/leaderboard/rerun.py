@@ -50,9 +50,9 @@ def _settings(value: Any) -> str:
 def python_call(run: Mapping[str, Any], boards: Sequence[Board]) -> str:
     """The call of ``leaderboard`` that gives these boards."""
     rows = [row for board in boards for row in board.rows]
-    judged = {(board.kind, board.baseline) for board in boards}
+    baselines = {(board.kind, board.baseline) for board in boards}
     # Only a registry can give two boards of one kind different baselines, so it decides then.
-    chosen = boards if len(judged) == len({kind for kind, _ in judged}) else ()
+    chosen = boards if len(baselines) == len({kind for kind, _ in baselines}) else ()
     arguments = {
         "registry": run["registry"],
         "plugins": run.get("plugins"),
