@@ -51,7 +51,7 @@ def test_json_is_strict_and_has_the_documented_fields(folder, run):
     assert set(row["difference"]) == {"estimate", "std_error", "low", "high"}
     assert row["relative"] is None
     assert {"performance", "difference", "relative"} <= set(row["full_sample"])
-    assert any("stopped" in note for note in board["notes"])
+    assert (board["method"], board["scale"], board["concerns"]) == ("split", "absolute", [])
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_bad_input_gets_one_message_and_status_2(folder, run, words, message):
 @pytest.mark.parametrize(
     ("words", "tests"),
     [
-        (["asos.parquet"], [99, 99, 94, 94, 94, 94, 94, 94]),
+        (["asos.parquet"], [99, 99, *[94] * 6, 381, 381]),
         (
             [
                 "upworthy.csv",

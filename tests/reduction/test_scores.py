@@ -122,7 +122,8 @@ def test_microcredit_is_too_little_for_a_verdict(real_data):
     [board] = sb.leaderboard(real_data("microcredit.csv"), ["winsorized"], columns=columns).boards
     assert board["winsorized"].verdict == "unclear"
     said = " ".join(board.notes)
-    assert "4,964 rows" in said and "only 7 experiments" in said and "heavy-tailed" in said
+    assert "4,964 rows" in said and "heavy-tailed" in said
+    assert board.experiments == 7 and "fewer than 10 experiments" in " ".join(board.concerns)
 
 
 def test_hillstrom_is_one_experiment_and_says_so(real_data, capsys):

@@ -106,9 +106,11 @@ _COMMIT = {"vcs_info": {"vcs": "git", "commit_id": "abc123"}}
     ],
 )
 def test_the_source_is_where_this_installation_came_from(record, source, monkeypatch):
-    read = metadata.PathDistribution.read_text
+    # Once any library imports the backport, distributions are of its class.
+    kind = type(metadata.distribution("splitbench"))
+    read = kind.read_text
     monkeypatch.setattr(
-        metadata.PathDistribution,
+        kind,
         "read_text",
         lambda self, name: json.dumps(record) if name == "direct_url.json" else read(self, name),
     )

@@ -36,7 +36,12 @@ def dominant_experiments(tests: Tests) -> int:
 
 
 def check(tests: Tests, corpus: SummaryCorpus) -> Iterator[Concern]:
-    if len(tests.starts) < FEWEST_FOR_A_VERDICT:
+    if len(tests.starts) == 1:
+        yield Concern(
+            "size",
+            "One experiment gives no interval and no verdict: the figures describe it alone.",
+        )
+    elif len(tests.starts) < FEWEST_FOR_A_VERDICT:
         yield Concern(
             "size", f"With fewer than {FEWEST_FOR_A_VERDICT} experiments, a board gives no verdict."
         )
