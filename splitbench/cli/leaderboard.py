@@ -4,6 +4,7 @@ import argparse
 
 from splitbench.cli.output import add_output_arguments, check_output, emit, output_format
 from splitbench.cli.run_options import add_options, add_run_arguments, exit_status, run_options
+from splitbench.execution.memory import lasting_imports
 from splitbench.options.fields import RANKING
 from splitbench.runs.settings import options_about
 
@@ -24,10 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import attrs
+    with lasting_imports():
+        import attrs
 
-    from splitbench.ranking.run import rank
-    from splitbench.runs.specification import Choices, specify
+        from splitbench.ranking.run import rank
+        from splitbench.runs.specification import Choices, specify
 
     check_output(args)
     defaults = {name: o.command_line_default for name, o in options_about(*RANKING).items()}
