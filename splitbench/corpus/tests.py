@@ -233,6 +233,8 @@ class Tests:
 
     def take(self, index: slice | Array) -> Self:
         """Return the tests at ``index``, which must keep each experiment's tests adjacent."""
+        if isinstance(index, np.ndarray) and index.dtype == bool:
+            index = np.flatnonzero(index)  # once, and not again for each column
 
         def pick(value: Any) -> Any:
             if value is None or isinstance(value, np.ndarray):
