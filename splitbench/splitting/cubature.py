@@ -9,7 +9,6 @@ import functools
 import math
 
 import numpy as np
-from scipy import special
 
 from splitbench.contract.arrays import Floats, Keys
 from splitbench.splitting.normal import normal_draws
@@ -47,5 +46,8 @@ def _bank(dimensions: int, radii: int, frames: int) -> tuple[Floats, Floats]:
 
 
 def _laguerre(count: int, power: float) -> tuple[Floats, Floats]:
-    nodes, weights = special.roots_genlaguerre(count, power)
-    return nodes, weights / weights.sum()
+    """Golub and Welsch's method. SciPy's own would import all of ``scipy.linalg``."""
+    k = np.arange(count)
+    jacobi = np.diag(2 * k + 1 + power) + np.diag(np.sqrt(k * (k + power))[1:], -1)
+    nodes, vectors = np.linalg.eigh(jacobi)
+    return nodes, vectors[0] ** 2
