@@ -121,10 +121,9 @@ def _measure(board: Board, rows: Sequence[Row]) -> wording.Measure:
 
 
 def _unit(board: Board) -> str:
-    standardized = (
-        "standardized " if board.scale == "standardized" and not board.added_because else ""
-    )
-    return f"per {standardized}{wording.scored(board)}"
+    if board.scale != "standardized":
+        return f"per {wording.scored(board)}"
+    return "in standard errors" if board.kind == "rule" else "on the standardized scale"
 
 
 def _ends(measure: wording.Measure, figure: numbers.Estimated) -> str:

@@ -25,7 +25,8 @@ def findings(result: Leaderboard) -> Iterator[str]:
         if len(family) == 1:
             title = wording.title(first, result.boards)
         elif leads[0].added_because:
-            title += ", in a typical test"
+            # The sentences name the quantity.
+            title = title.replace(f" by {wording.quantity(first)}", "") + ", in a typical test"
         said = advice.sentences(leads[0]) if len(leads) == 1 else _across(leads)
         yield f"{title}: {' '.join([*said, *_exceptions(leads, family)])}"
     causes = ([b.contradiction] if b.contradiction and not b.rows else [] for b in result.boards)
