@@ -71,7 +71,11 @@ class Posterior:
         highest = min(np.log(self.variances.max()) / 2 + 0.6, 6.0)
         rows = max(int((highest - lowest) / _ROW_STEP + 1.5), 2)
         error = np.exp(lowest + _ROW_STEP * np.arange(rows + 1))[:, None]
-        mean, spread = self._direct(_Z * error, error**2)
+        if self.body.means.any() or self.tail.means.any():
+            mean, spread = self._direct(_Z * error, error**2)
+        else:  # the prior is symmetric, so half of the columns give the rest
+            mean, spread = self._direct(_Z[_HALF - 1 :] * error, error**2)
+            mean, spread = np.hstack([-mean[:, :0:-1], mean]), np.hstack([spread[:, :0:-1], spread])
         means = _lines(mean / error)
         means[0, _bent(mean / error).ravel()] = np.nan
         return lowest, means, _lines(spread / error**2)
