@@ -84,7 +84,7 @@ class Candidates:
         for group, first, count in zip(*found, strict=True):
             (metric, segment), place = self.group_names[group], self.place(origin[first])
             self.left_out.append(LeftOut(metric, segment, reason, int(count), place))
-        self.take(~unusable)
+        self.take(np.flatnonzero(~unusable))
 
     def rescale(self, factor: Floats) -> None:
         """Change each test's unit or sign."""

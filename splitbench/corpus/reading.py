@@ -11,6 +11,7 @@ from splitbench.corpus.options import DEMO, ReadOptions
 from splitbench.corpus.repairs.ids import with_ids
 from splitbench.corpus.roles import known_row_keys, match_roles
 from splitbench.corpus.summaries import read_summaries
+from splitbench.execution.memory import keep_freed_memory
 from splitbench.loading.discovery import Catalog
 from splitbench.options.fields import options_of, takes
 from splitbench.options.keywords import ReadKeywords
@@ -51,6 +52,7 @@ def read(source: Any, chosen: ReadOptions, catalog: Catalog | None = None) -> Co
     """Read a corpus, with the layouts of a run's plugins, or else of those that are installed."""
     if isinstance(source, Corpus):
         return _already_read(source, chosen)
+    keep_freed_memory()
     table = _open(source, chosen, catalog).where(chosen.where)
     roles = match_roles(table, chosen, catalog)
     return _read(with_ids(Corpus(name=table.name, table=table, roles=roles, options=chosen)))

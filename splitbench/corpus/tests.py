@@ -146,7 +146,8 @@ class Tests:
 
     @cached_property
     def z(self) -> Floats:
-        return read_only(self.estimate / np.sqrt(self.variance))
+        error = np.sqrt(self.variance)
+        return read_only(np.divide(self.estimate, error, out=error))
 
     @property
     def contradiction(self) -> str | None:

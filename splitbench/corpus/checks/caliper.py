@@ -86,7 +86,8 @@ def find_step(z: Floats, experiment: Integers) -> Step:
     ----------
     Gerber and Malhotra, "Do Statistical Reporting Standards Affect What Is Published?".
     """
-    bins = np.clip(z / _WIDTH + _BINS, 0, 2 * _BINS - 0.5).astype(np.intp)
+    place = z / _WIDTH + _BINS
+    bins = place.clip(0, 2 * _BINS - 0.5, out=place).astype(np.intp)
     counts = np.bincount(bins, minlength=2 * _BINS).astype(float)
     # An estimate of exactly zero is on neither side.
     counts[_BINS - 1 : _BINS + 1] += np.count_nonzero(z == 0) * np.array([0.5, -0.5])

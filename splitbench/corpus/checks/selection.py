@@ -113,8 +113,10 @@ def _stopped(evidence: str, options: ReadOptions) -> Concern:
 
 
 def _step(groups: Sequence[Tests]) -> Step | None:
-    z = np.concatenate([tests.z for tests in groups])
-    experiment = np.concatenate([tests.experiment for tests in groups])
+    z, experiment = groups[0].z, groups[0].experiment
+    if len(groups) > 1:
+        z = np.concatenate([tests.z for tests in groups])
+        experiment = np.concatenate([tests.experiment for tests in groups])
     return find_step(z, experiment) if len(z) >= policy.FEWEST_FOR_A_VERDICT else None
 
 
