@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ from hypothesis import settings
 from splitbench.cli.main import main
 
 pytest_plugins = ["tests.sources"]
+
+# A run in the background starts with SIGINT ignored, and commands would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

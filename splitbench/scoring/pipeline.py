@@ -103,7 +103,9 @@ class FittedPipeline:
     def _sequential(self, piece: Piece) -> Answer:
         """Run every step that reads summaries afresh at each look."""
         if piece.paths is None or self.pipeline.level == "experiment":
-            raise NotApplicable("is a stopping rule, and no looks are taken here")
+            raise NotApplicable(
+                "is a stopping rule, so it runs only on a board that takes looks at single tests"
+            )
         reducer = self.pipeline.reducer_key if self.pipeline.reducer else None
         first, last = len(self.pipeline.reducer), len(self.functions) - 1
         final = self.view_after(first, piece)
