@@ -76,7 +76,7 @@ def growth(folder):
             times.append(ours(path, 2))
             peak = peak_megabytes(f"import splitbench as sb; sb.read_corpus({str(path)!r})")
             print(f"{rows:,} {name}, Parquet: peak memory {peak:,.0f} MB")
-        versus_floor(f"10M {name}, Parquet", times[1], "1M", times[0], at_most=15)
+        versus_floor(f"10M {name}, Parquet", times[1], "1M", times[0], at_most=12)
 
 
 def real_files():
