@@ -3,8 +3,8 @@
 import argparse
 
 from splitbench.cli.output import add_output_arguments, check_output, emit, output_format
+from splitbench.cli.process import lasting_imports
 from splitbench.cli.run_options import add_options, add_run_arguments, exit_status, run_options
-from splitbench.execution.memory import lasting_imports
 from splitbench.options.fields import RANKING
 from splitbench.runs.settings import options_about
 

@@ -1,12 +1,14 @@
 """Choose the command, run it, and turn what it raises into an exit status."""
 
 import argparse
+import atexit
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from splitbench.cli.process import abandon_libraries, import_libraries
 from splitbench.contract.errors import InputError, PluginError
 from splitbench.execution.supervisor import supervise
 from splitbench.report.render.escaping import encodable, printable
@@ -105,6 +107,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.settle(args)
     INPUTS.clear()
     try:
+        if args.command != "new":
+            import_libraries()
         status: int = args.run(args)
         sys.stdout.flush()
     except (InputError, PluginError) as error:
@@ -139,5 +143,6 @@ def entry() -> int:
     """The program's entry point."""
     # Threads that no command gains from would only spin. Workers inherit this too.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(abandon_libraries)  # the first to be registered runs last
     keep_between_attempts()
     return supervise(main)

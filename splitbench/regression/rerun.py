@@ -16,7 +16,8 @@ from splitbench.regression.lineup import CurrentLineup, current_lineup
 from splitbench.regression.paths import default_record, locate
 from splitbench.regression.stored import Record, StoredCorpus
 from splitbench.runs.jobs import Job, catalog_for, jobs_of
-from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
+from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry
+from splitbench.runs.registry_file import read_registry
 from splitbench.runs.settings import Settings, options_about
 from splitbench.runs.specification import Choices, CorpusSpecification, Specification, one_or_many
 from splitbench.runs.sweeps import swept

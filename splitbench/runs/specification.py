@@ -11,7 +11,7 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.options import DEMO, ReadOptions
 from splitbench.corpus.reading import read
 from splitbench.options.fields import RUNNING, Topic, checked, options_of
-from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry, read_registry
+from splitbench.runs.registry import FILE_NAME, CorpusChoice, Registry
 from splitbench.runs.settings import Settings, options_about
 from splitbench.storage.urls import is_path
 
@@ -135,6 +135,8 @@ def _corpora(
                 "To try splitbench on simulated experiments, use the corpus demo."
             )
         return Registry(), (CorpusChoice(None, corpus),)
+    from splitbench.runs.registry_file import read_registry
+
     registry = read_registry(path or FILE_NAME)
     if corpus is None:
         if not (registry.corpora or (protocols and registry.protocols)):

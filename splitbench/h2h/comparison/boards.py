@@ -22,7 +22,8 @@ from splitbench.loading.discovery import PluginFiles
 from splitbench.policy import IntervalPolicy
 from splitbench.results import Result
 from splitbench.runs.jobs import catalog_for
-from splitbench.runs.registry import Registry, read_registry
+from splitbench.runs.registry import Registry
+from splitbench.runs.registry_file import read_registry
 from splitbench.runs.specification import Choices
 
 _FIGURES = (
