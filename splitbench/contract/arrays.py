@@ -1,5 +1,7 @@
 """Array types, and the read-only views in which arrays reach plugins."""
 
+import weakref
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +12,18 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Keys: TypeAlias = NDArray[np.uint64]
+
+_counted: Callable[[], Integers | None] = type(None)
+
+
+def indices(stop: int) -> Integers:
+    """Return ``arange(stop)``, read-only. Those that are in use at one time share their memory."""
+    global _counted
+    if (whole := _counted()) is None or len(whole) < stop:
+        whole = np.arange(stop)
+        whole.flags.writeable = False
+        _counted = weakref.ref(whole)
+    return whole[:stop]
 
 
 def read_only(values: ArrayLike) -> Array:

@@ -97,7 +97,7 @@ def _scale_and_weigh(found: Candidates, source: Corpus) -> None:
     options = source.options
     if "key" not in found:
         found.arrays["key"] = keys.result_keys(found["estimate"], found["variance"])
-    found.arrays["factor"] = np.ones(len(found))
+    found.arrays["factor"] = np.broadcast_to(1.0, len(found))
     if options.scale == "relative":
         _make_relative(found)
     elif options.scale == "standardized":
@@ -146,7 +146,9 @@ def nothing_usable(name: str, left_out: Sequence[LeftOut], said: Sequence[str]) 
 
 def _groups(found: Candidates, options: ReadOptions) -> Iterator[Tests]:
     """Cut the tests into a group for each metric and segment, with experiments kept together."""
-    place = found["group"] * np.int64(found["experiment"].max() + 1) + found["experiment"]
+    place = found["experiment"]
+    if len(found.group_names) > 1:
+        place = found["group"] * np.int64(place.max() + 1) + place
     if (place[1:] < place[:-1]).any():
         found.take(np.argsort(place, kind="stable"))
     fields = {name: found[name] for name in found.arrays.keys() & attrs.fields_dict(Tests).keys()}

@@ -153,6 +153,8 @@ def combine(*codes: Array | None) -> Integers:
 
 def _in_order(codes: Integers) -> bool:
     """Whether codes already count up from 0 as they first appear, as a sorted table's do."""
+    if codes[0] == 0 and np.diff(codes).view(np.uint64).max(initial=0) <= 1:
+        return True
     next_new = np.maximum.accumulate(codes[:-1])
     next_new += 1
     return bool(codes[0] == 0 and (codes[1:] <= next_new).all())

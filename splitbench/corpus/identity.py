@@ -66,11 +66,13 @@ class Identity:
         """
         cell = self.cells(by_age=True)
         size = np.zeros(len(cell)) if size is None else np.nan_to_num(size)
-        order = np.lexsort((*results, size, cell))
-        rank = rank_within(cell, order)
+        order = np.lexsort((size, cell))
         tied = np.zeros(len(cell), dtype=bool)
         same = (np.diff(cell[order]) == 0) & (np.diff(size[order]) == 0)
         tied[order[1:][same]] = tied[order[:-1][same]] = True
+        some = np.flatnonzero(tied)
+        order[tied[order]] = some[np.lexsort([x[some] for x in (*results, size, cell)])]
+        rank = rank_within(cell, order)
         key = np.where(np.bincount(cell)[cell] > 1, keys.mix(size.view(np.uint64)), np.uint64(0))
         if tied.any():
             metrics = keys.text_keys(np.array([metric or "" for metric, _ in self.group_names]))

@@ -45,10 +45,12 @@ def about_tests(found: Candidates) -> Iterator[str]:
     metrics = [metric for metric, _ in found.group_names if metric]
     experiments = found.names.get("experiment", ())
     if 0 < len(experiments) <= _TYPED:
-        experiments = found.names["experiment"][np.unique(found["experiment"])]
+        experiments = found.names["experiment"][np.flatnonzero(np.bincount(found["experiment"]))]
     for role, names in (("metric", metrics), ("experiment", experiments)):
+        if len(names) > _TYPED or len(set(map(str.casefold, names))) == len(names):
+            continue
         seen: dict[str, str] = {}
-        for name in names if len(names) <= _TYPED else ():
+        for name in names:
             if (twin := seen.setdefault(name.casefold(), name)) != name:
                 yield f"{twin!r} and {name!r} are read as two {role}s. If they are one, respell it."
                 break

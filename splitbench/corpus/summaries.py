@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Integers
+from splitbench.contract.arrays import Array, Integers, indices
 from splitbench.contract.errors import InputError
 from splitbench.corpus import exports, measures, pairing
 from splitbench.corpus.assembly import assemble
@@ -22,8 +22,6 @@ from splitbench.corpus.snapshots import choose_snapshots
 from splitbench.corpus.suggestions import likely_column
 from splitbench.corpus.units_of_measure import currencies, require_percent_on_all, written_signs
 from splitbench.tables import FILENAME, Rows, Table
-
-_NO_AMOUNTS = ("n", "successes")
 
 
 # Unusable numbers make NaN here, and the last stage counts them.
@@ -53,7 +51,6 @@ def read_summaries(source: Corpus) -> SummaryCorpus:
     usable = origin[np.isfinite(found["estimate"])] if sheet.extra.names else origin
     if (weight := sheet.extra.weights(rows, usable)) is not None:
         found.arrays["weight"] = found["weight"] * weight[origin]
-    found.arrays["row"] = rows.row[origin]
     found.by_origin["context"] = {name: _context(rows, context[name], usable) for name in context}
     found.notes[:0] = sheet.notes
     source = attrs.evolve(source, roles=roles, options=options)
@@ -81,6 +78,11 @@ def _one_experiment_a_file(table: Table, roles: Roles) -> Roles:
     return attrs.evolve(roles, columns={"experiment": (FILENAME,), **roles.columns})
 
 
+def _amounts(roles: Roles) -> list[str]:
+    """Return the roles that are in the metric's unit, or its square."""
+    return [role for role in roles.required if role.partition("_")[0] not in ("n", "successes")]
+
+
 def _sheet_of(source: Corpus) -> Sheet:
     table, roles, options = source.table, source.roles, source.options
     by_file = (roles.layout.file_is_experiment and len(table.sources) > 1) or "pair" in roles
@@ -90,7 +92,10 @@ def _sheet_of(source: Corpus) -> Sheet:
         raise InputError("--horizon needs snapshots. Name their column: --column snapshot=NAME.")
     extra, spare = source.board_columns, spare_columns(table, source.unused_columns)
     own = filter(None, map(table.find, [*roles.layout.only, *filter(None, [roles.layout.change])]))
-    rows = table.read([*roles.all(), *extra.names, *own, *spare])
+    amounts = _amounts(roles)
+    others = [names[0] for role, names in roles.columns.items() if role not in amounts]
+    others += [*extra.names, *own, *spare]
+    rows = table.read([*roles.all(), *others], set(roles.all(*amounts)) - set(others))
     variances = roles.all("variance", "variance_control", "variance_treatment")
     in_percent = (table.column(name, "It was given to --percent.") for name in options.percent)
     divisors = {name: 100.0 ** (1 + (name in variances)) for name in in_percent}
@@ -142,7 +147,7 @@ def _one_row_each(sheet: Sheet) -> tuple[Identity, Measures]:
 def _note_units(sheet: Sheet, found: Candidates) -> None:
     """Check that a test's columns are in one unit, and hand on each test's currency."""
     roles, rows = sheet.roles, sheet.rows
-    amounts = roles.all(*(role for role in roles.required if not role.startswith(_NO_AMOUNTS)))
+    amounts = tuple(roles[role] for role in _amounts(roles))
     signs = written_signs(rows, amounts)
     marked = [name for name, own in signs.items() if (own == "%").any()]
     marked += map(sheet.table.column, sheet.options.percent)
@@ -155,9 +160,9 @@ def _note_units(sheet: Sheet, found: Candidates) -> None:
 
 def _from_tests(sheet: Sheet, who: Identity, arrays: Measures) -> Candidates:
     rows, options = sheet.rows, sheet.options
-    index = np.arange(len(rows))
+    index = indices(len(rows))
     found = Candidates(rows.short_place, who.group_names, dict(arrays))
-    found.arrays |= {"origin": index, "experiment": index, "group": who.group}
+    found.arrays |= {"origin": index, "row": rows.row, "experiment": index, "group": who.group}
     found.arrays["weight"] = np.ones(len(rows))
     arm = who.arm
     if who.experiment is not None:
@@ -190,6 +195,7 @@ def _from_arms(sheet: Sheet, who: Identity, arms: Measures) -> Candidates:
             *({name: values[side] for name, values in arms.items()} for side in (control, index))
         ),
         "origin": index,
+        "row": rows.row[index],
         "pair": pairs.control,
         "group": who.group[index],
         "weight": np.ones(len(index)) if pairs.turns is None else 1 / pairs.turns[index],

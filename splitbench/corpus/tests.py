@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats, Integers, Keys, read_only
+from splitbench.contract.arrays import Array, Floats, Integers, Keys, indices, read_only
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns, Estimate
 from splitbench.storage import keys
@@ -119,7 +119,7 @@ class Tests:
     error_factor: Floats | None = None
     error_variance: Floats | None = None
     position: Integers = attrs.field(
-        default=attrs.Factory(lambda self: np.arange(len(self.estimate)), takes_self=True)
+        default=attrs.Factory(lambda self: indices(len(self.estimate)), takes_self=True)
     )
     control_variance: Floats | None = None
     n_control: Floats | None = None
@@ -183,7 +183,7 @@ class Tests:
     @property
     def decision_starts(self) -> Integers:
         """The index of the first test of each launch decision. Here each test is one."""
-        return self.starts if len(self.starts) == len(self) else np.arange(len(self))
+        return indices(len(self))
 
     @property
     def arms(self) -> Integers:
@@ -272,7 +272,7 @@ def run_starts(codes: Array) -> Integers:
     """The index at which each run of equal codes begins."""
     first = np.ones(len(codes), dtype=bool)
     first[1:] = codes[1:] != codes[:-1]
-    return np.flatnonzero(first)
+    return indices(len(first)) if first.all() else np.flatnonzero(first)
 
 
 def run_members(starts: Integers, total: int, runs: Array) -> Integers:

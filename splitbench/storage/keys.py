@@ -34,9 +34,12 @@ def text_keys(texts: Array) -> Keys:
 
 def result_keys(estimate: Floats, variance: Floats) -> Keys:
     """Key tests that have no id by their z-score, which is the same in any unit."""
-    error = np.sqrt(variance)
-    size = np.abs(np.divide(estimate, error, out=error), dtype=np.float32)
-    return mix(size.view(np.uint32).astype(np.uint64))
+    keys = np.empty(len(estimate), np.uint64)
+    for start in range(0, len(keys), _BLOCK):
+        part = slice(start, start + _BLOCK)
+        size = np.abs(estimate[part] / np.sqrt(variance[part]), dtype=np.float32)
+        keys[part] = mix(size.view(np.uint32).astype(np.uint64))
+    return keys
 
 
 def uniform(keys: Keys) -> Floats:

@@ -1,14 +1,14 @@
-"""CSV and its relatives. Every cell is read as text, since a guess at types ruins ids."""
+"""CSV and its relatives. No column's type is guessed, since that ruins ids."""
 
 import contextlib
 import csv
-import io
 import itertools
 import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
@@ -20,12 +20,13 @@ from splitbench.contract.errors import InputError
 from splitbench.tables import sheets
 from splitbench.tables.files import File, reading
 from splitbench.tables.names import is_total
-from splitbench.tables.sources import Batch, Source
+from splitbench.tables.sources import Batch, Source, contiguous, row_numbers
 
-#: A file up to this many bytes is read at once. A larger one is streamed on every pass.
+#: A file up to this many bytes is held as text. A larger one is read on every pass.
 SMALL = 16 << 20
 
-_HEAD_BYTES = 1 << 20
+_MOST_AT_ONCE = 1 << 30
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SEPARATORS = "\t;|,"
 
 
@@ -47,6 +48,43 @@ class Delimited(Source):
                 part = slice(start, start + size)
                 yield [cells[position][part] for position in columns], row[part]
 
+    def whole(self, columns: Sequence[int], numbers: Collection[int]) -> Iterator[Batch]:
+        """Read on every core if each line is one row, and none is empty or a total."""
+        with reading(self.name), self.file.stream() as stream, ThreadPoolExecutor(1) as pool:
+            plain = self.encoding == "utf_8" and self.file.is_local and stream.seekable()
+            if plain and columns and self.file.size <= _MOST_AT_ONCE:
+                surveyed = pool.submit(_count_lines, stream)
+                cells, (lines, last) = self._in_parallel(columns, numbers), surveyed.result()
+                if (
+                    cells
+                    and len(cells[0]) == lines - self.skip
+                    and not any(is_total(cell.strip('" ')) for cell in last.split(self.separator))
+                    and sheets.filled_rows(cells).all()
+                ):
+                    return iter([(cells, row_numbers(self.first, len(cells[0])))])
+        return super().whole(columns, numbers)
+
+    def _in_parallel(self, columns: Sequence[int], numbers: Collection[int]) -> list[pa.Array]:
+        """Return the columns, or none if a line is irregular. Numbers that fail come as text."""
+        mark = self.notation.mark or "." * self.notation.point_by_default
+        types = {str(k): pa.float64() if mark and k in numbers else pa.string() for k in columns}
+        try:
+            with self.file.open() as file:
+                table = pyarrow.csv.read_csv(
+                    file,
+                    pyarrow.csv.ReadOptions(column_names=self._names, skip_rows=self.skip),
+                    pyarrow.csv.ParseOptions(delimiter=self.separator),
+                    _conversion(types, decimal_point=mark or "."),
+                )
+        except pa.ArrowInvalid as error:
+            failed = {k for k in numbers if f"column #{k}:" in str(error)}
+            return self._in_parallel(columns, {*numbers} - failed) if failed else []
+        return [contiguous(table[str(position)]) for position in columns]
+
+    @property
+    def _names(self) -> list[str]:
+        return [str(position) for position in range(len(self.header))]
+
     def _blocks(self) -> Iterator[Batch]:
         with reading(self.name), contextlib.ExitStack() as stack:
             stream = self.file.stream()
@@ -64,7 +102,7 @@ class Delimited(Source):
 
     def parse(self, stream: pa.NativeFile, block: int = 4 << 20) -> Iterator[Batch]:
         """Yield every column of the rows that are not empty."""
-        names = [str(position) for position in range(len(self.header))]
+        names = self._names
         blank: list[int] = []
         ragged: list[pyarrow.csv.InvalidRow] = []
 
@@ -91,11 +129,7 @@ class Delimited(Source):
                     ignore_empty_lines=False,
                     invalid_row_handler=misfit,
                 ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
+                _conversion(dict.fromkeys(names, pa.string())),
             )
             done, last, end = 0, "", 0
             for batch in reader:
@@ -124,17 +158,36 @@ class Delimited(Source):
             raise InputError(f"{self.name}, row {end}: a quote opens and is never closed.")
 
 
+def _conversion(types: dict[str, pa.DataType], **more: str) -> pyarrow.csv.ConvertOptions:
+    return pyarrow.csv.ConvertOptions(
+        include_columns=types,
+        column_types=types,
+        null_values=[""],
+        strings_can_be_null=True,
+        **more,
+    )
+
+
+def _count_lines(file: pa.NativeFile) -> tuple[int, str]:
+    """Return how many lines a file has, up to the last that is not empty; and that line."""
+    block, ends = np.empty(1 << 18, np.uint8), 0
+    while size := file.readinto(block):
+        ends += int(np.count_nonzero(block[:size] == ord("\n")))
+    tail = file.read_at(len(block), max(file.size() - len(block), 0)).decode(errors="replace")
+    kept = tail.rstrip("\r\n")
+    return ends - tail.count("\n", len(kept)) + 1, kept.rpartition("\n")[2]
+
+
 def open_delimited(file: File, text: str, encoding: str, streamed: bool) -> Source:
     """Find the header in a file's text, and hold its rows unless that is only its beginning."""
     name = file.name
     if re.match(r"\s*<[!?a-z]+[ >]\s*[<a-z]", text, re.IGNORECASE):
         raise InputError(f"{name} looks like HTML. Save it as CSV, Excel or Parquet.")
-    lines = io.StringIO(text[:_HEAD_BYTES], newline="").readlines()
+    lines = [line[0] for line in itertools.islice(_LINE.finditer(text), sheets.HEAD_ROWS)]
     try:
-        separator = max(_SEPARATORS, key=lambda choice: _regularity(_head(lines, choice)[0]))
-        if not _regularity(_head(lines, separator)[0]):
-            separator = " "
-        head, ends = _head(lines, separator)
+        fits = {choice: _regularity(_head(lines, choice)[0]) for choice in _SEPARATORS}
+        separator = max(fits, key=fits.__getitem__) if any(fits.values()) else " "
+        head, ends = _head((line[0] for line in _LINE.finditer(text)), separator)
     except csv.Error as error:
         raise InputError(f"Cannot read {name} as CSV: {error}. Is a quote left open?") from error
     top = sheets.find_header(head, name)
@@ -153,12 +206,12 @@ def open_delimited(file: File, text: str, encoding: str, streamed: bool) -> Sour
     )
     if streamed:
         return source
-    data = f"{text}\n".encode()
+    data = (text if text.endswith("\n") else f"{text}\n").encode()
     with reading(name):
         return sheets.in_memory(source, list(source.parse(pa.BufferReader(data), 64 << 20)))
 
 
-def _head(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+def _head(lines: Iterable[str], separator: str) -> tuple[list[list[str]], list[int]]:
     """Return the first rows, and how many lines have passed at the end of each."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     found = [(row, reader.line_num) for row in itertools.islice(reader, sheets.HEAD_ROWS)]

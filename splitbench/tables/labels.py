@@ -13,6 +13,8 @@ from splitbench.storage.keys import text_keys
 
 #: How R, databases and spreadsheets write an absent value. ``NA`` may also be a region's name.
 _ABSENT = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "<NA>")
+_TEXT = (pa.string(), pa.large_string())
+_PLAIN = (*_TEXT, pa.int32(), pa.int64())
 
 
 @attrs.frozen(eq=False)
@@ -24,17 +26,24 @@ class Labels:
 
     codes: Integers
     names: Array
+    _written: pa.Array | None = attrs.field(default=None, repr=False)
 
     @classmethod
     def of(cls, columns: Sequence[pa.Array]) -> Self:
         """Label the cells of ``columns``, one after another, whatever their types."""
+        if columns[1:] and all(c.type == columns[0].type in _PLAIN for c in columns):
+            wide = pa.large_string() if columns[0].type in _TEXT else columns[0].type
+            columns = [pa.concat_arrays([column.cast(wide) for column in columns])]
         encoded = [c if pa.types.is_dictionary(c.type) else c.dictionary_encode() for c in columns]
         distinct = pa.concat_arrays([as_text(part.dictionary) for part in encoded])
         if pc.any(pc.ends_with(distinct, ".0")).as_py():  # a column of ids that was once floats
             distinct = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0$", r"\1")
-        if len(columns) == 1 and pa.types.is_integer(columns[0].type):  # no two are written alike
-            own = encoded[0].indices.fill_null(-1).to_numpy()
-            return cls(own, distinct.to_numpy(zero_copy_only=False))
+        kind, first = columns[0].type, encoded[0]
+        as_written = pa.types.is_integer(kind) or (
+            kind in _TEXT and distinct.equals(first.dictionary.cast(distinct.type))
+        )
+        if len(columns) == 1 and as_written:  # so no two names have become one
+            return cls(first.indices.fill_null(-1).to_numpy(), distinct.to_numpy(False), distinct)
         merged = distinct.dictionary_encode()
         recode = merged.indices.fill_null(-1).to_numpy()
         codes, start = [], 0
@@ -50,6 +59,11 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @property
+    def written(self) -> pa.Array:
+        """The names, for Arrow's functions."""
+        return pa.array(self.names, pa.large_string()) if self._written is None else self._written
 
     def text(self, missing: str | None = None) -> Array:
         """Return each row's text, as an object array."""
@@ -70,7 +84,7 @@ class Labels:
 
     def without_na(self) -> Self:
         """Treat ``NA``, ``null`` and the like as empty cells."""
-        absent = pc.is_in(pa.array(self.names, pa.large_string()), pa.array(_ABSENT))
+        absent = pc.is_in(self.written, pa.array(_ABSENT))
         return self._keeping(~absent.to_numpy(zero_copy_only=False))
 
     def _keeping(self, kept: Array) -> Self:
@@ -82,7 +96,7 @@ class Labels:
 
 def is_text(column: pa.Array) -> bool:
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+    return kind in _TEXT
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -179,7 +179,7 @@ def signs(column: pa.Array) -> Array:
         written = text.to_pybytes()
         if not (plain := written.isascii()):
             column = normalised(column, "NFKC")  # as the numbers are, so ％ is %
-        for sign in (sign for sign in "%$€£¥₹" if not plain or sign.encode() in written):
+        for sign in [s for s in "%$" if ord(s) in written] if plain else "%$€£¥₹":
             found[_flags(pc.match_substring(column, sign))] = sign
     return found
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from splitbench.contract.arrays import Integers
+from splitbench.contract.arrays import Integers, indices
 from splitbench.contract.errors import InputError
 from splitbench.tables.files import File, reading
 from splitbench.tables.numbers import Notation
@@ -43,6 +43,10 @@ class Source:
         """Yield the columns at these positions, about ``size`` rows at a time."""
         raise NotImplementedError
 
+    def whole(self, columns: Sequence[int], numbers: Collection[int]) -> Iterator[Batch]:
+        """Yield the same for a reader that keeps them all. ``numbers`` need not come as text."""
+        return self.batches(columns, 1 << 24)
+
     def pieces(self) -> list[Self]:
         """Return parts that can be read apart and together hold every row."""
         return [self]
@@ -66,7 +70,7 @@ class Memory(Source):
             whole = [self.data.column(position) for position in columns]
         for start in range(0, len(self.data), size):
             stop = min(start + size, len(self.data))
-            row = np.arange(start + 1, stop + 1) if self.row is None else self.row[start:stop]
+            row = row_numbers(start + 1, stop - start) if self.row is None else self.row[start:stop]
             yield [contiguous(column[start:stop]) for column in whole], row
 
     def count(self) -> int:
@@ -126,8 +130,7 @@ class Parquet(Source):
             pq.ParquetFile(opened, read_dictionary=self.repetitive, **options) as file,
         ):
             for batch in file.iter_batches(size, groups, list(dict.fromkeys(names))):
-                row = np.arange(first, first + len(batch))
-                yield [contiguous(batch[name]) for name in names], row
+                yield [contiguous(batch[name]) for name in names], row_numbers(first, len(batch))
                 first += len(batch)
 
     def pieces(self) -> list[Self]:
@@ -135,6 +138,10 @@ class Parquet(Source):
 
     def count(self) -> int:
         return sum(group[2] for group in self.groups)
+
+
+def row_numbers(first: int, count: int) -> Integers:
+    return indices(first + count)[first:] if first < count else np.arange(first, first + count)
 
 
 def from_object(data: Any) -> Memory:

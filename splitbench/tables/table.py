@@ -1,6 +1,6 @@
 """A table that has been opened: its columns, their roles, and its rows on demand."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -127,18 +127,23 @@ class Table:
         """Yield these columns in order, at most ``size`` rows at a time, in bounded memory."""
         names = self._with_conditions(columns)
         for source in self.sources:
-            for chunk in _chunks(source, names, size):
+            for chunk in _chunks(source, names, size=size):
                 if rows := self._passing(Rows((chunk,), self.date_order)):
                     yield rows
 
-    def read(self, columns: Iterable[str]) -> Rows:
-        """Return these columns of every row. A table with no rows is an error."""
+    def read(self, columns: Iterable[str], numbers: Iterable[str] = ()) -> Rows:
+        """Return these columns of every row. A table with no rows is an error.
+
+        ``numbers`` are those that will never be wanted as text or as counts, which is quicker.
+        """
+        texts = (n for item in self.conditions for n, use in item.uses.items() if use != "numbers")
+        numbers = {*numbers} - {self.condition_columns[name] for name in texts}
         names = self._with_conditions(columns)
         chunks: list[Chunk] = []
         held = filtered = 0
         known = 0 if self.conditions else self.count() or 0
         for source in self.sources:
-            for chunk in _chunks(source, names, 1 << 24) if known <= MAX_ROWS else ():
+            for chunk in _chunks(source, names, numbers) if known <= MAX_ROWS else ():
                 rows = self._passing(Rows((chunk,), self.date_order))
                 held, filtered = held + len(rows), filtered + rows.filtered
                 chunks += rows.chunks if len(rows) else ()
@@ -180,7 +185,9 @@ def _listed(source: Source) -> tuple[str, ...]:
     return (*source.header, *(name for name in source.constants if name != FILENAME))
 
 
-def _chunks(source: Source, names: Sequence[str], size: int) -> Iterator[Chunk]:
+def _chunks(
+    source: Source, names: Sequence[str], numbers: Collection[str] = (), size: int | None = None
+) -> Iterator[Chunk]:
     stored: dict[str, int] = {}
     fixed: dict[str, pa.Array] = {}
     for name in names:
@@ -195,7 +202,8 @@ def _chunks(source: Source, names: Sequence[str], size: int) -> Iterator[Chunk]:
                 f"{source.name} has no column {name!r}, which other files have. "
                 f"Its columns are: {listing(source.header, 40)}."
             )
-    for cells, row in source.batches(list(stored.values()), size):
+    positions, numeric = list(stored.values()), {stored[n] for n in stored if n in numbers}
+    for cells, row in source.batches(positions, size) if size else source.whole(positions, numeric):
         columns = dict(zip(stored, cells, strict=True))
         for name, value in fixed.items():
             columns[name] = pa.DictionaryArray.from_arrays(np.zeros(len(row), np.int8), value)

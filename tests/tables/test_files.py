@@ -271,3 +271,52 @@ def test_a_streamed_file_is_decoded_wherever_its_first_block_ends(
     text = "\ufeff" * (encoding != "utf-8") + "€,n\n" + "東京都渋谷区,1\n" * 50
     table = open_table(saved(tmp_path, text, encoding))
     assert table.read(["€"]).labels("€").names.tolist() == ["東京都渋谷区"]
+
+
+LONG = [f"{k:06d},{k / 8},{k % 5},team {k % 3}" for k in range(60)]
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize(
+    ("odd", "at_once"),
+    [
+        ("000099,,4,a", True),
+        ('000099,-0.5,4,"a, b"', True),
+        ("000099,NA,4,a", True),
+        ("000099,(0.5),4,a", True),
+        ('000099,0.5,4,"a\n000098,0.5,4,b"', False),
+        ("", False),
+        (",,,", False),
+        (",,,a", False),
+    ],
+)
+def test_a_large_file_read_at_once_gives_a_small_ones_cells(
+    tmp_path, monkeypatch, mark, odd, at_once
+):
+    text = "\r\n".join(["Title", "", "id,lift,n,team", *LONG[:50], odd, *LONG[50:], "", ""])
+    path = saved(tmp_path, text if mark == "." else text.replace(",", ";").replace(".", ","))
+
+    def cells():
+        rows = open_table(path).read(["id", "lift", "n"], numbers=["lift"])
+        return rows.labels("id").text(), rows.numbers("lift"), rows.numbers("n"), rows.row
+
+    small = cells()
+    monkeypatch.setattr(delimited, "SMALL", 256)
+    if at_once:
+        monkeypatch.delattr(delimited.Delimited, "parse")
+    np.testing.assert_equal(cells(), small)
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        ("000099,1.5.2,4,a", "row 52, column 'lift': '1.5.2' is not a number"),
+        ("000099,1.5,4", "row 52: expected 4 cells"),
+        ('000099,1.5,4,"a', "row 52: a quote opens"),
+    ],
+)
+def test_a_large_file_read_at_once_names_its_faulty_row(tmp_path, monkeypatch, odd, message):
+    monkeypatch.setattr(delimited, "SMALL", 256)
+    path = saved(tmp_path, "\n".join(["id,lift,n,team", *LONG[:50], odd, *LONG[50:], ""]))
+    with pytest.raises(InputError, match=message):
+        open_table(path).read(["id", "lift"], numbers=["lift"]).numbers("lift")

@@ -1,7 +1,7 @@
 """Labels that name no experiment, no arm and no unit."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -42,10 +42,10 @@ A_COPY = "it is an exact copy of another"
 A_TOTAL = "it is a total or an average of others"
 
 
-def matching(names: Array | Sequence[str], pattern: str) -> Array:
+def matching(names: Array | pa.Array, pattern: str) -> Array:
     """Return which names match, whatever their case."""
-    text = pa.array(names, pa.large_string())
-    if not pc.any(pc.match_substring_regex(text, r"[^\d .,:e+-]")).as_py():
+    text = names if isinstance(names, pa.Array) else pa.array(names, pa.large_string())
+    if len(text) < 5000 and not pc.any(pc.match_substring_regex(text, r"[^\d .,:e+-]")).as_py():
         return np.zeros(len(text), dtype=bool)  # numbers alone, for which compiling is a waste
     found: Array = pc.match_substring_regex(text, pattern, ignore_case=True).to_numpy(False)
     return found

@@ -97,7 +97,7 @@ def rows_of(labels: Labels, flags: Array) -> Array:
 def _rows_named(labels: Labels | None, pattern: str, count: int = 0) -> Array:
     if labels is None:
         return np.zeros(count, dtype=bool)
-    return rows_of(labels, matching(labels.names, pattern))
+    return rows_of(labels, matching(labels.written, pattern))
 
 
 def hinted_rows(sheet: Sheet, own: bool = False) -> Array:
