@@ -65,3 +65,13 @@ def late_results(plan, delays, uplift=0.1, daily=1000, incumbent=False, seed=1):
 
 def pooled(results):
     return results.groupby(["date", "geo"], as_index=False)["outcome"].sum()
+
+
+def totals_on_schedule(plan, results):
+    """The saved schedule, filled in with each geo's total for the day."""
+    return plan.schedule.merge(pooled(results))
+
+
+def own_on_schedule(plan, results):
+    """The same with its competitor's own figure, which loses what came after a swap."""
+    return plan.schedule.merge(results)

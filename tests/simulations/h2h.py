@@ -211,20 +211,24 @@ def lags(tests):
     """Uplifts in 20 geos, with conversions that fade over a week."""
     history, fading = samples.history(20, 21), 0.65 ** np.arange(8)
     plans = [sb.h2h.design(history, start=samples.START, seed=seed) for seed in range(tests)]
-    for name, form, incumbent, uplift, delay in (
-        ("each competitor's own results", lambda results: results, True, 0.1, fading),
-        ("totals by date, both new", samples.pooled, False, 0.1, fading),
-        ("totals by date, A already running", samples.pooled, True, 0.1, fading),
-        ("the same with a small uplift", samples.pooled, True, 0.04, fading),
-        ("totals by date, no lag", samples.pooled, True, 0.1, [1]),
+    both, totals, own = [fading] * 2, samples.totals_on_schedule, samples.own_on_schedule
+    for name, form, incumbent, uplift, delays in (
+        ("each competitor's own results", lambda plan, results: results, True, 0.1, both),
+        ("totals by date, both new", totals, False, 0.1, both),
+        ("totals by date, A already running", totals, True, 0.1, both),
+        ("the same with a small uplift", totals, True, 0.04, both),
+        ("totals by date, no lag", totals, True, 0.1, [[1], [1]]),
+        ("totals by date, A's lag shorter", totals, True, 0.1, [0.4 ** np.arange(8), fading]),
+        ("own results, only while a geo is held", own, True, 0.1, both),
+        ("the same, B's alone late", own, True, 0.1, [[1], fading]),
     ):
         found = [
             sb.h2h.analyze(
-                plan, form(samples.late_results(plan, [delay] * 2, uplift, 1000, incumbent, n))
+                plan, form(plan, samples.late_results(plan, delays, uplift, 1000, incumbent, n))
             )
             for n, plan in enumerate(plans, len(plans))  # no seed that a plan has
         ]
-        seen = np.mean([each.lag is not None for each in found])
+        seen = np.mean([bool(each.lag) or "to settle" in " ".join(each.notes) for each in found])
         mean, low, high = np.transpose([attrs.astuple(each.uplift)[:3] for each in found])
         means = f"{mean.mean():+.1%} ({low.mean():+.1%} to {high.mean():+.1%})"
         report(f"{name}, {uplift:+.0%}", f"lag seen in {seen:.0%}, means {means}")

@@ -17,16 +17,19 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.protocol import Uplift
 from splitbench.h2h.analysis.late import LONGEST, Lag, delayed
+from splitbench.h2h.analysis.regression import SwapRegression, as_reported, fitted, less, unit
+from splitbench.h2h.planning.plan import Plan
 
-_FITTED_GEOS = 200
 #: A lag must improve the fit by this much, as a χ² with about one degree of freedom.
 _EVIDENT = 8.0
 #: Where the campaigns' slow start shows the lag, the swaps may fit this much worse with it.
 _TOLERATED = 2.0
 #: If less than this share of a difference would show, the swaps are too frequent to measure it.
 _LEAST_SHOWN = 0.2
-#: A lag that is not evident is taken to leave at least this share of a difference to show.
+#: A lag that is not evident is taken to leave this share of a difference to show, or as much as
+#: an ordinary one would, if the swaps are so frequent that it leaves less.
 _LEAST_SHOWN_UNSEEN = 0.5
+_ORDINARY = (2 / 3) ** np.arange(LONGEST + 1) / 3
 _SMALL_UPLIFT = 0.02
 
 
@@ -96,7 +99,8 @@ class CarryOver:
             return Uplift(estimate)
         fits = self.deviance <= z**2
         reach = np.sqrt(1 - self.deviance[fits] / z**2)
-        least = _LEAST_SHOWN if self.lag else _LEAST_SHOWN_UNSEEN
+        unseen = np.clip(_ORDINARY @ self.shown, _LEAST_SHOWN, _LEAST_SHOWN_UNSEEN)
+        least = _LEAST_SHOWN if self.lag else unseen
         shown = np.maximum(_kernels()[fits] @ self.shown, least)
         low, high = (
             corrected(centre + (1 + end - centre) * reach, shown) if -1 < end < np.inf else end
@@ -108,7 +112,7 @@ class CarryOver:
     def _exposure(self, weights: Floats) -> Floats:
         """B's part in each geo's day."""
         (lags,) = np.nonzero(weights)
-        return _as_reported(delayed(self.to_b, LONGEST, 0.0)[..., lags] @ weights[lags], self.step)
+        return as_reported(delayed(self.to_b, LONGEST, 0.0)[..., lags] @ weights[lags], self.step)
 
 
 def _undiluted(ratio: Floats | float, shown: Floats) -> Floats:
@@ -118,74 +122,41 @@ def _undiluted(ratio: Floats | float, shown: Floats) -> Floats:
     return np.asarray(np.clip(true, np.minimum(ratio, 0.05), np.maximum(ratio, 20)))
 
 
-def find_carry_over(
-    values: Floats, to_b: Array, block: Array | None, step: int
-) -> CarryOver | None:
-    """Fit each delay to ``values``, which are NaN where they do not count, if they can tell.
+def find_carry_over(values: Floats, plan: Plan, step: int) -> CarryOver | None:
+    """Fit each delay to ``values``, which are NaN where they do not count.
 
-    Each figure is the mean of the ``step`` days of its row.
+    Each figure is the mean of the ``step`` days of its row. None if they have no noise and no lag.
     """
-    sizes = np.nansum(values, axis=1)
-    rows = np.argsort(-sizes, kind="stable")[: min(_FITTED_GEOS, np.count_nonzero(sizes > 0))]
-    known, held = ~np.isnan(values[rows]), to_b[rows]
-    days = np.arange(held.shape[1])
-    if not np.diff(held).any() or known.sum() < 100:
-        return None
-    relative = np.nan_to_num(values[rows]) * (known.sum(axis=1) / sizes[rows])[:, None]
-    weekdays = np.eye(7)[days % 7]
-
-    def within(x: Array, weight: Floats) -> Floats:
-        """Less each geo's weekday means and each day's mean, weighted for least squares."""
-        x = x * known
-        x = (x - (x @ weekdays / np.maximum(known @ weekdays, 1)) @ weekdays.T) * known
-        if len(rows) > 1 and (held != held[0]).any():
-            mean = (weight * x).sum(-2, keepdims=True) / np.maximum(weight.T @ known, 1e-300)
-            x = (x - mean) * known
-        return np.asarray((x * np.sqrt(weight)).reshape(*x.shape[:-2], -1))
-
-    def less(y: Floats, x: Floats) -> Floats:
-        return np.asarray(y - x * (x @ y) / (x @ x + 1e-300))
-
-    even = np.ones((len(rows), 1))
-    noise = np.square(less(within(relative, even), within(held, even))).reshape(held.shape).mean(1)
-    if noise.max() < 1e-20:
-        return None
-    weight = 1 / (noise + 0.2 * np.median(noise) + 1e-20)[:, None]
-    y, prompt = within(relative, weight), within(held, weight)
-    lags = within(_as_reported(np.moveaxis(delayed(held, LONGEST, 0.0), -1, 0), step), weight)
-    kernels, products = _kernels(), lags @ lags.T
-    explained = np.square(kernels @ (lags @ y)) / ((kernels @ products * kernels).sum(1) + 1e-300)
-    # Days of one geo are not independent, so the noise is also measured by geo and block.
-    fitted = kernels[explained.argmax()] @ lags
-    left, lagging = less(y, fitted), less(fitted, prompt)
-    blocks = days // 14 if block is None else block
-    cluster = (np.arange(len(rows))[:, None] * (blocks.max() + 1) + blocks).ravel()
-    clustered = np.square(np.bincount(cluster, left * lagging)).sum() / (lagging @ lagging + 1e-300)
-    freedom = max(known.sum() - 7 * len(rows) - len(days), 1)
-    variance = max(left @ left, clustered * known.sum(), 1e-12) / freedom
+    kernels, fit = _kernels(), SwapRegression.of(values, plan, step)
+    unknown = CarryOver(
+        lag=None, weights=kernels[0], deviance=np.zeros(len(kernels)), to_b=plan.to_b, step=step
+    )
+    if fit is None or fit.is_exact:
+        return None if fit else unknown
+    lags = fit.within(np.moveaxis(delayed(fit.to_b, LONGEST, 0.0), -1, 0))
+    explained, variance = _explained(fit, fit.y, lags)
+    if fit.explained_by(lags[0], weekly := fit.by_weekday()) > explained.max() + 2 * 6 * variance:
+        explained, variance = _explained(fit, *(x - fitted(x, weekly) for x in (fit.y, lags)))
     evidence = (explained - explained[0]) / variance
-    ramp = _ramp_evidence(relative, known, kernels, step)
+    ramp = _ramp_evidence(fit.relative, fit.known, kernels, step)
     support = evidence + ramp
     best = int(support.argmax())
-    # With weekly swaps, a competitor who is better on some weekdays looks much like a lag.
-    by_weekday = within(held * weekdays.T[:, None], weight).T
-    rival = np.square(by_weekday @ np.linalg.lstsq(by_weekday, y, rcond=None)[0]).sum()
-    if rival > explained.max() + 2 * 6 * variance:
-        return None
     deviance, lag, weights = support[best] - support, None, kernels[0]
     if evidence[best] > (-_TOLERATED if ramp.any() else _EVIDENT):
         weights = np.average(kernels, axis=0, weights=np.exp(-deviance / 2))
         lag = Lag.of(weights, "modelled")
     # A slow start may have had another cause, and a lag that is not evident may be none.
     deviance[0] = np.clip(evidence[best], 0, deviance[0]) if lag else 0.0
-    return CarryOver(lag=lag, weights=weights, deviance=deviance, to_b=to_b, step=step)
+    return attrs.evolve(unknown, lag=lag, weights=weights, deviance=deviance)
 
 
-def _as_reported(daily: Floats, step: int) -> Floats:
-    if step == 1:
-        return daily
-    row = np.arange(daily.shape[-1]) // step
-    return np.asarray(daily @ ((row[:, None] == row) / np.bincount(row)[row]))
+def _explained(fit: SwapRegression, y: Floats, lags: Floats) -> tuple[Floats, float]:
+    """The sum of squares that each kernel explains, and the noise that tells the best from none."""
+    kernels = _kernels()
+    sizes = (kernels @ (lags @ lags.T) * kernels).sum(axis=1)
+    explained = np.square(kernels @ (lags @ y)) / (sizes + 1e-300)
+    best = kernels[explained.argmax()] @ lags
+    return explained, fit.variance(less(y, best), unit(less(best, lags[0])))
 
 
 def _ramp_evidence(relative: Floats, known: Array, kernels: Floats, step: int) -> Floats:
@@ -199,7 +170,7 @@ def _ramp_evidence(relative: Floats, known: Array, kernels: Floats, step: int) -
     level = level / np.where(usual > 0, usual, 1)[day % 7]
     # Twice the later days' variance, as the market drifts and no kernel is exact.
     variance = 2 * level[later].var() + 1e-4
-    expected = _as_reported(kernels.cumsum(axis=1), step)[:, first]
+    expected = as_reported(kernels.cumsum(axis=1), step)[:, first]
     misfit = np.square(level[first] - expected).sum(axis=1) / (variance * step)
     clear = misfit[0] - misfit.min() > 4 * _EVIDENT and misfit.min() < 2 * len(first) / step
     return np.asarray((misfit[0] - misfit) * clear)

@@ -1,7 +1,7 @@
 """The plan's protocol, applied to any metric of a test's results."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -9,12 +9,15 @@ import numpy as np
 from scipy import special
 
 from splitbench.contract.arrays import Array, Floats
-from splitbench.contract.errors import PluginError
+from splitbench.contract.errors import NotApplicable, PluginError
 from splitbench.contract.protocol import Panel, Protocol, Uplift
 from splitbench.execution import guard
-from splitbench.h2h.analysis.carry_over import CarryOver
+from splitbench.h2h.analysis.carry_over import CarryOver, find_carry_over
 from splitbench.h2h.analysis.late import Credit, Lag
+from splitbench.h2h.analysis.observed import Observed
+from splitbench.h2h.analysis.transients import Transients
 from splitbench.h2h.panels.history import merge_rows
+from splitbench.h2h.panels.metrics import COMPARED
 from splitbench.h2h.planning.plan import Plan
 from splitbench.h2h.protocols import calls
 
@@ -29,8 +32,9 @@ class Estimation:
         The days of each row of the schedule that may count.
     costs
         The metrics that are spend, which is neither capped nor late.
-    credits, carry_over
-        The lag of each metric whose late rows were moved back, or else that of totals by date.
+    credits, carry_over, transients
+        At most one is set: the lag of each metric whose late rows were moved back, that of totals
+        by date, or how long the figures take to settle.
     """
 
     plan: Plan
@@ -41,6 +45,7 @@ class Estimation:
     costs: frozenset[str]
     credits: Mapping[str, Credit]
     carry_over: CarryOver | None = None
+    transients: Transients | None = None
 
     @property
     def lag(self) -> Lag | None:
@@ -48,14 +53,32 @@ class Estimation:
             return self.carry_over.lag
         return next((credit.lag for credit in self.credits.values()), None)
 
-    def allowing_for(self, carry_over: CarryOver, outcome: Floats) -> Self:
-        usual = np.where(np.isnan(outcome), np.nan, self.plan.shares[:, None])
-        measured = carry_over.measured_by(lambda factor: self._estimate([usual * factor]).estimate)
+    def allowing_for_lag(
+        self, grids: Mapping[str, Floats], seen: Observed, stated: int | None
+    ) -> Self:
+        """Allow for a lag that is evident, or that totals leave open while none is ``stated``."""
+        late = [role for role in COMPARED if role in grids.keys() - self.costs]
+        if self.credits or not late:
+            return self
+        values, step = self.capped(grids, late[0]), seen.panel.step
+        if (found := find_carry_over(values, self.plan, step)) is None:
+            return self
+        if stated != 0 and (transients := Transients.find(values, self.plan, step, found.weights)):
+            return attrs.evolve(self, transients=transients)
+        if not found.lag and (stated is not None or seen.attributed):
+            return self
+        usual = np.where(np.isnan(values), np.nan, self.plan.shares[:, None])
+        try:
+            measured = found.measured_by(lambda factor: self._estimate([usual * factor]).estimate)
+        except NotApplicable:
+            if found.lag and (transients := Transients.find(values, self.plan, step, None)):
+                return attrs.evolve(self, transients=transients)
+            raise
         return attrs.evolve(self, carry_over=measured)
 
     def figures(self, grids: Mapping[str, Floats], name: str) -> Floats:
         """One metric, capped and with its lag undone."""
-        values = self.capped(grids, name)
+        values = self._settled(grids, name)[0]
         if name in self.costs or not (self.carry_over and self.carry_over.lag):
             return values
         return self.carry_over.undone(values, self._estimate([values]).estimate)
@@ -65,7 +88,7 @@ class Estimation:
 
     def uplift(self, grids: Mapping[str, Floats], *names: str) -> Uplift:
         """The uplift of one metric or of a ratio, with its lag's uncertainty in the interval."""
-        figures = [self.capped(grids, name) for name in names]
+        figures, variances = zip(*(self._settled(grids, name) for name in names), strict=True)
         found, z = self._estimate(figures), special.ndtri((1 + self.level) / 2)
         if self.carry_over and not self.costs.issuperset(names):
             late = {
@@ -78,9 +101,18 @@ class Estimation:
             if found.has_interval and len(late) < len(names):
                 found = attrs.evolve(found, p_value=_wald_p_value(found, z))
         credits = [self.credits[name] for name in names if name in self.credits]
-        return _widened(found, credits, z) if credits and found.has_interval else found
+        variance = sum([*variances, *(credit.variance for credit in credits)])
+        if not found.has_interval or not (credits or variance):
+            return found
+        return _widened(found, max((each.inflation for each in credits), default=1), variance, z)
 
-    def _estimate(self, figures: list[Floats]) -> Uplift:
+    def _settled(self, grids: Mapping[str, Floats], name: str) -> tuple[Floats, float]:
+        values = self.capped(grids, name)
+        if self.transients and name not in self.costs:
+            return self.transients.undone(values)
+        return values, 0.0
+
+    def _estimate(self, figures: Sequence[Floats]) -> Uplift:
         unknown = np.isnan(figures).any(axis=0)
         panel = Panel(self.plan.names, self.plan.dates, *np.where(unknown, np.nan, figures))
         outcomes = calls.outcomes_of(merge_rows(panel, self.plan.rows), self.settled, self.level)
@@ -91,9 +123,8 @@ class Estimation:
             raise PluginError(f"The protocol {self.plan.protocol} failed: {error}") from error
 
 
-def _widened(found: Uplift, credits: list[Credit], z: float) -> Uplift:
-    inflation = max(credit.inflation for credit in credits)
-    added = (z * (1 + found.estimate)) ** 2 * sum(credit.variance for credit in credits)
+def _widened(found: Uplift, inflation: float, variance: float, z: float) -> Uplift:
+    added = (z * (1 + found.estimate)) ** 2 * variance
     below, above = (
         math.sqrt(inflation * (end - found.estimate) ** 2 + added)
         for end in (found.low, found.high)

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError, NotApplicable
 from splitbench.contract.protocol import Panel, Protocol, Uplift
 from splitbench.execution.threads import one_blas_thread
 from splitbench.h2h.analysis import breakdown, compliance, sensitivity
-from splitbench.h2h.analysis.carry_over import find_carry_over
 from splitbench.h2h.analysis.estimation import Estimation
 from splitbench.h2h.analysis.late import credit_late
 from splitbench.h2h.analysis.observed import Observed, observe
@@ -87,9 +86,8 @@ def analyze(
     Analysis
     """
     plan = read_plan(plan)
-    # A plan that did not seal its lag was drawn up to assume none, unless one is evident.
-    lag_unknown = washout is None and plan.lag is None and "lag" in plan.sealed
-    washout = (plan.lag or 0) if washout is None else washout
+    stated = plan.lag if washout is None else washout
+    washout = stated or 0
     level = plan.confidence_level if confidence_level is None else confidence_level
     cap = plan.cap if cap is None else cap
     calls.check_test(plan.days, washout, level, plan.seed, cap)
@@ -143,7 +141,7 @@ def analyze(
 
     uplift, figures = Uplift(math.nan), checked.panel.compared
     try:
-        estimation = _with_carry_over(estimation, seen, grids, compared, lag_unknown)
+        estimation = estimation.allowing_for_lag(grids, seen, stated)
         uplift = estimation.uplift(grids, *compared)
         figures = [estimation.figures(grids, role) for role in compared]
     except NotApplicable as cause:
@@ -194,7 +192,7 @@ def analyze(
         off_plan=int(checked.off_plan.sum()),
         washed_out=int((due & ~wanted).sum()),
         lost=lost,
-        notes=(*checked.notes, *_about_lag(estimation, uplift), *seen.notes, *notes),
+        notes=(*checked.notes, *seen.notes, *_about_lag(estimation, uplift), *notes),
         metrics=() if concerns or not look else tuple(every),
         geos=geos,
         timeline=timeline,
@@ -216,24 +214,6 @@ def _reach(plan: Plan, seen: Observed, closed: Array, over: bool) -> tuple[int |
         return plan.days, plan.days
     look = max((day for day in plan.looks if day <= reached), default=None)
     return look, look or reached
-
-
-def _with_carry_over(
-    estimation: Estimation,
-    seen: Observed,
-    grids: Mapping[str, Floats],
-    compared: list[str],
-    lag_unknown: bool,
-) -> Estimation:
-    """Allow for a lag that is evident, or that totals by date leave open."""
-    late = [estimation.capped(grids, role) for role in compared if role not in estimation.costs]
-    if estimation.credits or not late:
-        return estimation
-    plan = estimation.plan
-    found = find_carry_over(late[0], plan.to_b, plan.drawn.block, seen.panel.step)
-    if found and (found.lag or (lag_unknown and not seen.stray)):
-        return estimation.allowing_for(found, late[0])
-    return estimation
 
 
 def _direction(plan: Plan, seen: Observed) -> bool | None:
@@ -278,10 +258,18 @@ def _about_lag(estimation: Estimation, uplift: Uplift) -> Iterator[str]:
             f"Conversions lag: by {lag.mean_days:.1f} days on average, and by up to about "
             f"{lag.days}. {how}"
         )
+    elif estimation.transients:
+        yield (
+            f"The figures take up to about {estimation.transients.days} days to settle after a "
+            "swap, as when one competitor's conversions come later than the other's, or late ones "
+            "are left out. The uplift is that of the settled figures after the first week, and its "
+            "interval is wider. Each competitor's own results for every day would be surer."
+        )
     elif estimation.carry_over and uplift.has_interval:
         yield (
-            "Totals by date cannot rule out that some conversions came late, which would hide part "
-            "of a difference. The interval allows for that. If none do, pass --washout 0."
+            "One figure for each geo's day cannot rule out that some conversions came late and "
+            "went to the next competitor, which would hide part of a difference. The interval "
+            "allows for that. If none do, or they are dated by the click, pass --washout 0."
         )
 
 

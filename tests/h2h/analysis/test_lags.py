@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pytest
 
@@ -81,6 +82,47 @@ def test_a_lag_that_is_not_evident_is_in_the_interval_of_totals(plan):
         stated = analyze(plan, results, washout=0)
         assert (each.winner, each.uplift.p_value) == (stated.winner, stated.uplift.p_value)
         assert each.lag or each.uplift.high > stated.uplift.high
+
+
+def test_so_it_is_for_a_plan_of_the_first_release_and_for_a_filled_in_schedule(plan):
+    totals = samples.pooled(samples.late_results(plan, [FADING] * 2, 0.03, incumbent=True))
+    expected = analyze(plan, totals).uplift
+    assert expected.high > analyze(plan, totals, washout=0).uplift.high
+    assert analyze(attrs.evolve(plan, sealed=()), totals).uplift == expected
+    assert analyze(plan, plan.schedule.merge(totals)).uplift == expected
+
+
+def test_results_that_are_plainly_each_competitors_own_get_no_such_allowance(plan):
+    results = samples.late_results(plan, [PROMPT] * 2)
+    zeros = results.replace({"competitor": {"A": "B", "B": "A"}}).assign(outcome=0)
+    for own in (dict(list(results.groupby("competitor"))), results.merge(zeros, how="outer")):
+        assert analyze(plan, own).uplift == analyze(plan, results, washout=0).uplift
+
+
+@pytest.mark.parametrize(("geos", "days", "period"), [(20, 56, 1), (3, 28, 7)])
+def test_frequent_swaps_and_few_figures_rule_out_no_lag(geos, days, period):
+    protocol = f"paired-swaps:period={period}"
+    history = samples.history(geos, 21)
+    plan = sb.h2h.design(history, start=samples.START, seed=1, days=days, protocol=protocol)
+    found = analyze(plan, samples.pooled(samples.late_results(plan, [FADING] * 2, incumbent=True)))
+    assert found.lag is None and not found.uplift.high < 0.1
+
+
+@pytest.mark.parametrize(
+    ("delays", "form"),
+    [
+        ((PROMPT, FADING), samples.totals_on_schedule),
+        ((FADING, 0.4 ** np.arange(8)), samples.totals_on_schedule),
+        ((PROMPT, FADING), samples.own_on_schedule),
+        ((FADING, FADING), samples.own_on_schedule),
+    ],
+)
+def test_unequal_lags_and_lost_late_conversions_give_the_settled_uplift(plan, delays, form):
+    results = form(plan, samples.late_results(plan, delays, daily=1e5, incumbent=True))
+    found = analyze(plan, results)
+    assert found.uplift.estimate == pytest.approx(0.1, abs=0.012) and found.winner == "B"
+    assert "to settle" in found.notes[-1]
+    assert analyze(plan, results, washout=0).uplift.estimate != pytest.approx(0.1, abs=0.012)
 
 
 def test_a_cost_per_late_conversion_is_corrected_too(plan):

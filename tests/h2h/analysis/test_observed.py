@@ -122,7 +122,7 @@ def test_downloads_with_their_own_columns_filters_and_names(plan, results, tmp_p
     assert main(["h2h", "analyze", *files, "--where", "A:Campaign = 'test'"]) == 0
     printed = capsys.readouterr().out
     assert "B wins" in printed and "cost per conversion" in printed
-    assert str(analyze(plan, results)).splitlines()[3] in printed
+    assert str(analyze(plan, by_vendor(results))).splitlines()[3] in printed
 
 
 def test_two_places_of_one_name_are_not_both_the_plans(plan, results):
@@ -136,8 +136,7 @@ def test_wide_tables(plan, results, tmp_path, index, columns):
     wide = results.pivot(index=index, columns=columns, values="conversions")
     wide = wide.rename_axis({"geo": "Shop", "date": "Day"}[index])
     wide.assign(Total=wide.sum(axis=1)).to_csv(tmp_path / "wide.csv")
-    totals = results.drop(columns="competitor")
-    assert same(analyze(plan, tmp_path / "wide.csv"), analyze(plan, totals))
+    assert same(analyze(plan, tmp_path / "wide.csv"), analyze(plan, results))
 
 
 def test_weekly_rows(plan, results):
@@ -178,13 +177,13 @@ def test_a_column_for_each_competitor(plan, results, heading, idle):
     table = results.pivot(index=["date", "geo"], columns="competitor").fillna(idle)
     table.columns = [heading.format(who=who, what=what) for what, who in table.columns]
     found = analyze(plan, table.reset_index())
-    assert same(found, analyze(plan, results))
+    assert same(found, analyze(plan, by_vendor(results)))
     assert found.metrics[-1].uplift.estimate == pytest.approx(0.3)
 
 
 def test_such_columns_may_have_just_the_names_but_not_another_metric(plan, results):
     table = results.pivot(index=["date", "geo"], columns="competitor", values="conversions")
-    assert same(analyze(plan, table.reset_index()), analyze(plan, results))
+    assert same(analyze(plan, table.reset_index()), analyze(plan, by_vendor(results)))
     clicks = table.add_suffix(" clicks").reset_index()
     assert "where the plan had" in analyze(plan, clicks).reason
 

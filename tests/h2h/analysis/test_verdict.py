@@ -45,7 +45,8 @@ def test_lower_can_be_better(results):
     assert analyze(design(lower_is_better=True), results).winner == "Acme"
 
 
-def test_every_way_to_hand_in_results_gives_one_answer(plan, results):
+def test_every_way_to_hand_in_results_gives_one_answer(results):
+    plan = attrs.evolve(design(), lag=0)
     acme, bolt = (rows.drop(columns="competitor") for _, rows in results.groupby("competitor"))
     theirs = bolt.set_axis(["Day", "Location", "Orders won"], axis=1).assign(clicks=1)
     ways = [
