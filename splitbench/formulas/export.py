@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats
-from splitbench.contract.errors import PluginError
+from splitbench.contract.errors import InputError, PluginError
 from splitbench.formulas.formula import Formula
 from splitbench.formulas.splines import spline
 from splitbench.formulas.sql import to_sql
@@ -22,6 +22,8 @@ TOLERANCE = 0.01
 #: The largest z, and the factor beyond the corpus's standard errors. The second serves a
 #: methodology that fails on the first, or that no formula follows there.
 _REACHES = ((1000.0, 1e4), (20.0, 2.0))
+#: A trace holds at any range, so a spline must reach this far to replace one for its length alone.
+_FAR_REACH, _LONG_SQL = (1e6, 1e7), 20_000
 _FARTHEST_CUTOFF = 1e9
 _POINTS = 20_000
 
@@ -61,18 +63,35 @@ def export(
     function: Function, symbolic: Function, std_errors: Floats, *, decides: bool
 ) -> tuple[Formula, Accuracy]:
     """Return the first formula for ``function`` that is close enough, or else the closest."""
+
+    def target(reach: float, factor: float) -> _Target:
+        errors = (float(std_errors.min() / factor), float(std_errors.max() * factor))
+        return _Target(function, decides, reach, errors)
+
+    def shorter(length: int) -> tuple[Formula, Accuracy] | None:
+        with contextlib.suppress(PluginError, InputError):
+            if (far := target(*_FAR_REACH)).has_one_variable():
+                formula, accuracy = far.approximated(1)
+                if _is_close(accuracy) and len(to_sql(formula)) < length:
+                    return formula, accuracy
+        return None
+
     found = []
     for reach, factor in _REACHES:
-        errors = (float(std_errors.min() / factor), float(std_errors.max() * factor))
         try:
-            for formula, accuracy in _Target(function, decides, reach, errors).formulas(symbolic):
-                if accuracy.largest_error <= 0.8 * TOLERANCE:  # a lattice may miss the worst
-                    return formula, accuracy
+            for formula, accuracy in target(reach, factor).formulas(symbolic):
+                if _is_close(accuracy):
+                    length = len(to_sql(formula)) if accuracy.method == "traced" else 0
+                    return (length > _LONG_SQL and shorter(length)) or (formula, accuracy)
                 found.append((formula, accuracy))
         except PluginError:
             if (reach, factor) == _REACHES[-1]:
                 raise
     return min(found, key=lambda each: each[1].largest_error)
+
+
+def _is_close(accuracy: Accuracy) -> bool:
+    return accuracy.largest_error <= 0.8 * TOLERANCE  # a lattice may miss the worst
 
 
 class _Target:
@@ -90,8 +109,13 @@ class _Target:
         self._is_binary = decides and np.isin(self._answers, (0, 1)).all()
         self._has_cutoff = False
         if self._is_binary:
-            self._cutoffs = cutoffs(function, error[::20])
-            self._has_cutoff = (self._answers[::20] == (z[::20] > self._cutoffs)).all()
+            # Where lower is better, a rule launches below its cut-off.
+            self._side = -1 if self._answers[z < 0].sum() > self._answers[z > 0].sum() else 1
+            self._cutoffs = self._cutoffs_of(function, error[::20])
+            self._has_cutoff = (self._answers[::20] == (self._side * z[::20] > self._cutoffs)).all()
+
+    def _cutoffs_of(self, rule: Function, std_error: Floats) -> Floats:
+        return cutoffs(lambda estimate, error: rule(self._side * estimate, error), std_error)
 
     def formulas(self, symbolic: Function) -> Iterator[tuple[Formula, Accuracy]]:
         """Yield the trace, then splines in z, then splines in the estimate itself."""
@@ -103,12 +127,23 @@ class _Target:
         if traced:
             yield traced
         for power in (1,) if self._has_cutoff else (1, 0):
-            yield self._measured(trace(self._spline(power)), "spline")
+            yield self.approximated(power)
+
+    def approximated(self, power: int) -> tuple[Formula, Accuracy]:
+        return self._measured(trace(self._spline(power)), "spline")
+
+    def has_one_variable(self) -> bool:
+        """Whether it is a cut-off in the standard error, or an estimator of z alone."""
+        if self._decides:
+            return self._has_cutoff
+        estimate, error = (each[::20] for each in self._points)
+        doubled = self._function(2 * estimate, 2 * error)
+        return bool((np.abs(doubled - 2 * self._answers[::20]) <= TOLERANCE * error).all())
 
     def _measured(self, formula: Formula, method: str) -> tuple[Formula, Accuracy]:
         error = self._points[1]
         if self._has_cutoff:
-            misses = cutoffs(formula, error[::20]) - self._cutoffs
+            misses = self._cutoffs_of(formula, error[::20]) - self._cutoffs
         else:
             misses = (formula(*self._points) - self._answers) / (1 if self._decides else error)
         largest = float(np.nan_to_num(np.abs(misses), nan=np.finfo(float).max).max())
@@ -125,7 +160,7 @@ class _Target:
             error = np.exp(log_error)
             if self._has_cutoff:
                 each, index = np.unique(error, return_inverse=True)
-                return cutoffs(function, each)[index]
+                return self._cutoffs_of(function, each)[index]
             return function(z * unit(error), error) / (1 if self._decides else unit(error))
 
         def tolerance(log_error: Floats) -> Any:
@@ -137,7 +172,7 @@ class _Target:
         def approximation(estimate: Any, error: Any) -> Any:
             value = pieces(estimate / unit(error), np.log(error))
             if self._has_cutoff:
-                return estimate > value * error
+                return self._side * estimate > value * error
             if self._decides:
                 return value > 0.5 if self._is_binary else np.clip(value, 0, 1)
             return value * unit(error)

@@ -71,8 +71,11 @@ def spline(
     edges = np.where(boxes == box[..., None, None], [[[-1e300]], [[1e300]]], boxes)
 
     def approximation(z: Any, log_error: Any) -> Any:
-        inside = (z >= edges[0, 0]) & (z < edges[0, 1])
-        inside = inside & (log_error >= edges[1, 0]) & (log_error < edges[1, 1])
+        inside: Any = 1.0
+        for value, (low, high) in zip((z, log_error), edges, strict=True):
+            if np.ptp(low):  # along an axis that is never cut, every piece reaches both ends
+                own = (value >= low) & (value < high)
+                inside = own if isinstance(inside, float) else inside & own
         across, up = z - centres[0], np.clip(log_error, *box[1]) - centres[1]
         value = _horner([_horner(row, across) for row in coefficients.swapaxes(0, 1)], up)
         return np.where(inside, value, 0.0).sum(axis=0)

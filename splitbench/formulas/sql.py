@@ -40,7 +40,7 @@ _COMPARISONS = {
 _LOGIC = {"logical_and": "({} AND {})", "logical_or": "({} OR {})", "logical_not": "(NOT {})"}
 _NEED_NO_FACTOR = {"add", "subtract", "multiply", "divide", "power", *_COMPARISONS}
 _PART = r'[A-Za-z_][A-Za-z0-9_]*|"(?:[^"]|"")+"'
-_ZERO = "0.0e0"
+_ZERO = "0e0"
 
 
 class _Term(NamedTuple):
@@ -87,7 +87,7 @@ def to_sql(formula: Formula, estimate: str = "estimate", std_error: str = "std_e
 def _literals(numbers: float | tuple[float, ...]) -> list[_Term]:
     """With an exponent a literal is a floating-point number, and without one a decimal."""
     texts = map(repr, numbers if isinstance(numbers, tuple) else [numbers])
-    return [_Term(text if "e" in text else f"{text}e0") for text in texts]
+    return [_Term(text if "e" in text else f"{text.removesuffix('.0')}e0") for text in texts]
 
 
 def _written(name: str, *terms: _Term) -> _Term:

@@ -68,7 +68,14 @@ def probably_worth_it(split):
 @pytest.mark.parametrize("lower_is_better", [False, True])
 @pytest.mark.parametrize(
     "methodology",
-    ["significant-only", "empirical-bayes", "npmle", masked, "tuned-threshold", "npmle+positive"],
+    [
+        "significant-only",
+        "empirical-bayes",
+        "npmle",
+        masked,
+        "tuned-threshold",
+        "empirical-bayes+positive",
+    ],
 )
 def test_traced_formulas_agree_at_any_range(methodology, lower_is_better, tmp_path):
     model = sb.fit(CORPUS, methodology, lower_is_better=lower_is_better)
@@ -76,13 +83,20 @@ def test_traced_formulas_agree_at_any_range(methodology, lower_is_better, tmp_pa
     assert model.accuracy.method == "traced"
 
 
-@pytest.mark.parametrize("methodology", ["student-t", "scaled-t", "close"])
+@pytest.mark.parametrize("methodology", ["student-t", "close"])
 def test_fat_tailed_priors_make_small_files(methodology, tmp_path):
     model, table = sb.fit(CORPUS, methodology), new_tests(1e5, 1e6, 100)
     assert largest_miss(model, table, tmp_path / "m.json") < 1e-5
     assert (tmp_path / "m.json").stat().st_size < 10_000
     on_a_board = model.steps[0](sb.Split(table.estimate, table.std_error**2)).value
     assert np.abs((on_a_board - model(**table)) / table.std_error).max() < 0.02
+
+
+@pytest.mark.parametrize("methodology", ["scaled-t", "close+above-cost", "npmle+positive"])
+def test_a_rule_or_a_function_of_z_has_short_sql(methodology, tmp_path):
+    model = sb.fit(CORPUS, methodology, lower_is_better=True)
+    assert largest_miss(model, new_tests(1e5, 1e6), tmp_path / "m.json", "+" in methodology) < 0.01
+    assert len(model.to_sql()) < 25_000
 
 
 @pytest.mark.parametrize("methodology", [spike_and_slab, soft_threshold, probably_worth_it])
