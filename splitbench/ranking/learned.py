@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from scipy import special
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.parameters import Parameter
 from splitbench.contract.views import Split
@@ -90,11 +90,28 @@ def learned(fits: Sequence[FittedPipeline], tests: Tests, level: float) -> Learn
             return attrs.evolve(found, kept=kept, response=Response(z, *figures[[0, 2, 3]]))
         launches = 1.0 * (np.array(answers) > 0.5)
         if (np.diff(launches) >= 0).all():
-            cutoffs = 8 - 0.02 * launches.sum(axis=1)
-            cutoff = Interval(*jackknife(cutoffs.round(2), level, -8, 8))
+            figures = jackknife(_cutoffs(launches), level, -8, 8)
+            *earlier, last = after_units(fits[0]).functions
+            if limits := getattr(last, "confidence_limits", None):
+                bounding = (
+                    attrs.evolve(fits[0], functions=(*fits[0].functions[:-1], rule))
+                    for rule in guard.call(limits, level)
+                )
+                ends = _cutoffs(np.array(guard.call(lambda: [*map(answer, bounding)])) > 0.5)
+                # Those allow for the last step's fit alone.
+                if any(hasattr(step, "fit") for step in earlier):
+                    ends = np.append(ends, figures[2:])
+                figures[2:] = np.nanmin(ends), np.nanmax(ends)
+                figures[1] = np.ptp(figures[2:]) / (2 * special.ndtri((1 + level) / 2))
+            cutoff = Interval(*figures)
             p_value = float(2 * special.ndtr(-abs(cutoff.estimate)))
             return attrs.evolve(found, cutoff=cutoff, p_value=p_value)
     return found
+
+
+def _cutoffs(launches: Array) -> Floats:
+    cutoffs: Floats = 8 - 0.02 * launches.sum(axis=1)
+    return cutoffs.round(2)
 
 
 def learned_on(scored: "ScoredBoard", name: str) -> Learned | None:

@@ -210,3 +210,24 @@ def test_tuned_threshold_nears_the_best_cut_off(mean, cost):
     model = TunedThreshold(cost)
     model.fit(sb.History(estimate, np.ones(len(estimate))))
     assert model.z == pytest.approx(2 * cost - mean, abs=0.15)
+
+
+def test_the_tuned_cut_offs_interval_covers_the_best_one():
+    """With effects from N(−0.5, 1) and errors of 1, the posterior mean is positive past z = 0.5."""
+    rng, ends = np.random.default_rng(0), []
+    for _ in range(200):
+        rule = fitted(TunedThreshold, rng.normal(-0.5, 2**0.5, 1000), np.ones(1000))
+        ends.append([limit.z for limit in rule.confidence_limits(0.95)])
+    low, high = np.transpose(ends)
+    assert np.mean((low <= 0.5) & (high >= 0.5)) >= 0.92
+    assert np.median(high - low) < 1.5
+
+
+def test_a_board_shows_that_interval():
+    table = {
+        "estimate": np.random.default_rng(0).normal(-0.5, 2**0.5, 500),
+        "std_error": np.ones(500),
+    }
+    cutoff = sb.leaderboard(table, ["tuned-threshold"]).boards[0]["tuned-threshold"].learned.cutoff
+    ends = [limit.z for limit in sb.fit(table, "tuned-threshold").steps[0].confidence_limits(0.95)]
+    assert [cutoff.low, cutoff.high] == pytest.approx(ends, abs=0.011)
