@@ -97,6 +97,8 @@ def test_asos_gives_a_decision_in_sixty_lines(real_data, capsys):
     assert main(command) == 0
     text = capsys.readouterr().out
     assert len(text.splitlines()) <= 60 and "Switch to" in text
+    assert "(ship whatever is ahead) is the best bet" in " ".join(text.split())
+    assert "best bet*" in text and "* Behind within noise" in text
     assert main([*command, "--format", "json"]) == 0
     boards = json.loads(capsys.readouterr().out)["boards"]
     assert all(board["recommendation"] for board in boards)

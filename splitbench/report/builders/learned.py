@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from splitbench.inference.means import Interval
 from splitbench.phrases import series
 from splitbench.ranking.boards import Board
 from splitbench.ranking.learned import Learned
@@ -12,6 +13,8 @@ from splitbench.report.render.document import Column, Section, Table
 
 #: A chart with more curves than this cannot be read.
 _MOST_CURVES = 4
+#: At most 4% of tests fall between such a cut-off and zero.
+_NEXT_TO_ZERO = 0.1
 
 
 def cutoff(learned: Learned | None) -> str:
@@ -19,23 +22,41 @@ def cutoff(learned: Learned | None) -> str:
     return f"z > {learned.cutoff.estimate:+.2f}" if learned and learned.cutoff else ""
 
 
+def in_practice(learned: Learned | None) -> str:
+    """Say what a fitted rule comes to, in words where its cut-off is next to zero or at an end."""
+    if not (learned and learned.cutoff):
+        return ""
+    z = learned.cutoff.estimate
+    if abs(z) == 8:
+        return f"ship {'nothing' if z > 0 else 'everything'}"
+    return "ship whatever is ahead" if abs(z) <= _NEXT_TO_ZERO else cutoff(learned)
+
+
 def phrase(learned: Learned) -> str:
     """Say what a methodology does, or failing that the first thing that it learned."""
     if (z := learned.cutoff) is not None:
         if abs(z.estimate) == 8:
             return f"launches {'nothing' if z.estimate > 0 else 'everything'}"
-        ends = f" ({z.low:+.2f} to {z.high:+.2f})" if math.isfinite(z.low) else ""
-        return f"{cutoff(learned)}{ends}: {significance(z.estimate, learned.p_value or 0)}"
+        return f"{cutoff(learned)}{_ends(z)}: {significance(z.estimate, learned.p_value or 0)}"
     if learned.kept is not None:
         kept = numbers.interval(learned.kept, as_percent=True, signed=False)
         return f"keeps {kept} of an estimate at z = 2"
     return next(_parameters(learned), "")
 
 
+def _ends(z: Interval) -> str:
+    if not math.isfinite(z.low):
+        return ""
+    if z.low <= -8:
+        return " (unbounded)" if z.high >= 8 else f" (below {z.high:+.2f})"
+    return f" (above {z.low:+.2f})" if z.high >= 8 else f" ({z.low:+.2f} to {z.high:+.2f})"
+
+
 def significance(z: float, p_value: float) -> str:
     """Put a cut-off in terms of its two-sided p-value."""
-    p = numbers.number(p_value, digits=2)
-    return f"a gain at p < {p}" if z > 0 else f"all but a loss at p < {p}" if z else "any gain"
+    if abs(z) <= _NEXT_TO_ZERO:
+        return "whatever is ahead"
+    return f"{'a gain' if z > 0 else 'all but a loss'} at p < {numbers.number(p_value, digits=2)}"
 
 
 def in_brief(boards: Sequence[Board]) -> Table:
@@ -63,7 +84,7 @@ def table(fitted: dict[str, Learned], confidence_level: float) -> Table:
         [Column("Methodology"), Column("Fitted on all the tests")],
         rows,
         f"For a test with the median standard error, {typical}. In brackets are "
-        f"{numbers.level(confidence_level)} intervals, from refitting without each fold. "
+        f"{numbers.level(confidence_level)} intervals. "
         "P-values are two-sided, and a positive effect is a better one.",
     )
 

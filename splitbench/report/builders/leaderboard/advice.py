@@ -62,7 +62,7 @@ def gain(board: Board, row: Row) -> str:
 def _switch(board: Board, pick: Row) -> Iterator[str]:
     advice, name, baseline = board.recommendation, named(pick.methodology), named(board.baseline)
     assert advice is not None
-    if cutoff := learned.cutoff(pick.learned):
+    if cutoff := learned.in_practice(pick.learned):
         name += f" ({cutoff})"
     caveats = list(_caveats(board, pick))
     if advice.strength != "shown":

@@ -14,6 +14,7 @@ from splitbench.report.render.document import Block, Cell, Column, Notes, Sectio
 
 #: Past this many rows in all, boards are summed up by their advice.
 _MOST_ROWS = 72
+_TRAILS = "* Behind within noise, but best on effects fitted to the tests."
 _FIRST_ROW = re.compile(r" \(first at [^()]*\)")
 
 
@@ -90,7 +91,7 @@ def _advice(listed: Sequence[Board], boards: Sequence[Board]) -> Table:
             [
                 wording.place(board, boards) or "all tests",
                 pick.methodology,
-                Cell(sure, "good" if sure == "shown" else None),
+                Cell(sure + "*" * _trails(board), "good" if sure == "shown" else None),
                 "" if pick.verdict == "baseline" else advice.gain(board, pick),
                 advice.worst_case(board),
             ]
@@ -101,10 +102,17 @@ def _advice(listed: Sequence[Board], boards: Sequence[Board]) -> Table:
     rules = (
         b[b.recommendation.methodology] for b in advised if b.recommendation and b.kind == "rule"
     )
-    cutoffs = [learned.cutoff(pick.learned) for pick in rules]
-    said = ", ".join(cutoff or "none" for cutoff in cutoffs)
-    caption = f"Fitted cut-offs, in order: {said}." if any(cutoffs) else ""
-    return Table(columns, rows, caption)
+    cutoffs = [learned.in_practice(pick.learned) for pick in rules]
+    said = "; ".join(cutoff or "as named" for cutoff in cutoffs)
+    caption = [f"In order, the rules come to: {said}."] * any(cutoffs)
+    caption += [_TRAILS] * any(map(_trails, advised))
+    return Table(columns, rows, " ".join(caption))
+
+
+def _trails(board: Board) -> bool:
+    """Whether the advice is to switch to a row whose own estimate is behind the baseline's."""
+    assert board.recommendation is not None
+    return board[board.recommendation.methodology].rank > board[board.baseline].rank
 
 
 def _remarks(result: Leaderboard) -> Iterator[Notes]:

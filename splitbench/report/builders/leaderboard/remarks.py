@@ -5,7 +5,7 @@ from typing import Literal
 
 import attrs
 
-from splitbench.phrases import series
+from splitbench.phrases import listing, series
 from splitbench.ranking.boards import Absence, Board
 from splitbench.report.builders.leaderboard import wording
 from splitbench.report.render.charts import Tone
@@ -35,13 +35,20 @@ def remarks(
         scope = _scope(remark, among, boards)
         if scope is None and together:
             places = (wording.place(b, boards) or wording.quantity(b) for b in among)
-            scope = series(dict.fromkeys(places), 4)
+            scope = _named_together(list(dict.fromkeys(places)))
         if scope is None:
             for board in among:
                 own[board].append((remark, ""))
         else:
             shared.append((remark, scope))
     return _lists(shared), {board: _lists(found, " on this board") for board, found in own.items()}
+
+
+def _named_together(places: Sequence[str]) -> str:
+    metrics = [place.removeprefix("metric ") for place in places if place.startswith("metric ")]
+    if 2 < len(metrics) == len(places) and "," not in "".join(metrics):
+        return f"metrics {listing(metrics, 5)}"
+    return series(places, 4)
 
 
 def _remarks_of(board: Board) -> Iterator[_Remark]:
@@ -88,6 +95,7 @@ def _lists(found: Sequence[tuple[_Remark, str]], where: str = "") -> list[Notes]
     lines: dict[str, list[str]] = {"Concerns": [], "Notes": [], "Skipped": [], "Failed": []}
     for (name, scope, text), methodologies in grouped.items():
         who = series(methodologies)
-        lead = f"{who} ({scope})" if who and scope else who or (scope and f"For {scope}")
+        place = f"M{scope[1:]}" if scope.startswith("metrics ") else scope and f"For {scope}"
+        lead = f"{who} ({scope})" if who and scope else who or place
         lines[name].append(f"{lead}: {text}" if lead else text)
     return [Notes(items, name + where, _TONES.get(name)) for name, items in lines.items()]
