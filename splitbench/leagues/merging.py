@@ -83,7 +83,7 @@ def merged(
         weight=latest.board.weight[rows],
         scale=_scale(sheets, rows, tests),
         refit=gathered("refit", per_test=True),
-        imagined=imagined,
+        imagined=None if tests.stopped_early else imagined,
         allowance=max(_allowance(each.sheet, tests) for each in sheets),
         error_variance=max(board.error_variance for board in boards),
     )
@@ -136,6 +136,7 @@ def _scorer(function: StoredFunction) -> Scorer:
         target=target,
         kind=function.reads or function.kind,
         better=function.better,
+        relative=function.relative,
     )
     return Scorer(function.label, contract, target())
 

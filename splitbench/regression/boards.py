@@ -125,7 +125,9 @@ def changes(
             names=("then", "now"),
             values=np.stack([stored.scores[name][order], scores.values[index]]),
             refit=_paired(refit, scores.refit, name),
-            imagined=_paired(stored.imagined, scores.imagined or {}, name),
+            imagined=None
+            if scores.imagined is None
+            else _paired(stored.imagined, scores.imagined, name),
         )
         change = compare(name, pair.take(kept), criteria, compared.experiment_label)
         if name in measured.launches:

@@ -91,6 +91,7 @@ def score_record(corpora: Sequence[Prepared], folder: Path, entries_from: Choose
             summary=scorer.function.summary,
             reads=scorer.function.reads,
             nonnegative=scorer.is_nonnegative,
+            relative=scorer.function.relative,
         )
         for scorer, baseline in job.lineup.boards
     }
@@ -116,7 +117,8 @@ class _Run:
 
     def score(self, prepared: Prepared) -> StoredCorpus:
         job = prepared.job
-        tests = {name: fingerprint(each) for name, each in prepared.groups.items()}
+        paths = (job.settings.looks or 1) > 1 and not job.settings.per_experiment
+        tests = {name: fingerprint(each, paths) for name, each in prepared.groups.items()}
         stored: dict[GroupName, dict[str, StoredBoard]] = {}
         splittings = {}
         for scored in score_boards(prepared, hindsight=True):
@@ -177,7 +179,12 @@ def combined(kept: Record, fresh: Record) -> Record:
     corpora = []
     for old, new in zip(kept.corpora, fresh.corpora, strict=True):
         groups = (
-            attrs.evolve(b, splitting=b.splitting or a.splitting, boards=_boards(a, b))
+            attrs.evolve(
+                b,
+                tests={**b.tests, **a.tests},
+                splitting=b.splitting or a.splitting,
+                boards=_boards(a, b),
+            )
             for a, b in zip(old.groups, new.groups, strict=True)
         )
         corpora.append(attrs.evolve(new, groups=tuple(groups)))

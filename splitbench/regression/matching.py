@@ -35,13 +35,16 @@ _BY_METRIC = ("covariance", "control_covariance")
 _NAMES = {"experiment": "experiment_id", "arm": "arm", "control": "control"}
 _IDENTITY = ("experiment_key", "key", *_NAMES)
 _COLUMNS = (*_IDENTITY, *_NUMBERS, "turns")
+PATHS = "checksums:snapshots"
 
 Fingerprint = Mapping[str, Array]
 
 
-def fingerprint(tests: Tests) -> dict[str, Array]:
-    """Return all that the tests' scores depend on, as columns."""
+def fingerprint(tests: Tests, paths: bool = False) -> dict[str, Array]:
+    """Return all that the tests' scores depend on: with ``paths``, their earlier snapshots too."""
     columns = {name: getattr(tests, _NAMES.get(name, name)) for name in _COLUMNS}
+    if paths:
+        columns[PATHS] = _path_checksums(tests)
     for field in (*_BY_METRIC, "checksums"):
         columns |= {f"{field}:{k}": values for k, values in sorted(getattr(tests, field).items())}
     for name, values in sorted(tests.context.items()):
@@ -52,6 +55,16 @@ def fingerprint(tests: Tests) -> dict[str, Array]:
         for name, values in columns.items()
         if values is not None
     }
+
+
+def _path_checksums(tests: Tests) -> Array:
+    """A positive number that moves with each earlier snapshot's z-score and share of the sample."""
+    if (looks := tests.snapshots()) is None:
+        return np.zeros(len(tests))
+    last = np.searchsorted(looks.test, looks.test, side="right") - 1
+    size = looks.std_error**-2 if looks.units is None else looks.units
+    parts = (1 + size / size[last]) * np.exp(np.arcsinh(looks.estimate / looks.std_error) / 4)
+    return np.bincount(looks.test, np.where(last > np.arange(len(last)), parts, 0), len(tests))
 
 
 def in_stored_order(tests: Tests) -> Tests:
@@ -140,9 +153,7 @@ def match(recorded: Fingerprint, today: Fingerprint) -> Match:
         missing, spare = tuple(dict.fromkeys(names[lost[~remains]])), spare[~added]
         new = today["experiment_key"][spare]
     else:
-        missing = tuple(
-            f"estimate {value:.6g}" for value in recorded["estimate"][index < 0].tolist()
-        )
+        missing = tuple(map(_by_value, recorded["estimate"][index < 0].tolist()))
         # Alike tests share a key, and each is an experiment.
         new = keys.mix(today["key"][spare], spare.astype(np.uint64))
     intact = index >= 0
@@ -213,9 +224,20 @@ def _clusters(columns: Fingerprint, name: str) -> Integers:
     return codes
 
 
+class _RecordedTests(Tests):
+    def experiment_label(self, index: int) -> str:
+        """A record does not hold the rows of its table, so a test without an id goes by value."""
+        named = self.experiment_id is not None
+        return super().experiment_label(index) if named else _by_value(self.estimate[index])
+
+
+def _by_value(estimate: float) -> str:
+    return f"estimate {estimate:.6g}"
+
+
 def tests_of(recorded: Fingerprint) -> Tests:
     """Return the tests as far as a record holds them."""
-    return Tests(**_fields(recorded), context=_prefixed(recorded, "context"))
+    return _RecordedTests(**_fields(recorded), context=_prefixed(recorded, "context"))
 
 
 def _prefixed(recorded: Fingerprint, field: str) -> dict[str, Array]:

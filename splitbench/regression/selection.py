@@ -11,7 +11,7 @@ from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
 from splitbench.phrases import counted, listing
 from splitbench.ranking.groups import GroupName, Prepared
-from splitbench.regression.matching import as_recorded, fingerprint, match
+from splitbench.regression.matching import PATHS, as_recorded, fingerprint, match
 from splitbench.regression.stored import StoredCorpus
 
 SHOWN = 5
@@ -44,7 +44,10 @@ def select(stored: StoredCorpus, prepared: Prepared, restated_share: float) -> S
     if absent := [name for name in recorded if name not in today]:
         lacks, has = (listing(map(spelled, each), SHOWN) for each in (absent, today))
         raise InputError(f"{refusal} The record has {lacks}, where the corpus has {has}. {advice}")
-    matches = {name: match(tests, fingerprint(today[name])) for name, tests in recorded.items()}
+    matches = {
+        name: match(tests, fingerprint(today[name], PATHS in tests))
+        for name, tests in recorded.items()
+    }
     new = len(pd.unique(np.concatenate([found.new for found in matches.values()])))
     changed = {k: what for found in matches.values() for k, what in found.changed.items()}
     missing = [name for found in matches.values() for name in found.missing if name not in changed]

@@ -107,6 +107,7 @@ class StoredFunction:
     summary: str = ""
     reads: str | None = None
     nonnegative: bool = False
+    relative: bool = True
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -44,6 +44,8 @@ def record(folder):
     ("process", "options"),
     [
         ("paper", {}),
+        ("paper", {"stopped_early": True}),
+        ("paper", {"performance": ["dawid-sebastiani", "launch-only-value"]}),
         ("shared-controls", {"weight": "precision", "alpha": 1}),
         ("shared-controls", {"per_experiment": True}),
     ],
@@ -155,3 +157,9 @@ def test_the_command_prints_boards_and_overwrites_nothing(record, run):
     )
     assert Path("index.html").read_text() == "mine"
     assert "Did you mean 'positive'" in run("league", path, "--baseline", "postive")[2]
+
+
+def test_a_test_without_an_id_goes_by_its_estimate(record):
+    corpus = {"estimate": [*np.linspace(-1, 1, 30), 12.5], "std_error": np.ones(31)}
+    board = sb.league(record("team", corpus, "shrinkage")).boards[0]
+    assert board["shrinkage"].drivers[0].experiment == "estimate 12.5"

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import splitbench as sb
+from tests.simulations.selection import peeked
 
 PLAIN = ["empirical-bayes", "tuned-threshold", "shrinkage"]
 
@@ -195,3 +196,33 @@ def test_heavy_tailed_units_count_as_two_effective_experiments(tmp_path):
     sb.record(table, tmp_path / "r", methodologies=mine(0.5))
     row = sb.check(table, tmp_path / "r", methodologies=mine(0.6))["mine"]
     assert row.effective_experiments <= 2
+
+
+@pytest.mark.parametrize("change", ["estimate", "std_error", "row", "every earlier row"])
+def test_earlier_snapshots_are_part_of_the_corpus_only_for_stopping_rules(change, tmp_path):
+    table = peeked(np.random.default_rng(0), 40, 6, lambda z: z > np.inf, snapshots=True)
+    sb.record(table, tmp_path / "paths", methodologies=["naive-peeking"], looks=4, nodes=12)
+    sb.record(table, tmp_path / "plain", methodologies=["positive"], nodes=12)
+    assert sb.check(
+        table[::-1].map(lambda x: float(f"{x:.9g}") if x % 1 else x), tmp_path / "paths"
+    )
+    if change in table:
+        table.loc[8, change] *= 1.01
+    else:
+        table = table.drop(8) if change == "row" else table[table.snapshot == 6]
+    assert sb.check(table, tmp_path / "plain")
+    with pytest.raises(sb.InputError, match=r"changed: .*1 \(checksums:snapshots\)"):
+        sb.check(table, tmp_path / "paths")
+
+
+def test_a_check_of_tests_that_stopped_early_has_the_boards_interval(tmp_path):
+    table, names = simulated("paper", 100), ["shrinkage:weight=0.5", "shrinkage:weight=0.6"]
+    registry = tmp_path / "registry.toml"
+    text = 'format = 1\nstopped_early = true\n[[entries]]\nname = "ours"\nmethodology = "{}"'
+    registry.write_text(text.format(names[0]))
+    sb.record(table, tmp_path / "r", registry=registry)
+    registry.write_text(text.format(names[1]))
+    found = sb.check(table, tmp_path / "r")["ours"].difference
+    board = sb.leaderboard(table, names, baseline=names[0], stopped_early=True).boards[0]
+    joint = board[names[1]].difference
+    assert (found.low, found.high) == pytest.approx((joint.low, joint.high))
