@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats, Integers, read_only
+from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import NotApplicable, PluginError
 from splitbench.contract.views import Estimate
 
@@ -24,8 +24,15 @@ def _lacks(role: str) -> NotApplicable:
     return NotApplicable(f"needs a {role} column, which this corpus does not have")
 
 
+def _read_only(values: Array) -> Array:
+    """Each call of a plugin has a copy of its own, so a lock that can be undone is enough."""
+    view = np.asarray(values).view()
+    view.setflags(write=False)
+    return view
+
+
 def _locked(columns: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: read_only(values) for name, values in columns.items()}
+    return {name: _read_only(values) for name, values in columns.items()}
 
 
 def own_ratios(outcome: Floats, denominator: Floats) -> Floats:
@@ -44,7 +51,8 @@ class Cap(NamedTuple):
 
 
 def _limits(low: Any, high: Any, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-    return np.fmax(low, np.full(shape, -np.inf)), np.fmin(high, np.full(shape, np.inf))
+    none = np.full(shape, np.inf)
+    return np.fmax(low, -none), np.fmin(high, none)
 
 
 @attrs.frozen(eq=False)
@@ -77,7 +85,7 @@ class Arm:
     @property
     def denominator(self) -> Floats:
         """Each unit's denominator, or ones if the metric is a plain mean."""
-        return self._columns["denominator"] if self.is_ratio else read_only(np.ones(self.n))
+        return self._columns["denominator"] if self.is_ratio else _read_only(np.ones(self.n))
 
     @property
     def covariates(self) -> Floats:
@@ -112,7 +120,7 @@ class Arm:
         if not self.is_ratio:
             return self.outcome
         ratio = self.mean
-        return read_only(
+        return _read_only(
             ratio + (self.outcome - ratio * self.denominator) / self.denominator.mean()
         )
 
@@ -217,21 +225,21 @@ class ArmMoments:
         Whether the metric is the mean outcome over the mean denominator.
     """
 
-    n: Floats = attrs.field(converter=read_only)
-    means: Floats = attrs.field(converter=read_only)
-    covariance: Floats = attrs.field(converter=read_only)
+    n: Floats = attrs.field(converter=_read_only)
+    means: Floats = attrs.field(converter=_read_only)
+    covariance: Floats = attrs.field(converter=_read_only)
     is_ratio: bool = False
 
     @cached_property
     def mean(self) -> Floats:
         """The metric: the mean outcome, or the ratio of sums."""
         outcome = self.means[..., 0]
-        return read_only(outcome / self.means[..., 1] if self.is_ratio else outcome)
+        return _read_only(outcome / self.means[..., 1] if self.is_ratio else outcome)
 
     @cached_property
     def variance(self) -> Floats:
         """The variance of a unit, by the delta method for a ratio. Over ``n``, it is ``mean``'s."""
-        return read_only(np.maximum(self._linearise(self._linearise(self.covariance)), 0.0))
+        return _read_only(np.maximum(self._linearise(self._linearise(self.covariance)), 0.0))
 
     @property
     def covariate_mean(self) -> Floats:
@@ -246,7 +254,7 @@ class ArmMoments:
     @cached_property
     def cross_covariance(self) -> Floats:
         """Partitions × covariates: each one's covariance with the (linearised) outcome."""
-        return read_only(self._linearise(self.covariance)[..., 1 + self.is_ratio :])
+        return _read_only(self._linearise(self.covariance)[..., 1 + self.is_ratio :])
 
     def _linearise(self, values: Floats) -> Floats:
         """Apply the metric's gradient along the last axis."""

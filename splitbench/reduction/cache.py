@@ -12,7 +12,7 @@ from splitbench.contract.arrays import Floats
 from splitbench.corpus.units.batches import Survey, is_streamed
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
-from splitbench.reduction.chains import Reducer
+from splitbench.reduction.chains import Reducer, most_needed
 from splitbench.reduction.code import core_version, libraries_version
 from splitbench.reduction.plain import Plain
 from splitbench.reduction.store import Store
@@ -53,8 +53,7 @@ class Cache:
         self._piece_keys = [files.identity(piece) for piece in survey.pieces]
         self._codes = {label: code for label, code in codes.items() if code and store}
         self._settings = store and _key(core_version(), libraries_version(), plan)
-        units = any(reducer.level == "units" for reducer in reducers.values())
-        self._reading = _key(schema, units)
+        self._reading = _key(schema, most_needed(reducers))
 
     @property
     def keeps_outputs(self) -> bool:
@@ -84,7 +83,7 @@ class Cache:
         self._store.flush()
 
     def _output_key(self, plain: Plain, label: str) -> str:
-        return _key(self._settings, plain.digests[self._reducers[label].level], self._codes[label])
+        return _key(self._settings, plain.digests[self._reducers[label].needs], self._codes[label])
 
     def _plain_key(self, experiment: str) -> str | None:
         sources = [self._piece_keys[place] for place in self._survey.extents[experiment].spans]

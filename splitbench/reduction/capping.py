@@ -6,114 +6,110 @@ sums. Each partition's answer follows from its own training buckets alone.
 """
 
 import math
-from collections.abc import Iterable
 from typing import Self
 
 import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
-from splitbench.contract.errors import NotApplicable
 from splitbench.contract.units import ArmMoments, own_ratios
-from splitbench.corpus.units.samples import Sample
-from splitbench.corpus.units.sums import gram_columns, summands
+from splitbench.corpus.units.samples import Members, Sample
+from splitbench.corpus.units.sums import Sums, gram_columns, summed
+
+#: Up to this many members are not worth merging where their values tie.
+_FEW = 512
 
 
 @attrs.frozen(eq=False)
 class Ranked:
-    """One arm as rows that each have one value: its units, or the bands of its buckets.
+    """One arm, whose members each have one value.
 
     Attributes
     ----------
     chosen
         Partitions × buckets, 1 for training.
     value
-        Each row's outcome, own ratio or ceiling. It is NaN where the denominator is zero.
+        Each member's outcome, own ratio or ceiling. It is NaN where the denominator is zero.
     """
 
-    sample: Sample
+    sums: Sums
+    members: Members
     chosen: Floats
     value: Floats
-    bucket: Integers
-    stratum: Integers | None
 
     @classmethod
     def of(cls, sample: Sample, chosen: Floats) -> Self:
-        if (bands := sample.bands) is not None:
-            return cls(sample, chosen, bands.ceiling, bands.bucket, bands.stratum)
-        if sample.units is None:
-            raise NotApplicable("needs unit data, and this corpus has only the sums of buckets")
-        measures = sample.units["measures"]
-        value = own_ratios(*measures[:2]) if sample.sums.is_ratio else measures[0]
-        bucket = np.arange(sample.sums.buckets).repeat(sample.sums.sizes)
-        return cls(sample, chosen, value, bucket, sample.units.get("stratum"))
+        sums, members = sample.sums, sample.members
+        assert members
+        if (value := members.ceiling) is None:
+            value = own_ratios(*members.values[:2]) if sums.is_ratio else members.values[0]
+        return cls(sums, members, chosen, value)
 
     @property
-    def columns(self) -> Iterable[Floats]:
-        """What each row adds to each of the sums."""
-        if self.sample.bands is not None:
-            return list(self.sample.bands.sums)
-        assert self.sample.units is not None
-        return summands(self.sample.units["measures"], self.sample.sums.origin)
+    def has_bands(self) -> bool:
+        return self.members.ceiling is not None
 
     def capped(
         self, low: Floats, high: Floats, zeros: bool, by_stratum: bool
     ) -> tuple[ArmMoments, Floats]:
         """Return each partition's moments within its limits, and how many units they moved."""
-        floor = low
-        if self.sample.bands is not None:
-            floor = np.where(np.isfinite(low), np.nextafter(low, np.inf), low)
-        strata = self.sample.sums.table.shape[1] if by_stratum else 1
-        value, cell, sums = self._groups(floor, high, zeros, strata)
-        totals, moved = [], np.zeros(len(high))
+        floor = np.where(low > -np.inf, np.nextafter(low, np.inf), low) if self.has_bands else low
+        strata = self.sums.strata if by_stratum else 1
+        within, value, cell, sums = self._groups(floor, high, zeros, strata)
+        totals = within.reshape(len(sums), -1, strata).swapaxes(1, 2) @ self.chosen.T
+        member = self.chosen.T.take(cell // strata, axis=0)
+        moved = np.zeros(len(high))
         for stratum in range(strata):
-            own = cell % strata == stratum
-            member = self.chosen[:, cell[own] // strata]
-            over, under = value[own] > high[:, None], value[own] < floor[:, None]
-            total = (member * ~(over | under)) @ sums[own]
-            for beyond, limit in ((over, high), (under, low)):
-                if beyond.any():
-                    part = (member * beyond) @ sums[own]
-                    total += self._set_to(np.where(np.isfinite(limit), limit, 0.0), part)
-                    moved += part[:, 0]
-            totals.append(total)
-        table = np.stack(totals, axis=1) if by_stratum else totals[0]
-        return self.sample.sums.moments_of(table), moved
+            own = cell % strata == stratum if strata > 1 else slice(None)
+            left, column = member[own], value[own, None]
+            for beyond, limit in ((column > high, high), (column < floor, low)):
+                if np.count_nonzero(beyond):
+                    part = sums[:, own] @ (held := left * beyond)
+                    totals[:, stratum] += self._set_to(limit, part)
+                    moved += part[0]
+                    left -= held
+            totals[:, stratum] += sums[:, own] @ left
+        return self.sums.moments_of(totals if by_stratum else totals[:, 0]), moved
 
     def _groups(
         self, low: Floats, high: Floats, zeros: bool, strata: int
-    ) -> tuple[Floats, Integers, Array]:
-        """Merge the rows of a cell that all partitions treat alike: values, cells and sums."""
-        cells = self.sample.sums.buckets * strata
-        apart = strata > 1 and self.stratum is not None
-        cell = self.bucket * strata + np.asarray(self.stratum) if apart else self.bucket
-        rows = np.flatnonzero((self.value > high.min()) | (self.value < low.max()))
+    ) -> tuple[Array, Floats, Integers, Array]:
+        """Return each cell's sums within all limits; and the others' values, cells and sums."""
+        members, cells = self.members, self.sums.buckets * strata
+        group = members.bucket.astype(np.intp)
+        if strata > 1 and members.stratum is not None:
+            group = group * strata + members.stratum
+        rows = ((self.value > high.min()) | (self.value < low.max())).nonzero()[0]
         rows = rows if zeros else rows[self.value[rows] != 0]
-        value = self.value[rows]
-        value = np.where(value > high.max(), np.inf, np.where(value < low.min(), -np.inf, value))
-        value, outer, merged = _distinct(value, cell[rows], cells)
-        group = cell.copy()
+        value, cell, merged = self.value[rows], group[rows], np.arange(len(rows))
+        if len(rows) > _FEW:
+            value[value > high.max()], value[value < low.min()] = np.inf, -np.inf
+            value, cell, merged = _distinct(value, cell, cells)
         group[rows] = cells + merged
-        sums = np.zeros((self.sample.sums.table.shape[-1], cells + len(value)))
-        for column, values in zip(sums, self.columns, strict=True):
-            np.add.at(column, group, values)
-        return np.append(np.full(cells, np.nan), value), np.append(np.arange(cells), outer), sums.T
+        if self.has_bands:
+            sums = np.array([np.bincount(group, x, cells + len(value)) for x in members.values])
+        else:
+            sums = summed(members.values, self.sums.origin, group, cells + len(value))
+        return sums[:, :cells], value, cell, sums[:, cells:]
 
     def _set_to(self, limit: Floats, totals: Floats) -> Floats:
-        """Return the sums that these units would have if each one's value were ``limit``."""
-        origin = self.sample.sums.origin
-        size = len(origin) + 1
-        # The outcome becomes a multiple of the denominator or of 1: a linear map L, and L G Lᵀ.
-        change = np.tile(np.eye(size), (len(limit), 1, 1))
-        change[:, 1, :2] = -origin[0], 0.0
-        if self.sample.sums.is_ratio:
-            change[:, 1, 0] += limit * origin[1]
-            change[:, 1, 2] = limit
-        else:
-            change[:, 1, 0] += limit
-        gram = change @ totals[:, gram_columns(len(origin))] @ change.swapaxes(1, 2)
-        packed: Floats = gram[(slice(None), *np.triu_indices(size))]
-        return packed
+        """Change these sums to those that the units would have if each one's value were ``limit``.
+
+        The outcome becomes linear in 1 and any denominator, so its sums follow from theirs.
+        """
+        origin, gram = self.sums.origin, gram_columns(len(self.sums.origin))
+        limit = np.where(np.isfinite(limit), limit, 0.0)
+
+        def outcome(one: Floats, denominator: Floats) -> Floats:
+            if self.sums.is_ratio:
+                return np.asarray((limit * origin[1] - origin[0]) * one + limit * denominator)
+            return np.asarray((limit - origin[0]) * one)
+
+        last = 2 * self.sums.is_ratio
+        products = outcome(totals[gram[0]], totals[gram[last]])
+        products[1] = outcome(products[0], products[last])
+        totals[gram[1]] = products
+        return totals
 
 
 def quantile(arms: tuple[Ranked, Ranked], share: float, zeros: bool) -> Floats:
@@ -122,60 +118,82 @@ def quantile(arms: tuple[Ranked, Ranked], share: float, zeros: bool) -> Floats:
     Where only bands are known it is the next ceiling outwards, as a cap must split no band.
     """
     control, treatment = arms
-    chosen = np.hstack([control.chosen, treatment.chosen])
+    chosen = np.concatenate([control.chosen, treatment.chosen], axis=1)
     value = np.concatenate([control.value, treatment.value])
-    bucket = np.concatenate([control.bucket, treatment.bucket + control.chosen.shape[1]])
-    bands = [arm.sample.bands.sums[0] for arm in arms if arm.sample.bands is not None]
-    count = np.concatenate(bands) if bands else None
-    if not (kept := ~np.isnan(value) & (zeros | (value != 0))).all():
-        value, bucket, count = value[kept], bucket[kept], None if count is None else count[kept]
+    bucket = np.concatenate([arm.members.bucket for arm in arms], dtype=np.int16)
+    bucket[len(control.value) :] += control.sums.buckets
+    count = np.concatenate([arm.members.values[0] for arm in arms]) if control.has_bands else None
+    kept = ~np.isnan(value) if zeros else np.abs(value) > 0
+    if np.count_nonzero(kept) < len(value):
+        rows = kept.nonzero()[0]
+        value, bucket, count = value[rows], bucket[rows], None if count is None else count[rows]
+        sizes = chosen @ np.bincount(bucket, count, chosen.shape[1])
+    else:
+        sizes = chosen @ np.concatenate([control.sums.sizes, treatment.sums.sizes])
     if not len(value):
         return np.full(len(chosen), np.nan)
-    sizes = chosen @ np.bincount(bucket, count, chosen.shape[1])
     rank = share * np.maximum(sizes - 1, 0)
-    # Rows within this many ranks of the whole sample's quantile nearly always hold every one.
-    margin = len(value) if bands else 16 + 6 * math.sqrt(len(value) * share * (1 - share))
+    ranks = np.array([np.floor(rank), np.ceil(rank)])
+    # Members within this many ranks of the whole sample's quantile nearly always hold every one.
+    margin = 16 + 6 * math.sqrt(len(value) * share * (1 - share)) if count is None else len(value)
     while True:
         ordered, seen = _ranks_near(value, bucket, count, chosen, share, margin)
-        if (((seen[:, 0] <= rank) & (np.ceil(rank) < seen[:, -1])) | (sizes == 0)).all():
+        seen += sizes
+        if (((seen[0] <= ranks[0]) & (ranks[1] < seen[-1])) | (sizes == 0)).all():
             break
         margin *= 8
 
     def at(ranks: Floats) -> Floats:
-        found: Floats = ordered.take((seen[:, 1:] <= ranks[:, None]).sum(axis=1), mode="clip")
+        found = ordered.take((seen[1:] <= ranks[..., None, :]).sum(axis=-2), mode="clip")
         return np.where(sizes > 0, found, np.nan)
 
-    below, above = at(np.floor(rank)), at(np.ceil(rank))
-    if not bands:
-        between: Floats = below + rank % 1 * (above - below)
+    below, above = at(ranks)
+    if count is None:
+        between: Floats = below + (rank - ranks[0]) * (above - below)
         return between
     if share >= 0.5:
-        return above
-    lower = np.where(ordered < below[:, None], seen[:, 1:], 0).max(axis=1)
+        return np.asarray(above)
+    lower = np.where(ordered[:, None] < below, seen[1:], 0).max(axis=0)
     return np.where(lower > 0, at(lower - 1), np.nan)
 
 
 def _ranks_near(
     value: Floats,
     bucket: Integers,
-    count: Floats | None,
+    count: Array | None,
     chosen: Floats,
     share: float,
     margin: float,
 ) -> tuple[Floats, Floats]:
-    """Return the values near a quantile in order, and the training units before and up to each."""
-    ends = np.clip(share * len(value) + np.array([-margin, margin]), 0, len(value) - 1).astype(int)
-    scratch = np.partition(value, ends[0])[ends[0] :]
-    least, most = scratch[0], np.partition(scratch, ends[1] - ends[0])[ends[1] - ends[0]]
-    buckets, rows = chosen.shape[1], np.flatnonzero((value >= least) & (value <= most))
-    before = chosen @ np.bincount(bucket, value < least, buckets)
-    ordered, owner, merged = _distinct(value[rows], bucket[rows], buckets)
-    counts = np.bincount(merged, None if count is None else count[rows])
-    return ordered, np.column_stack([before, chosen[:, owner] * counts]).cumsum(axis=1)
+    """Return the values near a quantile in order, and each partition's ranks around them.
+
+    Those count the training units before the first value and up to each, less all of them.
+    """
+    first, last = (
+        int(min(max(share * len(value) + x, 0), len(value) - 1)) for x in (-margin, margin)
+    )
+    scratch = np.partition(value, first)[first:]
+    rows = (value >= scratch[0]).nonzero()[0]
+    scratch.partition(last - first)
+    value, bucket, count = (
+        value[rows],
+        bucket[rows],
+        np.ones(len(rows)) if count is None else count[rows],
+    )
+    before = chosen @ -np.bincount(bucket, count, chosen.shape[1])
+    near = (value <= scratch[last - first]).nonzero()[0]
+    if len(near) > _FEW:
+        value, bucket, merged = _distinct(value[near], bucket[near], chosen.shape[1])
+        count = np.bincount(merged, count[near])
+    else:
+        near = near[value[near].argsort()]
+        value, bucket, count = value[near], bucket[near], count[near]
+    steps = np.concatenate([before[None], chosen.T[bucket] * count[:, None]])
+    return value, steps.cumsum(axis=0)
 
 
 def _distinct(value: Floats, cell: Integers, cells: int) -> tuple[Floats, Integers, Array]:
-    """Return the distinct pairs of a value and a cell, by value, and the pair of each row."""
+    """Return the distinct pairs of a value and a cell, by value, and the pair of each member."""
     values, rank = np.unique(value, return_inverse=True)
     pairs, merged = np.unique(rank * cells + cell, return_inverse=True)
     return values[pairs // cells], pairs % cells, merged

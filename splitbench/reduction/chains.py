@@ -1,7 +1,7 @@
 """The steps of a methodology that read units, as one function of a training view."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -12,6 +12,7 @@ from splitbench.contract.errors import InputError, PluginError
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.outputs import Output
 from splitbench.contract.units import Moments, Units
+from splitbench.corpus.units.samples import Kept
 from splitbench.reduction.views import moments_of, turned
 
 
@@ -34,9 +35,10 @@ class Reducer:
         return all(step.pure for step in self.steps)
 
     @property
-    def level(self) -> str:
-        """What it needs of the data: ``"units"`` or ``"moments"``."""
-        return "units" if any(step.level == "units" for step in self.steps) else "moments"
+    def needs(self) -> Kept:
+        if all(step.level == "moments" for step in self.steps):
+            return Kept.SUMS
+        return Kept.MEMBERS if self.takes_moments else Kept.ORDER
 
     @property
     def takes_moments(self) -> bool:
@@ -84,6 +86,10 @@ class Reducer:
             f"{earlier.name} hands on no units for {later.name} to read. Put it last, as in "
             f"{later.name}+{earlier.name}, or have it return splitbench.Units."
         )
+
+
+def most_needed(reducers: Mapping[str, Reducer]) -> Kept:
+    return max((reducer.needs for reducer in reducers.values()), default=Kept.SUMS)
 
 
 def _handed_on(answer: Units | Moments, view: Units | Moments, step: Methodology) -> Any:

@@ -1,6 +1,7 @@
 """Get every experiment reduced: from the cache, or by the run's one executor."""
 
 import contextlib
+import functools
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -11,10 +12,11 @@ import attrs
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.units.batches import Batch, Survey
+from splitbench.corpus.units.samples import Kept
 from splitbench.execution import supervisor
 from splitbench.execution.executors import Inline, Processes, Threads, Unsendable, Workers
 from splitbench.reduction.cache import Cache
-from splitbench.reduction.chains import Reducer
+from splitbench.reduction.chains import Reducer, most_needed
 from splitbench.reduction.code import Code, core_version
 from splitbench.reduction.jobs import Job, Reduced, run_sent
 from splitbench.reduction.plain import Plain, Prepared, prepare
@@ -182,10 +184,9 @@ class Dispatcher:
                 room -= self._rows([experiment.name])
             yield self._job(parcel, [experiment.name for experiment in parcel])
 
-    @property
-    def _reading(self) -> tuple[PartitionScheme, bool, bool]:
-        units = any(reducer.level == "units" for reducer in self.reducers.values())
-        return self.plan, units, self.cache.keeps_outputs
+    @functools.cached_property
+    def _reading(self) -> tuple[PartitionScheme, Kept, bool]:
+        return self.plan, most_needed(self.reducers), self.cache.keeps_outputs
 
     def _rows(self, names: Iterable[str]) -> int:
         return sum(self.survey.extents[name].rows for name in names)

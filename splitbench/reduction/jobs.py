@@ -9,6 +9,7 @@ import attrs
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.units.batches import Batch
+from splitbench.corpus.units.samples import Kept
 from splitbench.execution import guard
 from splitbench.execution.executors import Unsendable
 from splitbench.execution.memory import keep_freed_memory
@@ -33,7 +34,7 @@ class Job:
     source: Batch | Sequence[Prepared]
     wanted: Mapping[str, Sequence[str]]
     caller: Caller
-    keep_units: bool
+    kept: Kept
     digest: bool
 
     @property
@@ -47,7 +48,7 @@ class Job:
     def run(self, reducers: Mapping[str, Reducer]) -> list[Reduced]:
         experiments = self.source
         if isinstance(experiments, Batch):
-            experiments = prepare(experiments, self.caller.plan, self.keep_units, self.digest)
+            experiments = prepare(experiments, self.caller.plan, self.kept, self.digest)
         results, caller, out = [], self.caller, set()
         with guard.time_limits():
             for experiment in experiments:

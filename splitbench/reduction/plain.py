@@ -1,8 +1,10 @@
 """The part of a reduction that runs no plugin: the plain estimate and proxy of each partition."""
 
+import functools
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -12,6 +14,7 @@ from splitbench.contract.units import ArmMoments
 from splitbench.corpus.units.batches import Batch
 from splitbench.corpus.units.experiments import ROUNDING, Experiment, Test
 from splitbench.corpus.units.records import Summary
+from splitbench.corpus.units.samples import Kept
 from splitbench.corpus.units.sums import Sums
 from splitbench.splitting.partitions import PartitionScheme, training_buckets
 
@@ -38,12 +41,12 @@ class Plain:
         Tests × ``FIELDS`` × partitions. NaN for a test that is too small to split. Where the order
         of arrival is replayed, the estimate and variance at each interim look follow the fields.
     digests
-        For each level, a hash of everything that a methodology at that level is shown.
+        For each of ``Kept``, a hash of everything that a methodology which needs it is shown.
     """
 
     summary: Summary
     values: Floats
-    digests: Mapping[str, str]
+    digests: Sequence[str]
 
 
 @attrs.frozen(eq=False)
@@ -58,8 +61,8 @@ class Prepared:
         return self.plain.summary.experiment
 
 
-def prepare(batch: Batch, plan: PartitionScheme, keep_units: bool, digest: bool) -> list[Prepared]:
-    experiments = batch.load(plan.seed, keep_units)
+def prepare(batch: Batch, plan: PartitionScheme, kept: Kept, digest: bool) -> list[Prepared]:
+    experiments = batch.load(plan.seed, kept)
     with np.errstate(all="ignore"):
         return [_prepare(experiment, plan, digest) for experiment in experiments]
 
@@ -67,7 +70,7 @@ def prepare(batch: Batch, plan: PartitionScheme, keep_units: bool, digest: bool)
 def _prepare(experiment: Experiment, plan: PartitionScheme, digest: bool) -> Prepared:
     records, tests, values, left_out = [], [], [], list(experiment.summary.left_out)
     arrivals = next((test.control.arrivals for test in experiment.tests), None)
-    interim = 0 if arrivals is None else arrivals.table.shape[1] - 1
+    interim = 0 if arrivals is None else arrivals.strata - 1
     blank = np.full((len(FIELDS) + 2 * interim, plan.size), np.nan)
     for test in experiment.tests:
         large = test.record.buckets >= plan.fewest_units
@@ -81,7 +84,7 @@ def _prepare(experiment: Experiment, plan: PartitionScheme, digest: bool) -> Pre
         values.append(found)
     summary = attrs.evolve(experiment.summary, records=records, left_out=left_out)
     table = np.array(values).reshape(len(values), *blank.shape)
-    return Prepared(Plain(summary, table, _digests(summary, tests) if digest else {}), tests)
+    return Prepared(Plain(summary, table, _digests(summary, tests) if digest else ()), tests)
 
 
 def _split(test: Test, plan: PartitionScheme) -> Floats:
@@ -101,7 +104,7 @@ def _interim(control: Sums, treatment: Sums, plan: PartitionScheme, final: Float
     """The estimate and variance at each look but the last, from the training units so far."""
 
     def so_far(sums: Sums) -> ArmMoments:
-        totals = np.tensordot(training_buckets(plan, sums.buckets)[:-1], sums.table, 1)
+        totals = sums.table.swapaxes(1, 2) @ training_buckets(plan, sums.buckets)[:-1].T
         return sums.moments_of(totals.cumsum(axis=1)[:, :-1])
 
     a, b = so_far(control), so_far(treatment)
@@ -124,8 +127,7 @@ def _parts(sums: Sums, plan: PartitionScheme) -> tuple[Floats, Floats]:
     units' mean residual about it, over the arm's mean denominator. The third estimate takes
     residuals about the whole arm's ratio, which makes ``excess`` zero on average.
     """
-    chosen = training_buckets(plan, sums.buckets)
-    arm = sums.moments(np.concatenate([chosen, 1 - chosen[:-1]]))
+    arm = sums.moments(_both_parts(plan, sums.buckets))
     training, whole, held = slice(plan.size), plan.size, slice(plan.size + 1, None)
     own = np.array([arm.mean, arm.variance / arm.n])
     if not sums.is_ratio:
@@ -145,17 +147,26 @@ def _parts(sums: Sums, plan: PartitionScheme) -> tuple[Floats, Floats]:
     return arm.n[training], np.array(estimates)
 
 
-def _digests(summary: Summary, tests: Sequence[Test | None]) -> dict[str, str]:
+@functools.lru_cache(maxsize=32)
+def _both_parts(plan: PartitionScheme, buckets: int) -> Floats:
+    chosen = training_buckets(plan, buckets)
+    return np.concatenate([chosen, 1 - chosen[:-1]])
+
+
+def _digests(summary: Summary, tests: Sequence[Test | None]) -> list[str]:
     shown = [test and (test.covariate_names, test.has_strata, test.sign) for test in tests]
     running = hashlib.sha256(json.dumps([summary.to_dict(), shown]).encode())
     samples = dict.fromkeys(s for test in tests if test for s in (test.control, test.treatment))
-    for sample in samples:
-        running.update(repr((sample.sums.table.shape, sample.sums.is_ratio)).encode())
-        running.update(sample.sums.origin.tobytes() + sample.sums.table.tobytes())
-    digests = {"moments": running.hexdigest()}
-    for sample in samples:
-        for values in (sample.units or {}).values():
-            running.update(values.data)
-        for values in attrs.astuple(sample.bands, recurse=False) if sample.bands else ():
-            running.update(b"" if values is None else values.tobytes())
-    return digests | {"units": running.hexdigest()}
+    sums, members = [s.sums for s in samples], [s.members for s in samples if s.members]
+    levels: list[list[Any]] = [
+        [x for own in sums for x in (own.table, own.origin, own.is_ratio)],
+        [x for own in members for x in (*own.values, own.bucket, own.stratum, own.ceiling)],
+        [own.order for own in members],
+    ]
+    digests = []
+    for level in levels:
+        for values in level:
+            running.update(repr(np.shape(values)).encode())
+            running.update(b"" if values is None else np.ascontiguousarray(values).data)
+        digests.append(running.hexdigest())
+    return digests

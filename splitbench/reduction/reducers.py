@@ -74,7 +74,7 @@ class Caller:
         )
 
     def _on_moments(self, reducer: Reducer, test: Test) -> Floats:
-        def ask(rows: Integers | slice = slice(None), lift: Floats | None = None) -> Floats:
+        def ask(rows: Integers | None = None, lift: Floats | None = None) -> Floats:
             return self._ask(reducer, Partitions(test, self.plan, rows, lift).moments(), test)
 
         together = ask()
@@ -95,26 +95,27 @@ class Caller:
         return together
 
     def _on_units(self, reducer: Reducer, test: Test) -> Floats:
-        def views(*rows: int) -> Iterator[Units]:
-            return units_views(test, self.plan, list(rows))
+        def first() -> Units:
+            return next(units_views(test, self.plan, [0]))
 
-        answers = [self._ask(reducer, view, test) for view in views(*range(self.plan.size))]
+        views = units_views(test, self.plan, list(range(self.plan.size + 1)))
+        answers = [self._ask(reducer, next(views), test) for _ in range(self.plan.size)]
 
         def ask_again() -> None:
             """This shows any memory of the other partitions' units."""
-            _require_repeatable(answers[0], self._ask(reducer, next(views(0)), test), reducer, test)
+            _require_repeatable(answers[0], self._ask(reducer, first(), test), reducer, test)
 
         if self.probe:
             ask_again()
             for lift in _decoys(reducer, test):
-                [view] = views(0)
+                view = first()
                 arm = view.treatment.with_outcome(
                     view.treatment.outcome + lift * view.treatment.denominator
                 )
                 with _refusal_ignored():
                     self._ask(reducer, attrs.evolve(view, treatment=arm), test)
                 ask_again()
-        answers.append(self._ask(reducer, next(views(self.plan.size)), test))
+        answers.append(self._ask(reducer, next(views), test))
         return _stacked([answer[:, None] for answer in answers], 1)[..., 0].T
 
     def _ask(self, reducer: Reducer, view: Units | Moments, test: Test) -> Floats:

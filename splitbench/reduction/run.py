@@ -18,7 +18,7 @@ from splitbench.execution import guard
 from splitbench.execution.executors import Cluster, Inline, Threads, available_cores
 from splitbench.execution.memory import keep_freed_memory
 from splitbench.reduction.cache import Cache, Files
-from splitbench.reduction.chains import Reducer
+from splitbench.reduction.chains import Reducer, most_needed
 from splitbench.reduction.code import Code
 from splitbench.reduction.dispatch import Dispatcher
 from splitbench.reduction.plain import FIELDS
@@ -101,9 +101,8 @@ def reduce_corpus(
             workers=workers,
             advance=stack.enter_context(progress(rows)),
         )
-        on_units = any(reducer.level == "units" for reducer in reducers.values())
         with batches_of(survey, schema, work.restore(names)) as batches:
-            work.run(batches, isolate=on_units and (jobs or 0) > 1)
+            work.run(batches, isolate=bool(most_needed(reducers)) and (jobs or 0) > 1)
     corpus.require_unchanged()
 
     noun = "buckets" if "bucket" in schema.roles else "units"

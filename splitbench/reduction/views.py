@@ -30,13 +30,15 @@ class Partitions:
 
     test: Test
     plan: PartitionScheme
-    rows: Integers | slice = slice(None)
+    rows: Integers | None = None
     lift: Floats | None = None
 
     def moments(self) -> Moments:
         def arm(sample: Sample, apart: bool) -> ArmMoments:
             # Picking rows afterwards keeps their rounding the same, whichever are picked.
             found = sample.sums.moments(training_buckets(self.plan, sample.sums.buckets), apart)
+            if self.rows is None:
+                return found
             n, means, spread = (x[self.rows] for x in (found.n, found.means, found.covariance))
             return ArmMoments(n, means, spread, found.is_ratio)
 
@@ -49,7 +51,7 @@ class Partitions:
         return capping.quantile(self._ranked, share, zeros)
 
     def capped(self, low: Floats, high: Floats, zeros: bool) -> Moments:
-        if self.test.control.bands is not None:
+        if self._ranked[0].has_bands:
             ceilings = np.concatenate([*(arm.value for arm in self._ranked), [-np.inf, np.inf]])
             if not np.isin([low, high], ceilings).all():
                 raise NotApplicable("needs unit data to cap at a limit that is no band's ceiling")
@@ -63,8 +65,9 @@ class Partitions:
 
     @functools.cached_property
     def _ranked(self) -> tuple[capping.Ranked, capping.Ranked]:
+        rows = slice(None) if self.rows is None else self.rows
         control, treatment = (
-            capping.Ranked.of(sample, training_buckets(self.plan, sample.sums.buckets)[self.rows])
+            capping.Ranked.of(sample, training_buckets(self.plan, sample.sums.buckets)[rows])
             for sample in (self.test.control, self.test.treatment)
         )
         return control, treatment
@@ -89,7 +92,7 @@ def moments_of(units: Units) -> Moments:
 
     def view(cells: list[Integers], strata: int, apart: bool, **more: Any) -> Moments:
         control, treatment = (
-            Sums.of_units(arm.measures, cell, strata, arm.is_ratio).moments(np.ones((1, 1)), apart)
+            Sums.of_units(arm.measures, cell, strata, arm.is_ratio).whole(apart)
             for arm, cell in zip(arms, cells, strict=True)
         )
         names = units.covariate_names
@@ -126,19 +129,21 @@ def units_views(test: Test, plan: PartitionScheme, rows: list[int]) -> Iterator[
 
 
 def _arms(sample: Sample, plan: PartitionScheme, rows: list[int]) -> Iterator[Arm]:
-    if sample.units is None:
-        raise NotApplicable("needs unit data, and this corpus has only the sums of buckets")
-    sizes = sample.sums.sizes
+    members, sizes = sample.members, sample.sums.sizes.astype(np.intp)
+    assert members and members.order is not None
+    columns = {"measures": np.array([values.take(members.order) for values in members.values])}
+    if members.stratum is not None:
+        columns["stratum"] = members.stratum.take(members.order).astype(np.intp)
     edges = np.append(0, np.cumsum(sizes))
     for training in training_buckets(plan, sample.sums.buckets)[rows]:
         if edges[-1] < _MANY_UNITS:
             index = training.astype(bool).repeat(sizes).nonzero()[0]
-            kept = {name: values.take(index, axis=-1) for name, values in sample.units.items()}
+            kept = {name: values.take(index, axis=-1) for name, values in columns.items()}
         else:
             runs = _runs(training, edges)
             kept = {
                 name: np.concatenate([values[..., run] for run in runs], axis=-1)
-                for name, values in sample.units.items()
+                for name, values in columns.items()
             }
         measures = kept.pop("measures")
         kept["outcome"] = measures[0]

@@ -15,8 +15,9 @@ from pytest import approx
 
 import splitbench as sb
 from splitbench.corpus.units import batches
-from splitbench.corpus.units.assignment import in_value_order
-from splitbench.corpus.units.columns import NO_ID, _id_keys
+from splitbench.corpus.units.assignment import value_order
+from splitbench.corpus.units.ids import NO_ID, _id_keys
+from splitbench.corpus.units.labels import _dictionary
 from splitbench_plugins.units import cuped, post_stratified, winsorized
 from tests.reduction.helpers import arrays, assert_same, corpus, reduce, rows
 
@@ -59,9 +60,21 @@ def test_plain_estimates_do_not_depend_on_who_else_runs():
 def test_value_order_is_lexicographic_even_where_values_nearly_tie(pool, seed):
     rng = np.random.default_rng(seed)
     columns = rng.choice(pool, (2, 3000)) * (1 + rng.integers(0, 4, (2, 3000)) * 2e-16)
-    np.testing.assert_array_equal(
-        in_value_order(list(columns)), columns[:, np.lexsort(columns[::-1])]
-    )
+    np.testing.assert_array_equal(value_order(*columns), np.lexsort(columns[::-1]))
+    np.testing.assert_array_equal(value_order(columns[0]), columns[0].argsort(kind="stable"))
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+@pytest.mark.parametrize(
+    "names", [["control", "variant-1"], ["a_test", "b_test", "ü"], [f"v{k:x}" for k in range(16)]]
+)
+def test_names_that_are_guessed_from_one_byte_are_exact(kind, names):
+    cells = np.random.default_rng(0).choice(names, 70_003).tolist()
+    last = names[0]
+    for odd in (last, last[:-1] + "!", last + "x" * 256, last + "x", "", None):
+        for row in (5000, 70_002):
+            column = pa.array([*cells[:row], odd, *cells[row + 1 :]], kind)[2:]
+            assert _dictionary(column).dictionary_decode().equals(column)
 
 
 def test_a_metric_far_from_zero_keeps_its_digits():

@@ -21,6 +21,11 @@ class _Arm(NamedTuple):
         left: sb.Floats = self.variance - 2 * _dot(slope, self.xy) + _quadratic(slope, self.xx)
         return np.maximum(left, 0.0)
 
+    def mapped(self, linear: sb.Floats) -> "_Arm":
+        """The moments of linear combinations of the covariates."""
+        x, xy = (np.einsum("pij,pj->pi", linear, vector) for vector in (self.x, self.xy))
+        return _Arm(self.n, self.variance, x, linear @ self.xx @ linear.swapaxes(1, 2), xy)
+
 
 @sb.estimator(level="moments", needs="covariate", pure=True)
 def cuped(moments: sb.Moments, *, covariates: Sequence[str] | None = None) -> sb.Estimate:
@@ -81,18 +86,16 @@ def _arms(moments: sb.Moments, wanted: Sequence[str] | None) -> tuple[_Arm, _Arm
     for name in set(wanted) - set(names):
         raise sb.NotApplicable(f"needs the covariate {name}: add --column covariate={name}")
     used = [index for index, name in enumerate(names) if name in wanted]
-    fill = _mean_imputation(moments)[:, used]
     control, treatment = (
         _Arm(
-            arm.n,
-            arm.variance,
-            np.einsum("pij,pj->pi", fill, arm.covariate_mean),
-            fill @ arm.covariate_covariance @ fill.swapaxes(1, 2),
-            np.einsum("pij,pj->pi", fill, arm.cross_covariance),
+            arm.n, arm.variance, arm.covariate_mean, arm.covariate_covariance, arm.cross_covariance
         )
         for arm in (moments.control, moments.treatment)
     )
-    return control, treatment
+    if len(used) == len(set(names)) == len(names):
+        return control, treatment
+    fill = _mean_imputation(moments)[:, used]
+    return control.mapped(fill), treatment.mapped(fill)
 
 
 def _mean_imputation(moments: sb.Moments) -> sb.Floats:
@@ -114,6 +117,9 @@ def _mean_imputation(moments: sb.Moments) -> sb.Floats:
 
 def _regress(xx: sb.Floats, xy: sb.Floats) -> tuple[sb.Floats, sb.Floats]:
     """Return least-squares slopes and the rank. Constant and repeated covariates add nothing."""
+    if xx.shape[1] == 1:
+        varies = np.sign(xx[:, 0])
+        return xy * varies / np.where(varies, xx[:, 0], 1.0), varies[:, 0]
     spread = np.sqrt(np.einsum("pii->pi", xx))
     scale = np.divide(1.0, spread, out=np.zeros_like(spread), where=spread > 0)
     values, vectors = np.linalg.eigh(xx * scale[:, :, None] * scale[:, None, :])

@@ -1,7 +1,5 @@
 """Assign units to buckets at random, in a way that the order of rows cannot change."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers, Keys
@@ -26,78 +24,61 @@ def buckets_by_label(labels: Keys, salt: int) -> Integers:
     return buckets_by_id(distinct, salt)[inverse]
 
 
-def buckets_by_rank(count: int, salt: int) -> Integers:
-    """Return a bucket for each of ``count`` units that stand in order of their values."""
+def buckets_by_rank(order: Integers | slice, count: int, salt: int) -> Integers:
+    """Return a bucket for each of ``count`` units, given the order of their values."""
     # Each hash is cut into the buckets of eight units.
     steps = np.arange(count if count <= BUCKETS else -(-count // 8), dtype=np.uint64)
-    hashes = keys.mix(np.full(1, salt, dtype=np.uint64), steps)
-    if count <= BUCKETS:
-        return hashes.argsort()
-    return hashes.astype("<u8", copy=False).view(np.uint8)[:count].astype(np.intp)
+    hashes = keys.mix(np.full(1, salt, dtype=np.uint64), steps).astype("<u8", copy=False)
+    bucket = np.empty(count, dtype=np.uint8)
+    bucket[order] = hashes.argsort() if count <= BUCKETS else hashes.view(np.uint8)[:count]
+    return bucket.astype(np.intp)
 
 
-def shuffled(bucket: Integers, ids: Keys | None, salt: int) -> Integers:
-    """Order units by bucket, and at random within each: by their ids, or else by their places."""
-    hashes = keys.mix(np.arange(len(bucket), dtype=np.uint64) if ids is None else ids, salt)
+def ranks(order: Integers | slice, count: int) -> Keys:
+    """Return each unit's place in this order, which serves as its id."""
+    rank = np.empty(count, dtype=np.uint64)
+    rank[order] = np.arange(count, dtype=np.uint64)
+    return rank
+
+
+def shuffled(bucket: Integers, ids: Keys, salt: int) -> Integers:
+    """Order units by bucket, and at random within each."""
+    hashes = keys.mix(ids, salt)
     hashes >>= np.uint64(20)
     # The 8 bits of a bucket and 44 of a hash fit a float exactly.
-    return _stable_order((hashes.view(np.int64) | bucket << 44).astype(np.float64))[0]
+    return value_order((hashes.view(np.int64) | bucket << 44).astype(np.float64))
 
 
-def periods(entry: Floats, ids: Keys | None, salt: int, count: int) -> Integers:
+def periods(entry: Floats, ids: Keys, salt: int, count: int) -> Integers:
     """Cut units into ``count`` equal parts in order of entry, and at random within a date."""
-    hashes = keys.mix(np.arange(len(entry), dtype=np.uint64) if ids is None else ids, salt ^ 1)
-    order = _stable_order(keys.uniform(hashes))[0]
+    order = value_order(keys.uniform(keys.mix(ids, salt ^ 1)))
     period = np.empty(len(entry), dtype=np.intp)
-    period[order[_stable_order(entry[order])[0]]] = np.arange(len(entry)) * count // len(entry)
+    period[order[value_order(entry[order])]] = np.arange(len(entry)) * count // len(entry)
     return period
 
 
-def in_value_order(columns: Sequence[Array]) -> list[Array]:
-    """Sort rows by their first column, then by the others. Any unit of measure gives one order."""
-    first, *others = columns
-    if not others:
-        return [np.sort(first)]
-    order, ordered = _stable_order(first)
-    repeats = ordered[1:] == ordered[:-1]
-    if repeats.any():
-        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        rows = order[tied]
-        for column in reversed(columns):
-            rows = rows[_stable_order(column[rows])[0]]
-        order[tied] = rows
-    return [ordered, *(column.take(order) for column in others)]
-
-
-def _stable_order(values: Array) -> tuple[Integers, Array]:
-    """A stable argsort, and the sorted values.
+def value_order(first: Array, *others: Array) -> Integers:
+    """A stable argsort by one column, then by the others. Any unit of measure gives one order.
 
     NumPy sorts integers several times faster than it argsorts, so each row's index takes the place
-    of its value's last bits. The few rows that this misplaces are then put right.
+    of its value's last bits. The rows that then tie are put right.
     """
-    if values.dtype.kind != "f" or len(values) < 1000:
-        order = np.argsort(values, kind="stable")
-        return order, values[order]
-    index_bits = (1 << len(values).bit_length()) - 1
-    packed = _ordered_bits(values)
+    if first.dtype.kind != "f" or len(first) < 500:
+        return np.lexsort([*reversed(others), first])
+    index_bits = (1 << len(first).bit_length()) - 1
+    packed = (first + 0.0).view(np.int64)  # adding zero turns −0 into 0
+    if packed.min() < 0:
+        packed ^= (packed >> 63) & np.iinfo(np.int64).max
     packed &= ~index_bits
-    packed |= np.arange(len(values))
+    packed |= np.arange(len(first))
     packed.sort()
-    order = packed & index_bits
-    ordered = values.take(order)
-    if len(misplaced := np.flatnonzero(ordered[1:] < ordered[:-1])):
-        leading = np.unique(packed[misplaced] & ~index_bits)
-        starts = packed.searchsorted(leading)
-        lengths = packed.searchsorted(leading | index_bits, side="right") - starts
-        runs = np.arange(lengths.sum()) + (starts - np.cumsum(lengths) + lengths).repeat(lengths)
-        again = runs[np.argsort(ordered[runs], kind="stable")]
-        order[runs], ordered[runs] = order[again], ordered[again]
-    return order, ordered
-
-
-def _ordered_bits(values: Floats) -> Integers:
-    """Integers that sort as these floats do."""
-    bits = (values + 0.0).view(np.int64)  # adding zero turns −0 into 0
-    if bits.min() < 0:
-        bits ^= (bits >> 63) & np.iinfo(np.int64).max
-    return bits
+    ties = (packed[1:] ^ packed[:-1]).view(np.uint64) <= index_bits
+    packed &= index_bits
+    if ties.any():
+        tied = np.flatnonzero(np.append(ties, False) | np.append(False, ties))
+        rows = packed[tied]
+        for column in reversed([first, *others] if others else []):
+            rows = rows[value_order(column[rows])]
+        # A stable sort takes linear time on what is nearly in order.
+        packed[tied] = rows if others else rows[np.argsort(first[rows], kind="stable")]
+    return packed

@@ -15,8 +15,10 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import limit_groups
 from splitbench.corpus.corpus import GroupName
 from splitbench.corpus.identity import groups_of
-from splitbench.corpus.units import columns
 from splitbench.corpus.units.experiments import Experiment, experiment_labels, read_experiments
+from splitbench.corpus.units.index import Index, by_code, positions, take
+from splitbench.corpus.units.labels import coded, labels_of
+from splitbench.corpus.units.samples import Kept
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables import Rows, Table
 from splitbench.tables.names import alike
@@ -112,7 +114,7 @@ def _survey(
         labels = experiment_labels(rows, schema)
         if len(labels.names) > MAX_EXPERIMENTS:
             _check_limits(piece, None, Extent(), len(labels.take(slice(None)).names))
-        for code, index in columns.groups(labels.codes).items():
+        for code, index in by_code(labels.codes).items():
             numbers = rows.row[index]
             name = labels.names[code] if code >= 0 else None
             found.append((name, len(numbers), int(numbers[0]), int(numbers[-1])))
@@ -120,7 +122,7 @@ def _survey(
 
 
 def _groups_in(rows: Rows, schema: Schema) -> set[GroupName]:
-    metric = columns.labels(rows, schema.roles["metric"]) if "metric" in schema.roles else None
+    metric = labels_of(rows, schema.roles["metric"]) if "metric" in schema.roles else None
     _, names = groups_of(len(rows), metric, schema.extra.segments(rows))
     wanted = schema.options.metric if metric is not None else ()
     return {name for name in names if not wanted or alike(name[0] or "", wanted)}
@@ -180,7 +182,7 @@ class Batch:
         """Whether a worker that sees the same files can load it."""
         return bool(self.pieces) and all(is_streamed(piece) for piece, _ in self.pieces)
 
-    def load(self, seed: int, keep_units: bool) -> list[Experiment]:
+    def load(self, seed: int, kept: Kept) -> list[Experiment]:
         chunks = [chunk if isinstance(chunk, Chunk) else chunk() for chunk in self.chunks]
         wanted = self.schema.without_experiment().columns if self.runs else self.schema.columns
         for piece, span in self.pieces:
@@ -188,9 +190,9 @@ class Batch:
             for rows in narrowed(piece, span).batches(wanted, size):
                 chunks += self._own(rows) if is_streamed(piece) else rows.chunks
         rows = Rows(tuple(chunks), self.date_order)
-        return read_experiments(rows, self.schema, self._places(rows), seed, keep_units)
+        return read_experiments(rows, self.schema, self._places(rows), seed, kept)
 
-    def _places(self, rows: Rows) -> dict[str, columns.Index]:
+    def _places(self, rows: Rows) -> dict[str, Index]:
         """Where each of its experiments stands among ``rows``."""
         if self.runs:
             return {
@@ -198,7 +200,7 @@ class Batch:
                 for name, (first, last) in self.runs.items()
             }
         labels = experiment_labels(rows, self.schema)
-        found = {labels.names[k]: at for k, at in columns.groups(labels.codes).items() if k >= 0}
+        found = {labels.names[k]: at for k, at in by_code(labels.codes).items() if k >= 0}
         return {name: index for name, index in found.items() if name in self.names}
 
     def _own(self, rows: Rows) -> Iterator[Chunk]:
@@ -206,8 +208,8 @@ class Batch:
         wanted = np.array([*(name in self.names for name in labels.names), False])
         if wanted[:-1].all() and labels.codes.min() >= 0:
             yield from rows.chunks
-        elif (index := columns.groups(wanted[labels.codes].view(np.int8)).get(1)) is not None:
-            yield columns.take(rows.chunks[0], index)
+        elif (index := by_code(wanted[labels.codes].view(np.int8)).get(1)) is not None:
+            yield take(rows.chunks[0], index)
 
 
 def is_streamed(piece: Table) -> bool:
@@ -282,14 +284,14 @@ def _sort_out(
     batch_of = {name: number for number, batch in enumerate(batches) for name in batch.names}
     kept: list[list[Chunk | Callable[[], Chunk]]] = [[] for _ in batches]
     for read in (rows for piece in pieces for rows in piece.batches(schema.columns)):
-        rows = columns.coded(read, schema.roles.all("experiment", "arm"))
+        rows = coded(read, schema.roles.all("experiment", "arm"))
         labels = experiment_labels(rows, schema)
         number = np.array([*(batch_of.get(name, -1) for name in labels.names), -1])
         codes = number.astype(np.min_scalar_type(-len(batches) - 1))[labels.codes]
-        for code, index in columns.groups(codes).items():
+        for code, index in by_code(codes).items():
             if code < 0:
                 continue
-            chunk = columns.take(rows.chunks[0], columns.positions(index) if spill else index)
+            chunk = take(rows.chunks[0], positions(index) if spill else index)
             kept[code].append(spill.keep(chunk) if spill else chunk)
     return [
         attrs.evolve(batch, pieces=(), runs=None, chunks=chunks)

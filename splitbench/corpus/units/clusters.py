@@ -10,9 +10,9 @@ import pyarrow as pa
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine
 from splitbench.corpus.repairs.repeats import LOAD_STAMP
-from splitbench.corpus.units import columns
 from splitbench.corpus.units.batches import narrowed
-from splitbench.corpus.units.samples import has_repeats
+from splitbench.corpus.units.ids import has_repeats, id_keys
+from splitbench.corpus.units.labels import labels_of
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables import Rows, Table
 from splitbench.tables.labels import is_text
@@ -44,12 +44,12 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
     arm = schema.roles["arm"]
     if (rows := _head(table, [*boards, arm, *spare])) is None:
         return
-    frame = pd.DataFrame({name: columns.labels(rows, name).codes for name in (*boards, arm)})
+    frame = pd.DataFrame({name: labels_of(rows, name).codes for name in (*boards, arm)})
     board = frame.groupby(boards).ngroup() if boards else 0
     known = pd.DataFrame({"board": board, "arm": frame[arm]})
     for name in spare:
         if _could_be_ids(rows, name):
-            cells = known.assign(value=columns.labels(rows, name).without_na().codes)
+            cells = known.assign(value=labels_of(rows, name).without_na().codes)
             refuse_if_clustered(table, name, cells)
 
 
@@ -60,9 +60,9 @@ def repeats_differ(table: Table, schema: Schema) -> bool | None:
         return False
     own = [*schema.roles.all("experiment", "metric", "arm"), *schema.extra.names]
     rows = _head(table, [*own, schema.roles["unit"], *schema.outcomes, *spare])
-    if rows is None or not has_repeats(ids := columns.id_keys(rows, schema.roles["unit"])):
+    if rows is None or not has_repeats(ids := id_keys(rows, schema.roles["unit"])):
         return None
-    cell = combine(pd.factorize(ids)[0], *(columns.labels(rows, name).codes for name in own))
+    cell = combine(pd.factorize(ids)[0], *(labels_of(rows, name).codes for name in own))
     same = combine(cell, *(rows.labels(name).codes for name in schema.outcomes))
     # A count of rows, or the load that brought them, differs between copies too.
     telling = [name for name in spare if not _BOOKKEEPING.search(name)]

@@ -8,9 +8,9 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats
 from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED, surplus
 from splitbench.corpus.repairs.ties import later_copies, same_values
-from splitbench.corpus.units import columns
-from splitbench.corpus.units.columns import NO_ID, Index
-from splitbench.corpus.units.samples import Cells
+from splitbench.corpus.units.cells import Cells
+from splitbench.corpus.units.ids import NO_ID
+from splitbench.corpus.units.index import Index, positions
 from splitbench.tables import Labels
 
 #: Without ids, more copies of every row than this are a pattern in the values.
@@ -41,7 +41,7 @@ def of_units(cells: Cells, arms: Labels, index: Index) -> Array | None:
         return None
     if schema.repeats_differ is None or (times < 2 and counts.max() > 2):
         raise cells.rows.error(
-            columns.positions(index)[copies.argmax()],
+            positions(index)[copies.argmax()],
             schema.roles["unit"],
             f"repeats a unit with the very same numbers, as do {copies.sum():,} rows of its "
             "experiment. Add --repeats drop if they are copies, or --repeats sum if they are "

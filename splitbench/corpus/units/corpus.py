@@ -14,6 +14,7 @@ from splitbench.corpus.units.batches import Survey, batches_of
 from splitbench.corpus.units.candidates import candidates_of, left_out_of, row_notes
 from splitbench.corpus.units.clusters import repeats_differ, require_independent_rows
 from splitbench.corpus.units.records import Summary
+from splitbench.corpus.units.samples import Kept
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables.files import File
 
@@ -58,7 +59,7 @@ class UnitCorpus(Corpus):
         self.require_unchanged()
         survey = Survey.of(self.table, self.schema)
         with batches_of(survey, self.schema, survey.extents) as batches:
-            loaded = (batch.load(seed=0, keep_units=False) for batch in batches)
+            loaded = (batch.load(seed=0, kept=Kept.SUMS) for batch in batches)
             summaries = [experiment.summary for batch in loaded for experiment in batch]
         return self.assemble(survey, summaries)
 

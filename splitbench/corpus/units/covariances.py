@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from splitbench.contract.arrays import Array
-from splitbench.corpus.units import columns
-from splitbench.corpus.units.samples import Cells, Measured
+from splitbench.corpus.units.cells import Cells
+from splitbench.corpus.units.index import positions
+from splitbench.corpus.units.samples import Measured
 
 Arms = Mapping[str | None, Measured]
 Pairs = dict[tuple[Any, Any], float]
@@ -59,7 +60,7 @@ def _from_residuals(arms: Arms) -> Pairs:
     for arm in arms.values():
         assert arm.units is not None
         units, (outcome, *denominator) = arm.units
-        who.append(columns.positions(units))
+        who.append(positions(units))
         residual = outcome - arm.mean * (denominator[0] if denominator else 1.0)
         size = arm.whole.means[0, 1] if denominator else 1.0
         parts.append(residual / (size * math.sqrt(arm.n * (arm.n - 1))))

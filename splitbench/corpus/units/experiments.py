@@ -14,12 +14,21 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
 from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, TOO_FEW_UNITS, unusable
 from splitbench.corpus.forms import SIDES
-from splitbench.corpus.units import columns
-from splitbench.corpus.units.columns import Index
+from splitbench.corpus.units.cells import Cells
 from splitbench.corpus.units.covariances import between_metrics
+from splitbench.corpus.units.index import (
+    Index,
+    by_code,
+    first_of,
+    one_row,
+    positions,
+    size_of,
+    within,
+)
+from splitbench.corpus.units.labels import labels_of
 from splitbench.corpus.units.missing import without_uneven_covariates
 from splitbench.corpus.units.records import Record, Summary
-from splitbench.corpus.units.samples import Cells, Measured, Sample, Sampler
+from splitbench.corpus.units.samples import Kept, Measured, Sample, Sampler
 from splitbench.corpus.units.schema import Schema
 from splitbench.corpus.units.screening import Screen
 from splitbench.corpus.units_of_measure import currencies, written_signs
@@ -59,39 +68,37 @@ class Experiment:
 
 def experiment_labels(rows: Rows, schema: Schema) -> Labels:
     if column := schema.roles.get("experiment"):
-        return columns.labels(rows, column).without_na()
+        return labels_of(rows, column).without_na()
     return Labels(np.zeros(len(rows), dtype=np.int8), np.array([ONLY_EXPERIMENT], dtype=object))
 
 
 def read_experiments(
-    rows: Rows, schema: Schema, places: Mapping[str, Index], seed: int, keep_units: bool
+    rows: Rows, schema: Schema, places: Mapping[str, Index], seed: int, kept: Kept
 ) -> list[Experiment]:
     """Return the experiments that stand at these places among the rows."""
     with np.errstate(all="ignore"):
-        reader = _Reader(rows, schema, seed, keep_units)
+        reader = _Reader(rows, schema, seed, kept)
         return [reader.experiment(name, index) for name, index in places.items()]
 
 
 class _Reader:
-    def __init__(self, rows: Rows, schema: Schema, seed: int, keep_units: bool) -> None:
-        self.rows, self.schema, self.seed, self.keep_units = rows, schema, seed, keep_units
+    def __init__(self, rows: Rows, schema: Schema, seed: int, kept: Kept) -> None:
+        self.rows, self.schema, self.seed, self.kept = rows, schema, seed, kept
         roles, options, extra = schema.roles, schema.options, schema.extra
         self.cells = Cells.of(rows, schema)
-        self.arm = columns.labels(rows, roles["arm"]).without_na()
+        self.arm = labels_of(rows, roles["arm"]).without_na()
         self.screen = Screen(self.cells, self.arm)
-        stated = columns.labels(rows, roles["currency"]) if "currency" in roles else None
+        stated = labels_of(rows, roles["currency"]) if "currency" in roles else None
         self.currency = {
             outcome: currencies(
                 rows, written_signs(rows, (schema.sums.get((outcome,), outcome),)), stated
             )
             for outcome in schema.outcomes
         }
-        self.metric = columns.labels(rows, roles["metric"]) if "metric" in roles else None
+        self.metric = labels_of(rows, roles["metric"]) if "metric" in roles else None
         self.segment = extra.segments(rows)
         self.weight = extra.weights(rows, self.arm.codes >= 0)
-        self.context = {
-            name: columns.labels(rows, column) for name, column in extra.context.items()
-        }
+        self.context = {name: labels_of(rows, column) for name, column in extra.context.items()}
         self.typed: dict[tuple[str, int], Any] = {}
         self.options = options
 
@@ -103,8 +110,8 @@ class _Reader:
                 f"Experiment {name} has {len(arms):,} arms, and the limit is {MAX_ARMS}. Is "
                 f"{self.schema.roles['arm']!r} the right column? Choose one with --column arm=NAME."
             )
-        if (kept := self.screen.of_arms(index, arms, tally)) is not index:
-            index, arms = kept, self._named(self.arm, kept, Counter(), "arm")
+        if (real := self.screen.of_arms(index, arms, tally)) is not index:
+            index, arms = real, self._named(self.arm, real, Counter(), "arm")
         summary = Summary(experiment=name, tally=tally, arms=sorted(map(str, arms)))
         controls = self._controls({str(arm): rows for arm, rows in arms.items()})
         tests = []
@@ -122,7 +129,7 @@ class _Reader:
                     self.cells,
                     part,
                     salt=salt,
-                    keep_units=self.keep_units,
+                    kept=self.kept,
                     tally=tally,
                     repeats=repeats,
                 )
@@ -130,7 +137,7 @@ class _Reader:
                     metric = outcome if self.schema.named_metrics else label
                     covariates[metric] = sampler.covariate_names
                     measured = {
-                        str(arm): self._arm(sampler, at, outcome, _salt(salt, segment, arm))
+                        str(arm): sampler.arm(at, outcome, _salt(salt, segment, arm))
                         for arm, at in own.items()
                     }
                     by_metric[metric] = without_uneven_covariates(
@@ -153,11 +160,11 @@ class _Reader:
         """Group rows by their label, in order of name, and tally those that have none."""
         if labels is None:
             return {None: index}
-        found = columns.groups(labels.codes[index])
+        found = by_code(labels.codes[index])
         if -1 in found:
-            tally[f"empty:{self.schema.roles[role]}"] += columns.size_of(found.pop(-1))
+            tally[f"empty:{self.schema.roles[role]}"] += size_of(found.pop(-1))
         ordered = sorted(found, key=labels.names.__getitem__)
-        return {labels.names[code]: columns.within(index, found[code]) for code in ordered}
+        return {labels.names[code]: within(index, found[code]) for code in ordered}
 
     def _controls(self, arms: Mapping[str, Index]) -> list[str]:
         names = list(arms)
@@ -165,30 +172,15 @@ class _Reader:
         if mode == "each" or not names:
             return names
         if mode == "first":
-            return [min(names, key=lambda name: columns.first_of(arms[name]))]
+            return [min(names, key=lambda name: first_of(arms[name]))]
         ranks = choices.control_ranks(names, self.options)
         best = [
             name for name, rank in zip(names, ranks, strict=True) if rank == ranks.min() < np.inf
         ]
         if len(best) > 1:
             problem = f"is one of two controls in its experiment, beside {best[0]!r}. Keep one name"
-            raise self.rows.error(
-                columns.first_of(arms[best[1]]), self.schema.roles["arm"], problem
-            )
+            raise self.rows.error(first_of(arms[best[1]]), self.schema.roles["arm"], problem)
         return best
-
-    def _arm(self, sampler: Sampler, index: Index, outcome: str, salt: int) -> Measured | None:
-        units = None
-        if self.schema.sums:
-            sample = sampler.from_sums(index, outcome)
-        elif found := sampler.from_units(index, outcome, salt):
-            sample, units = found[0], found[1:]
-        else:
-            sample = None
-        if sample is None:
-            return None
-        whole = sample.sums.moments(np.ones((1, sample.sums.buckets)))
-        return Measured(sample, whole, index, units)
 
     def _records(
         self,
@@ -251,7 +243,7 @@ class _Reader:
         outcome = str(metric) if self.schema.named_metrics else self.schema.outcomes[0]
         if (each := self.currency[outcome]) is None:
             return ""
-        rows = columns.positions(arm.index)[each[arm.index] != ""]
+        rows = positions(arm.index)[each[arm.index] != ""]
         if (differs := each[rows] != each[rows[:1]]).any():
             stated = self.schema.roles.get("currency")
             raise self.rows.error(
@@ -275,7 +267,7 @@ class _Reader:
         if code < 0:
             return [None, None]
         if (name, code) not in self.typed:
-            [value] = columns.one_row(self.rows, arm.first_row).values(column)
+            [value] = one_row(self.rows, arm.first_row).values(column)
             typed = {np.datetime64: str, np.float64: float}.get(type(value), lambda _: None)
             is_flag = labels.names[code].lower() in ("true", "false")
             self.typed[name, code] = bool(value) if is_flag else typed(value)
@@ -284,7 +276,7 @@ class _Reader:
     def _require_constant(self, values: Any, arm: Measured, column: str, flag: str) -> None:
         if (differs := values[arm.index] != values[arm.first_row]).any():
             raise self.rows.error(
-                columns.positions(arm.index)[np.argmax(differs)],
+                positions(arm.index)[np.argmax(differs)],
                 column,
                 f"differs from an earlier row of its arm, but {flag} takes one value for each "
                 "test. What describes a unit is a covariate or a stratum"
@@ -305,7 +297,7 @@ def _checksums(control: Measured, treatment: Measured, schema: Schema) -> dict[s
             tie = whole.cross_covariance[0, k] * math.sqrt(spread / variance)
             found[f"covariate {name}"] += factor * float(mean**2 + 2 * spread + tie)
         if schema.stratum:
-            strata = arm.sample.sums.moments(np.ones((1, arm.sample.sums.buckets)), by_stratum=True)
+            strata = arm.sample.sums.whole(by_stratum=True)
             within = strata.covariance[0, :, 0, 0] / (whole.covariance[0, 0, 0] or 1.0)
             found["stratum"] += factor * float(strata.n[0] @ (strata.n[0] + arm.n * within))
     return dict(found)

@@ -17,6 +17,7 @@ from splitbench.corpus.units.samples import MISSING, Measured
 #: The levels of the χ² tests of equal means. Values are held to one that chance never reaches, as
 #: an imbalance by chance is just what an adjustment is for.
 _LEVEL_OF_SHARES, _LEVEL_OF_VALUES = 1e-3, 1e-10
+_LEAST_CHI_SQUARE = special.chdtri(1, _LEVEL_OF_VALUES)
 
 
 def without_uneven_covariates(
@@ -50,6 +51,8 @@ def _differ(arms: Sequence[Measured], is_flag: Array) -> Array:
     within = np.array([arm.whole.covariate_covariance[0].diagonal() for arm in arms])
     between = n @ (means - n @ means / n.sum()) ** 2
     pooled = (between + (n - 1) @ within) / n.sum()
+    if not np.count_nonzero(is_flag | (between > _LEAST_CHI_SQUARE * pooled)):
+        return is_flag  # χ² is short of the level of values, whatever the number of arms
     precision = n[:, None] / np.maximum(within, 1e-6 * pooled)
     centre = (precision * means).sum(axis=0) / precision.sum(axis=0)
     pearson, welch = between / pooled, (precision * (means - centre) ** 2).sum(axis=0)

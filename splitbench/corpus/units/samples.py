@@ -1,60 +1,83 @@
 """One arm on one metric, from rows of units or from rows of bucket sums."""
 
+import enum
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers, Keys
-from splitbench.contract.errors import InputError
 from splitbench.contract.units import ArmMoments
 from splitbench.corpus.identity import least
-from splitbench.corpus.units import assignment, columns
-from splitbench.corpus.units.columns import NO_ID, Index
-from splitbench.corpus.units.schema import Schema
-from splitbench.corpus.units.sums import Bands, Sums, gram_columns, pairs
+from splitbench.corpus.units import assignment
+from splitbench.corpus.units.cells import Cells
+from splitbench.corpus.units.ids import NO_ID, has_repeats
+from splitbench.corpus.units.index import Index, first_of, pick, positions, size_of, within
+from splitbench.corpus.units.sums import Sums, gram_columns, pairs
 from splitbench.storage import keys
-from splitbench.tables import Labels, Rows
 
-MAX_STRATA = 1_000
 #: Ends the name of the covariate that marks where another is missing.
 MISSING = " is missing"
 
 
+class Kept(enum.IntEnum):
+    """What a run's methodologies need of an arm. Each includes those before it."""
+
+    SUMS = 0
+    #: Units or bands, to be ranked and capped.
+    MEMBERS = 1
+    #: A random order in which to hand units over.
+    ORDER = 2
+
+
 @attrs.frozen(eq=False)
-class Sample:
-    """An arm's bucket sums, and its units if a methodology will read them.
+class Members:
+    """What an arm's buckets hold: units, or the bands of units whose outcomes share a ceiling.
 
     Attributes
     ----------
-    units
-        ``measures`` (outcome, any denominator, covariates) and any ``stratum``, with units along
-        the last axis, bucket by bucket, and in a random order within each.
-    bands
-        The sums split by the size of the outcome, where a table of sums has that.
+    values
+        The units' outcome, any denominator and covariates; or each of the bands' sums.
+    bucket
+        Each one's place among the buckets that are not empty.
+    order
+        The units bucket by bucket, and in a random order within each.
+    """
+
+    values: Sequence[Floats]
+    bucket: Integers
+    stratum: Integers | None
+    ceiling: Floats | None = None
+    order: Integers | None = None
+
+
+@attrs.frozen(eq=False)
+class Sample:
+    """An arm's bucket sums, and their members if a methodology will read them.
+
+    Attributes
+    ----------
     arrivals
         The metric's sums with the period of entry for a stratum, where looks are taken.
     """
 
     sums: Sums
-    units: Mapping[str, Array] | None = None
-    bands: Bands | None = None
+    members: Members | None = None
     arrivals: Sums | None = None
 
     def without_covariates(self, covariates: Sequence[int]) -> "Sample":
         """Return the sample as if these covariates were 0 for every unit."""
-        sums, units, bands = self.sums, self.units, self.bands
-        measures, columns = np.ones(len(sums.origin)), np.ones(sums.table.shape[-1])
+        sums, members = self.sums, self.members
+        measures, totals = np.ones(len(sums.origin)), np.ones(len(sums.table))
         measures[np.add(covariates, 1 + sums.is_ratio)] = 0
-        columns[gram_columns(len(measures))[1:][measures == 0]] = 0
-        return Sample(
-            attrs.evolve(sums, table=sums.table * columns, origin=sums.origin * measures),
-            units and {**units, "measures": units["measures"] * measures[:, None]},
-            bands and attrs.evolve(bands, sums=bands.sums * columns[:, None]),
-            self.arrivals,
-        )
+        totals[gram_columns(len(measures))[1:][measures == 0]] = 0
+        if members:
+            kept = measures if members.ceiling is None else totals
+            members = attrs.evolve(members, values=list(map(np.multiply, members.values, kept)))
+        sums = Sums(sums.table * totals[:, None, None], sums.origin * measures, sums.is_ratio)
+        return Sample(sums, members, self.arrivals)
 
 
 @attrs.frozen(eq=False)
@@ -63,31 +86,31 @@ class Measured:
 
     Attributes
     ----------
+    noise
+        The variance of ``mean``.
     units
         Its units' ids or rows, with their outcomes and any denominators, to match other metrics.
     """
 
     sample: Sample
     whole: ArmMoments
+    n: float
+    mean: float
+    noise: float
     index: Index
-    units: tuple[Keys | Index, Sequence[Floats]] | None = None
+    units: tuple[Keys | Index, Sequence[Floats]] | None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, index: Index, units: tuple[Keys | Index, Sequence[Floats]] | None
+    ) -> Self:
+        whole = sample.sums.whole()
+        n = whole.n.item()
+        return cls(sample, whole, n, whole.mean.item(), whole.variance.item() / n, index, units)
 
     @property
     def first_row(self) -> int:
-        return columns.first_of(self.index)
-
-    @property
-    def n(self) -> float:
-        return float(self.whole.n[0])
-
-    @property
-    def mean(self) -> float:
-        return float(self.whole.mean[0])
-
-    @property
-    def noise(self) -> float:
-        """The variance of ``mean``."""
-        return float(self.whole.variance[0]) / self.n
+        return first_of(self.index)
 
     @property
     def denominator_noise(self) -> float:
@@ -95,84 +118,6 @@ class Measured:
         if not self.whole.is_ratio:
             return 0.0
         return float(self.whole.covariance[0, 1, 1] / self.whole.means[0, 1] ** 2) / self.n
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class Cells:
-    """The converted columns of a batch of rows. ``gaps`` names those that have empty cells."""
-
-    rows: Rows
-    schema: Schema
-    numbers: Mapping[str, Floats]
-    gaps: frozenset[str]
-    stratum: Labels | None
-    unit: Keys | None
-    bucket: Keys | None
-    entry: Floats | None
-
-    @classmethod
-    def of(cls, rows: Rows, schema: Schema) -> Self:
-        roles = schema.roles
-        numbers = {name: rows.numbers(name) for name in schema.numbers}
-        gaps = frozenset(name for name in numbers if not np.isfinite(numbers[name].sum()))
-        for name in sorted(gaps):
-            rows.refuse(np.isinf(numbers[name]), name, "is infinite")
-        if schema.sums:
-            numbers[roles["n"]] = rows.numbers(roles["n"], whole=True)
-            _check_sums(rows, schema, numbers)
-            numbers |= {name: rows.numbers(name) for name in roles.all("ceiling")}
-        elif schema.denominator:
-            rows.refuse(numbers[schema.denominator] < 0, schema.denominator, "is negative")
-        ids = {r: columns.id_keys(rows, roles[r]) for r in ("unit", "bucket") if r in roles}
-        if "unit" in ids and (ids["unit"] == NO_ID).any():
-            gaps |= {roles["unit"]}
-        if "bucket" in ids:
-            rows.refuse(ids["bucket"] == NO_ID, roles["bucket"], "is not a bucket")
-        return cls(
-            rows=rows,
-            schema=schema,
-            numbers=numbers,
-            gaps=gaps,
-            stratum=columns.labels(rows, schema.stratum) if schema.stratum else None,
-            unit=None if schema.sums else ids.get("unit"),
-            bucket=ids.get("bucket"),
-            entry=_entries(rows, roles["date"]) if schema.looks else None,
-        )
-
-    def strata_of(self, index: Index) -> tuple[Integers | None, int]:
-        """Number one experiment's strata by name. An empty cell is a stratum too."""
-        if self.stratum is None:
-            return None, 1
-        names = np.append(self.stratum.names, "")
-        used = np.zeros(len(names), dtype=bool)
-        used[self.stratum.codes[index]] = True
-        if (count := int(used.sum())) > MAX_STRATA:
-            raise InputError(
-                f"The column {self.schema.stratum!r} makes {count:,} strata in one experiment, and "
-                f"the limit is {MAX_STRATA:,}. Use bands, or make it a covariate."
-            )
-        number = np.zeros(len(names), dtype=np.int16)
-        number[used] = names[used].argsort().argsort()
-        return number, count
-
-
-def _entries(rows: Rows, column: str) -> Floats:
-    dates = rows.ordered(column)
-    advice = "Stopping rules see units in order of entry. To ignore it, add --column date="
-    rows.refuse(np.isnan(dates), column, f"is no date of entry. {advice}")
-    return dates.astype(np.float64)
-
-
-def _check_sums(rows: Rows, schema: Schema, numbers: Mapping[str, Floats]) -> None:
-    n = numbers[schema.roles["n"]]
-    rows.refuse(~(n >= 0) | (n != np.floor(n)), schema.roles["n"], "is not a number of units")
-    for name in schema.numbers:
-        advice = "is not a sum. Fill or filter out missing values before summing"
-        rows.refuse(np.isnan(numbers[name]) & (n > 0), name, advice)
-    for name in schema.measures:
-        total, squares = schema.sums[name,], schema.sums[name, name]
-        impossible = numbers[squares] * n < numbers[total] ** 2 * (1 - 1e-4)
-        rows.refuse(impossible, squares, f"is too small to be the sum of squares behind {total}")
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -187,7 +132,7 @@ class Sampler:
 
     cells: Cells
     salt: int
-    keep_units: bool
+    kept: Kept
     tally: Counter[str]
     flagged: Sequence[str]
     stratum_number: Integers | None
@@ -211,10 +156,18 @@ class Sampler:
     def covariate_names(self) -> tuple[str, ...]:
         return (*self.cells.schema.covariates, *(name + MISSING for name in self.flagged))
 
-    def from_sums(self, index: Index, outcome: str) -> Sample | None:
+    def arm(self, index: Index, outcome: str, rank_salt: int) -> Measured | None:
+        """Return the arm of these rows, unless none of them has the outcome."""
+        schema = self.cells.schema
+        names = [outcome, *schema.measures[len(schema.outcomes) :]]
+        if schema.sums:
+            return self._from_sums(index, names)
+        return self._from_units(index, names, rank_salt)
+
+    def _from_sums(self, rows: Index, names: Sequence[str]) -> Measured | None:
         cells, schema = self.cells, self.cells.schema
         assert cells.bucket is not None
-        index = columns.positions(index)
+        index = positions(rows)
         index = index[cells.numbers[schema.roles["n"]][index] > 0]
         if not len(index):
             return None
@@ -233,32 +186,27 @@ class Sampler:
                 "is a bucket that this arm already has. Keep one row for each, or name the column "
                 "that tells them apart with --by, --column metric=NAME or --column stratum=NAME",
             )
-        names = [outcome, *schema.measures[len(schema.outcomes) :]]
         summed = [(name,) for name in names] + [(names[i], names[j]) for i, j in pairs(len(names))]
         wanted = [schema.roles["n"], *(schema.sums[of] for of in summed)]
         bucket = assignment.buckets_by_label(label, self.salt)
         table = np.array([cells.numbers[name][index] for name in wanted])
         cell = self._cell(bucket, stratum)
-        sums = Sums.of_sums(list(table), len(names), cell, self.strata, self._is_ratio)
-        if ceiling is None or not self.keep_units:
-            return Sample(sums)
-        occupied = np.unique(bucket, return_inverse=True)[1]
-        return Sample(sums, bands=Bands(ceiling, occupied, stratum, table))
+        sums = Sums.of_sums(table, len(names), cell, self.strata, self._is_ratio)
+        members = None
+        if self.kept and ceiling is not None:
+            members = Members(list(table), _renumbered(bucket, sums), stratum, ceiling)
+        return Measured.of(Sample(sums, members), rows, None)
 
-    def from_units(
-        self, index: Index, outcome: str, rank_salt: int
-    ) -> tuple[Sample, Keys | Index, Sequence[Floats]] | None:
-        """Return the sample; and who its units are with their measures, to match other metrics."""
+    def _from_units(self, rows: Index, names: Sequence[str], rank_salt: int) -> Measured | None:
         cells, schema = self.cells, self.cells.schema
-        names = [outcome, *schema.measures[len(schema.outcomes) :]]
-        totalled = 1 + self._is_ratio
-        index = self._complete(index, names[:totalled])
-        if not columns.size_of(index):
+        totalled, looks = 1 + self._is_ratio, schema.looks
+        index = self._complete(rows, names[:totalled])
+        if not size_of(index):
             return None
-        measures = [cells.numbers[name][index] for name in names]
+        measures = [pick(cells.numbers[name], index) for name in names]
         stratum = self._stratum(index)
         label = None if cells.bucket is None else cells.bucket[index]
-        ids = None if cells.unit is None else cells.unit[index]
+        ids = None if cells.unit is None else pick(cells.unit, index)
         entry = None if cells.entry is None else cells.entry[index]
         if ids is not None and self.repeats:
             ids, first, unit = np.unique(ids, return_index=True, return_inverse=True)
@@ -274,32 +222,30 @@ class Sampler:
             self.tally["no covariate"] += int(missing.sum())
         matching = (index if ids is None else ids, measures[:totalled])
 
+        order: Integers | slice = slice(None)
         if ids is None:
-            rest = [found for found in (stratum, label, entry) if found is not None]
-            ordered = iter(assignment.in_value_order([*measures, *rest]))
-            measures = [next(ordered) for _ in measures]
-            stratum, label, entry = (
-                x if x is None else next(ordered) for x in (stratum, label, entry)
-            )
+            others = [*measures[1:], *(x for x in (stratum, label, entry) if x is not None)]
+            if others:
+                order = assignment.value_order(measures[0], *others)
+            else:
+                measures = [np.sort(measures[0])]
         if label is not None:
             bucket = assignment.buckets_by_label(label, self.salt)
         elif ids is not None:
             bucket = assignment.buckets_by_id(ids, self.salt)
         else:
-            bucket = assignment.buckets_by_rank(len(measures[0]), rank_salt)
+            bucket = assignment.buckets_by_rank(order, len(measures[0]), rank_salt)
         sums = Sums.of_units(measures, self._cell(bucket, stratum), self.strata, self._is_ratio)
+        members = Members(measures, _renumbered(bucket, sums), stratum) if self.kept else None
         arrivals = None
-        if entry is not None:
-            period = assignment.periods(entry, ids, rank_salt, schema.looks)
-            cell = bucket * schema.looks + period
-            arrivals = Sums.of_units(measures[:totalled], cell, schema.looks, self._is_ratio)
-        if not self.keep_units:
-            return Sample(sums, arrivals=arrivals), *matching
-        order = assignment.shuffled(bucket, ids, rank_salt)
-        units = {"measures": np.array([values.take(order) for values in measures])}
-        if stratum is not None:
-            units["stratum"] = stratum.take(order).astype(np.intp)
-        return Sample(sums, units, arrivals=arrivals), *matching
+        if entry is not None or self.kept == Kept.ORDER:
+            ids = assignment.ranks(order, len(bucket)) if ids is None else ids
+            if members and self.kept == Kept.ORDER:
+                members = attrs.evolve(members, order=assignment.shuffled(bucket, ids, rank_salt))
+            if entry is not None:
+                cell = bucket * looks + assignment.periods(entry, ids, rank_salt, looks)
+                arrivals = Sums.of_units(measures[:totalled], cell, looks, self._is_ratio)
+        return Measured.of(Sample(sums, members, arrivals), rows, matching)
 
     @property
     def _is_ratio(self) -> bool:
@@ -326,7 +272,7 @@ class Sampler:
         if not empty.any():
             return index
         self.tally[f"empty:{column}"] += int(empty.sum())
-        return columns.within(index, np.flatnonzero(~empty))
+        return within(index, np.flatnonzero(~empty))
 
     def _one_each(
         self, values: Array | None, index: Index, first: Array, unit: Array, column: str | None
@@ -334,21 +280,18 @@ class Sampler:
         if values is None:
             return None
         if (differs := values != values[first][unit]).any():
-            row = columns.positions(index)[np.argmax(differs)]
+            row = positions(index)[np.argmax(differs)]
             problem = "differs from an earlier row of the same unit. A unit can have only one"
             raise self.cells.rows.error(row, str(column), problem)
         each: Array = values[first]
         return each
 
 
-def has_repeats(ids: Keys) -> bool:
-    if (ids[1:] > ids[:-1]).all():
-        return False
-    # Half as many bytes sort twice as fast, and tell apart the ids that count up from somewhere.
-    narrow = ids.max() - ids.min() < 1 << 32
-    ordered = ids.astype(np.uint32 if narrow else np.uint64)
-    ordered.sort()
-    return bool((ordered[1:] == ordered[:-1]).any())
+def _renumbered(bucket: Integers, sums: Sums) -> Integers:
+    if sums.buckets == assignment.BUCKETS:
+        return bucket.astype(np.uint8)
+    place: Integers = (np.bincount(bucket) > 0).cumsum(dtype=np.uint8) - np.uint8(1)
+    return place.take(bucket)
 
 
 def _merge(values: Floats, unit: Integers, total: bool) -> Floats:

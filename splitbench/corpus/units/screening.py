@@ -1,5 +1,6 @@
 """Rows and groups of a unit table that are no unit and no arm: totals, placeholders and copies."""
 
+import functools
 from collections import Counter
 from collections.abc import Mapping
 
@@ -18,9 +19,10 @@ from splitbench.corpus.repairs.names import (
     non_arms,
     suspect_arms,
 )
-from splitbench.corpus.units import columns, copies
-from splitbench.corpus.units.columns import NO_ID, Index
-from splitbench.corpus.units.samples import Cells, has_repeats
+from splitbench.corpus.units import copies
+from splitbench.corpus.units.cells import Cells
+from splitbench.corpus.units.ids import NO_ID, has_repeats
+from splitbench.corpus.units.index import Index, first_of, size_of, within
 from splitbench.tables import Labels
 
 #: A row is a total if it is the sum of more than so many others that are not zero; or if each
@@ -41,7 +43,7 @@ class Screen:
     def __attrs_post_init__(self) -> None:
         names = self.arm.names.tolist()
         controls = np.isfinite(choices.control_ranks(names, self.cells.schema.options))
-        found = suspect_arms(self.arm.names)
+        found = _suspect_arms(tuple(names))
         self._suspects = {kind: flags & ~controls for kind, flags in found.items()}
 
     def of_arms(self, index: Index, arms: Mapping[str | None, Index], tally: Counter[str]) -> Index:
@@ -49,8 +51,8 @@ class Screen:
         if len(arms) < 3 and not self._suspects:
             return index
         schema = self.cells.schema
-        codes = self.arm.codes[[columns.first_of(own) for own in arms.values()]]
-        size = np.array([float(columns.size_of(own)) for own in arms.values()])
+        codes = self.arm.codes[[first_of(own) for own in arms.values()]]
+        size = np.array([float(size_of(own)) for own in arms.values()])
         if schema.sums:
             size = np.array([self.cells.numbers[schema.roles["n"]][x].sum() for x in arms.values()])
         found = {A_TOTAL: (2 * size == size.sum()) & (len(arms) > 2)}
@@ -95,9 +97,10 @@ class Screen:
     def _without_totals(self, index: Index, tally: Counter[str]) -> Index:
         schema = self.cells.schema
         values = (self.cells.numbers[schema.roles["n"]] if schema.sums else self._outcome)[index]
+        values = np.where(np.isnan(values), 0, values) if self.cells.gaps else values
         if len(values) <= _FEWEST_SUMMED or values.max() * 3 * len(self.arm.names) < values.sum():
             return index
-        arm, values = self.arm.codes[index] + 1, np.nan_to_num(values)
+        arm = self.arm.codes[index].astype(np.intp) + 1
         miss = np.abs(np.bincount(arm, values)[arm] - 2 * values)
         if (total := miss < 0.01 * values).any():
             largest = -least(arm, np.where(total, 0, -np.abs(values)))
@@ -132,9 +135,15 @@ class Screen:
         return _without(index, in_several, IN_SEVERAL_ARMS, tally)
 
 
+@functools.lru_cache(maxsize=4)
+def _suspect_arms(names: tuple[str, ...]) -> dict[str, Array]:
+    """Most batches have the same arms, and the patterns take a millisecond to compile."""
+    return suspect_arms(np.array(names, dtype=object))
+
+
 def _without(index: Index, unwanted: Array | None, why: str, tally: Counter[str]) -> Index:
     if unwanted is None or not unwanted.any():
         return index
     tally[f"rows:{why}"] += int(unwanted.sum())
     kept: Integers = np.flatnonzero(~unwanted)
-    return columns.within(index, kept)
+    return within(index, kept)

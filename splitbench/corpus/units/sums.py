@@ -1,8 +1,9 @@
 """An arm's sums by bucket, from which the moments of any set of buckets follow."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import attrs
@@ -30,27 +31,19 @@ def gram_columns(measures: int) -> Integers:
     return np.array([[place[min(i, j), max(i, j)] for j in span] for i in span])
 
 
-def summands(measures: Sequence[Floats] | Floats, origin: Floats) -> Iterator[Floats]:
-    """Yield what each unit adds to each sum. A product's array is reused for the next."""
-    moved = [x - shift if shift else x for x, shift in zip(measures, origin, strict=True)]
-    yield from (np.broadcast_to(1.0, len(moved[0])), *moved)
-    product = np.empty(len(moved[0]))
-    yield from (np.multiply(moved[i], moved[j], product) for i, j in pairs(len(moved)))
-
-
-@attrs.frozen(eq=False)
-class Bands:
-    """The parts of an arm's buckets whose outcomes share a ``ceiling``, with sums × parts."""
-
-    ceiling: Floats
-    bucket: Integers
-    stratum: Integers | None
-    sums: Floats
+def summed(measures: Sequence[Floats], origin: Floats, cell: Integers, cells: int) -> Floats:
+    """Return sums × cells: the count, the sum of each measure less its origin, and of products."""
+    moved = [x - shift if shift else x for x, shift in zip(measures, origin.tolist(), strict=True)]
+    sums, product = np.zeros((len(pairs(1 + len(moved))), cells)), np.empty(len(cell))
+    products = (np.multiply(moved[i], moved[j], product) for i, j in pairs(len(moved)))
+    for row, values in zip(sums, itertools.chain([1.0], moved, products), strict=True):
+        np.add.at(row, cell, values)
+    return sums
 
 
 @attrs.frozen(eq=False)
 class Sums:
-    """Buckets × strata × (count, each measure's sum, each product's sum). No bucket is empty.
+    """(Count, each measure's sum, each product's sum) × buckets × strata. No bucket is empty.
 
     Attributes
     ----------
@@ -68,46 +61,56 @@ class Sums:
     ) -> Self:
         """Sum units, given each one's bucket × ``strata`` + stratum."""
         origin = np.array([_origin(values) for values in measures])
-        columns = np.zeros((len(pairs(1 + len(measures))), BUCKETS * strata))
-        for column, values in zip(columns, summands(measures, origin), strict=True):
-            np.add.at(column, cell, values)
-        return cls(_occupied(columns, strata), origin, is_ratio)
+        sums = summed(measures, origin, cell, BUCKETS * strata)
+        return cls(_occupied(sums, strata), origin, is_ratio)
 
     @classmethod
     def of_sums(
-        cls, columns: Sequence[Floats], measures: int, cell: Integers, strata: int, is_ratio: bool
+        cls, columns: Floats, measures: int, cell: Integers, strata: int, is_ratio: bool
     ) -> Self:
-        """Add up rows that are sums already, in the order of ``table``'s last axis."""
-        added = [np.bincount(cell, column, BUCKETS * strata) for column in columns]
+        """Add up rows that are sums already, in the order of ``table``'s first axis."""
+        added = np.array([np.bincount(cell, column, BUCKETS * strata) for column in columns])
         return cls(_occupied(added, strata), np.zeros(measures), is_ratio)
 
     @property
     def buckets(self) -> int:
-        return len(self.table)
+        return int(self.table.shape[1])
 
     @property
-    def sizes(self) -> Integers:
+    def strata(self) -> int:
+        return int(self.table.shape[2])
+
+    @property
+    def sizes(self) -> Floats:
         """The units in each bucket."""
-        return self._pooled[:, 0].astype(np.intp)
+        sizes: Floats = self._pooled[0]
+        return sizes
+
+    def whole(self, by_stratum: bool = False) -> ArmMoments:
+        """Return the moments of all the buckets, as one partition."""
+        return self.moments(np.ones((1, self.buckets)), by_stratum)
 
     def moments(self, chosen: Floats, by_stratum: bool = False) -> ArmMoments:
         """Return the moments of the buckets that each row of ``chosen`` marks with 1."""
-        if by_stratum:
-            flat = chosen @ self.table.reshape(self.buckets, -1)
-            return self.moments_of(flat.reshape(len(chosen), *self.table.shape[1:]))
-        return self.moments_of(chosen @ self._pooled)
+        table = self.table.swapaxes(1, 2) if by_stratum else self._pooled
+        return self.moments_of(table @ chosen.T)
 
     def moments_of(self, totals: Floats) -> ArmMoments:
-        """Return the moments of sums that are laid out as ``table``'s last axis is."""
+        """Return the moments of sums × any strata × partitions, with partitions first."""
         size = len(self.origin)
-        n, sums = totals[..., 0].copy(), totals[..., 1 : 1 + size]
-        means = sums / np.maximum(n, 1)[..., None]
-        raw = totals[..., gram_columns(size)[1:, 1:]]
-        centred = raw - sums[..., :, None] * means[..., None, :]
-        varies = centred.diagonal(0, -2, -1) > _ROUNDING * raw.diagonal(0, -2, -1)
-        centred *= varies[..., :, None] & varies[..., None, :]
-        centred /= np.maximum(n - 1, 1)[..., None, None]
-        return ArmMoments(n, means + self.origin * (n > 0)[..., None], centred, self.is_ratio)
+        n, sums = totals[0], totals[1 : 1 + size]
+        means = sums / np.maximum(n, 1)
+        raw = totals.take(gram_columns(size)[1:, 1:], axis=0)
+        centred = raw - sums[:, None] * means
+        varies = centred.diagonal() > _ROUNDING * raw.diagonal()
+        if np.count_nonzero(varies) < varies.size:
+            varies = np.moveaxis(varies, -1, 0)
+            centred *= varies[:, None] & varies
+        centred /= np.maximum(n - 1, 1)
+        means = means.T
+        if np.count_nonzero(self.origin):
+            means += self.origin * (n.T > 0)[..., None]
+        return ArmMoments(n.T.copy(), means, centred.T, self.is_ratio)
 
     def tails(self, whole: ArmMoments) -> tuple[float, float]:
         """Return how far the variance rests on single units, and the kurtosis less 1.
@@ -117,15 +120,18 @@ class Sums:
         """
         if whole.variance[0] == 0:
             return 0.0, 0.0
-        n, size = self._pooled[:, 0], 1 + self.is_ratio
-        gradient = np.array([1.0, -whole.mean[0]])[:size]
-        centre = (whole.means[0] - self.origin)[:size] @ gradient
-        squares = self._pooled[:, gram_columns(len(self.origin))[1 : 1 + size, 1 : 1 + size]]
-        sums = self._pooled[:, 1 : 1 + size] @ gradient
-        spread = squares @ gradient @ gradient - 2 * centre * sums + n * centre**2
-        excess = spread / spread.sum() - n / n.sum()
-        concentration, active = float(excess @ excess), float(whole.n[0])
-        if idle := int(np.count_nonzero(squares[:, 0, 0] == 0)):
+        pooled, gram, active = self._pooled, gram_columns(len(self.origin)), float(whole.n[0])
+        n, sums, squares = pooled[0], pooled[1], pooled[gram[1, 1]]
+        centre = (whole.means[0] - self.origin).tolist()
+        idle = 0 if self.origin[0] else self.buckets - int(np.count_nonzero(squares))
+        if self.is_ratio:  # the same for the outcome less the ratio times the denominator
+            ratio = float(whole.mean[0])
+            sums, centre[0] = sums - ratio * pooled[2], centre[0] - ratio * centre[1]
+            squares = squares - ratio * (2 * pooled[gram[1, 2]] - ratio * pooled[gram[2, 2]])
+        spread = squares - 2 * centre[0] * sums + n * centre[0] ** 2
+        excess = spread / spread.sum() - n / active
+        concentration = float(excess @ excess)
+        if idle:
             share = idle / self.buckets
             alone = active == self.buckets
             active = active - idle if alone else min(active, -self.buckets * math.log(share))
@@ -133,16 +139,15 @@ class Sums:
 
     @property
     def _pooled(self) -> Floats:
-        return self.table[:, 0] if self.table.shape[1] == 1 else self.table.sum(axis=1)
+        return self.table[..., 0] if self.strata == 1 else self.table.sum(axis=2)
 
 
 def _origin(values: Floats) -> float:
     """One of the values if they lie far from zero, and else zero, which keeps zeros exact."""
-    head = values[:64]
-    return float(head[0]) if head.max() - head.min() < 0.01 * abs(head[0]) else 0.0
+    some = values[:: len(values) // 16 + 1].tolist()
+    return float(some[0]) if max(some) - min(some) < 0.01 * abs(some[0]) else 0.0
 
 
-def _occupied(columns: Sequence[Array] | Array, strata: int) -> Floats:
-    table = np.asarray(columns, dtype=np.float64).T.reshape(BUCKETS, strata, -1)
-    kept: Floats = table[table[:, :, 0].any(axis=1)]
-    return kept
+def _occupied(sums: Array, strata: int) -> Floats:
+    table = sums.reshape(-1, BUCKETS, strata)
+    return table.compress(table[0].any(axis=1), axis=1)

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import ibis
 
-from splitbench.corpus.units.columns import NO_IDS
+from splitbench.corpus.units.ids import NO_IDS
 from splitbench.corpus.units.schema import Schema
 from splitbench.corpus.units.screening import PLACEHOLDER_ROWS
 from splitbench.corpus.warehouse.bands import Tails, with_bands
