@@ -20,6 +20,13 @@ _BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[A-Za-z_][\w-]*")
 _signature = functools.lru_cache(maxsize=1024)(inspect.signature)
 
 
+@functools.lru_cache(maxsize=1024)
+def _defaults(target: Callable[..., Any]) -> dict[str, Any]:
+    found = list(_signature(target).parameters.values())
+    named = found if inspect.isclass(target) else found[1:]
+    return {p.name: p.default for p in named if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+
+
 def _check_name(_plugin: object, _field: object, name: str) -> None:
     if not name or re.search(r"[:+/\s]", name):
         raise InputError(f"A plugin's name cannot be empty or hold : + / or spaces: {name!r}.")
@@ -57,9 +64,7 @@ class Plugin:
     @property
     def defaults(self) -> dict[str, Any]:
         """Each parameter's default, or ``REQUIRED``."""
-        found = list(_signature(self.target).parameters.values())
-        named = found if inspect.isclass(self.target) else found[1:]
-        return {p.name: p.default for p in named if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+        return dict(_defaults(self.target))
 
     @property
     def missing(self) -> list[str]:

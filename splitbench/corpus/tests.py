@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers, Keys, indices, read_only
+from splitbench.contract.chunks import elementwise
 from splitbench.contract.experiments import Experiments
 from splitbench.contract.views import Columns, Estimate
 from splitbench.storage import keys
@@ -89,8 +90,7 @@ class Tests:
     pooled
         The metrics that share this board, if several do.
     stopped_early, widening
-        Whether tests ended on their results, and by what factor a mere hint of that widens the
-        intervals of launch rules.
+        Whether tests ended on their results, and by what factor a hint of that widens intervals.
     heavy_tails
         Whether outcomes are so heavy-tailed that absolute squared errors have no honest interval.
     notes, concerns
@@ -146,8 +146,7 @@ class Tests:
 
     @cached_property
     def z(self) -> Floats:
-        error = np.sqrt(self.variance)
-        return read_only(np.divide(self.estimate, error, out=error))
+        return read_only(elementwise(lambda x, v: x / np.sqrt(v), self.estimate, self.variance))
 
     @property
     def contradiction(self) -> str | None:
@@ -238,16 +237,16 @@ class Tests:
             index = np.flatnonzero(index)  # once, and not again for each column
 
         def pick(value: Any) -> Any:
-            if value is None or isinstance(value, np.ndarray):
-                return None if value is None else value[index]
+            if isinstance(value, np.ndarray):
+                return value[index]
             if isinstance(value, Estimate):
                 return Estimate(pick(value.value), pick(value.variance))
-            if isinstance(value, Mapping):
+            if hasattr(value, "items"):
                 return {name: pick(item) for name, item in value.items()}
             return value
 
-        fields = attrs.fields(type(self))
-        return type(self)(**{field.name: pick(getattr(self, field.name)) for field in fields})
+        held = ((field.name, getattr(self, field.name)) for field in attrs.fields(type(self)))
+        return type(self)(**{name: pick(value) for name, value in held if value is not None})
 
     def blocks(self, size: int) -> Iterator[slice]:
         """Yield runs of whole experiments with about ``size`` tests each."""

@@ -7,14 +7,24 @@ their spinning makes a run several times slower.
 import contextlib
 import functools
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
+
+_limited = ContextVar("limited", default=False)
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """A context manager and a decorator."""
-    with _controller().limit(limits=1, user_api="blas"):
+    if _limited.get():
         yield
+        return
+    token = _limited.set(True)
+    try:
+        with _controller().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _limited.reset(token)
 
 
 @functools.cache

@@ -127,6 +127,12 @@ class Inference:
     def verdict(self, name: str, against: str) -> Verdict:
         return self._verdict(self._index(name), self._index(against))
 
+    def verdicts(self) -> dict[str, Verdict]:
+        """Every methodology's verdict against the baseline."""
+        return {
+            name: self._verdict(row, self._baseline) for row, name in enumerate(self.scores.names)
+        }
+
     def compare(self, name: str, against: str) -> Comparison:
         return self._comparisons([self._index(name)], self._index(against))[0]
 
@@ -200,17 +206,8 @@ class Inference:
     def _influence(self, row: int, found: Comparison) -> tuple[tuple[Driver, ...], bool | None]:
         if row == self._baseline:
             return (), None
-        parts = self.totals.contrast(row, self._baseline, -1.0)
-        total = parts.sum()
-        if total == 0:
+        if not (top := self.totals.drivers(row, self._baseline, _DRIVERS)):
             return (), None
-        shares = np.multiply(parts, 1 / total, out=parts)
-        top = []
-        for _ in range(_DRIVERS):
-            experiment = int(shares.argmax())
-            if shares[experiment] > 0:
-                top.append((experiment, float(shares[experiment])))
-                shares[experiment] = 0.0
         drivers = tuple(Driver(self._label(int(self.scores.starts[g])), share) for g, share in top)
         verdict = self._verdict(row, self._baseline)
         if verdict not in ("better", "worse"):

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.chunks import CHUNK, by_chunk, chunks
 from splitbench.inference.means import Interval, Mean
 from splitbench.policy import (
     DOMINATED_DEGREES,
@@ -23,7 +24,7 @@ from splitbench.policy import (
 )
 from splitbench.scoring.scores import ROUNDING, Scores
 
-_CHUNK_VALUES = 32_768
+_ALL = slice(None)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -64,7 +65,11 @@ class Totals:
     @classmethod
     def of(cls, scores: Scores, policy: IntervalPolicy | None = None) -> Self:
         policy = policy or IntervalPolicy()
-        weight = scores.weight / scores.weight.sum()
+        even = scores.weight.min() == scores.weight.max()  # which spares a copy of every score
+        if even:
+            weight = np.broadcast_to(1 / len(scores.weight), len(scores.weight))
+        else:
+            weight = scores.weight / scores.weight.sum()
         count = len(scores.names)
         # Rows from separate records may have been scored on other copies, and then do not pair.
         own = [(scores.imagined or {}).get(name) for name in scores.names]
@@ -81,22 +86,21 @@ class Totals:
             added[np.ix_(fitted, fitted)] += REFIT_FACTOR * gaps @ gaps.T
         scale = scores.by_experiment(scores.scale * weight)
         unit = float(scale.max()) or 1.0
-        size = scale / unit if scale.any() else np.ones(len(scale))
-        share, kish_size = scores.by_experiment(weight), float(size.sum() ** 2 / (size @ size))
-        even = weight.min() == weight.max()  # which spares a copy of every score
+        total, squares = by_chunk(lambda own: _powers(own * (1 / unit)), scale).sum(axis=0)
+        share, kish_size = scores.by_experiment(weight), total**2 / squares if total else len(scale)
         return cls(
             sums=scores.by_experiment(scores.values if even else scores.values * weight),
             multiplier=float(weight[0]) if even else 1.0,
             share=share,
-            rounding=ROUNDING * scale,
+            rounding=np.multiply(scale, ROUNDING, out=scale),
             added_covariance=added,
             unseen=np.empty((count, 0)) if scores.imagined is None else unseen,
             redrawn=_stacked([row.redrawn if row else () for row in own]),
             sampled=_stacked([row.sampled if row else () for row in own]),
             error_slope=slope,
             smoothed=np.array([row.smoothed if row else np.nan for row in own]),
-            kish_size=kish_size,
-            unseen_size=unseen_size(kish_size * float(share @ share), len(share)),
+            kish_size=float(kish_size),
+            unseen_size=unseen_size(float(kish_size * np.einsum("g,g", share, share)), len(share)),
             unit=unit,
             allowance=scores.allowance,
             policy=policy,
@@ -114,17 +118,36 @@ class Totals:
 
     @cached_property
     def _stretch(self) -> Floats:
-        return _jackknife(self.share, len(self.share)) * (self.policy.widening / self.unit)
+        return _jackknife(self._shares, len(self.share)) * (self.policy.widening / self.unit)
 
-    def contrast(self, first: int, second: int, factor: float) -> Floats:
+    @cached_property
+    def _shares(self) -> Floats:
+        """``share``, or one value that stands for all where they are equal."""
+        return self.share if any(self.share.strides) else self.share[:1]
+
+    def contrast(self, first: int, second: int, factor: float, chunk: slice = _ALL) -> Floats:
         """Each experiment's part of ``first + factor × second``, without rounding."""
-        one, other = self.sums[first], self.sums[second]
+        one, other = self.sums[first, chunk], self.sums[second, chunk]
         parts: Floats = one - other if factor == -1 else one + factor * other
         parts *= self.multiplier
         # Beside a mean so much larger, rounding cannot show.
         if abs(self.means[first] + factor * self.means[second]) <= 1000 * self.negligible:
-            parts[np.abs(parts) <= self.rounding] = 0.0
+            parts[np.abs(parts) <= self.rounding[chunk]] = 0.0
         return parts
+
+    def drivers(self, first: int, second: int, count: int) -> list[tuple[int, float]]:
+        """The experiments that push ``first − second`` most the way it points, and their shares."""
+        total = self.means[first] - self.means[second]
+        if abs(total) <= 1000 * self.negligible:
+            total = self.contrast(first, second, -1.0).sum()
+        ahead, behind = (first, second) if total > 0 else (second, first)
+        top = [(0.0, 0)] * count
+        for chunk in chunks(len(self.share)) if total else ():
+            parts = self.contrast(ahead, behind, -1.0, chunk)
+            while parts[place := int(parts.argmax())] > top[-1][0]:
+                top = sorted([*top[:-1], (parts[place], chunk.start + place)], key=lambda t: -t[0])
+                parts[place] = 0.0
+        return [(experiment, float(part / abs(total))) for part, experiment in top if part]
 
     def residuals(self, parts: Floats) -> Floats:
         """Centre the parts, in units of ``unit``."""
@@ -195,13 +218,12 @@ class Totals:
     def chunks(self) -> Iterator[tuple[slice, Floats]]:
         """Yield all rows' residuals, a few experiments at a time so that they stay in cache."""
         count, experiments = self.sums.shape
-        step = max(_CHUNK_VALUES // count, 1024)
+        step = max(CHUNK // count, 1024)
         centre = self.means[:, None] / self.multiplier
-        for start in range(0, experiments, step):
-            chunk = slice(start, start + step)
-            residuals = centre * self.share[chunk]
-            np.subtract(self.sums[:, chunk], residuals, out=residuals)
-            residuals *= self._stretch[chunk] * self.multiplier
+        for chunk in chunks(experiments, step):
+            own = chunk if len(self._shares) > 1 else _ALL
+            residuals = self.sums[:, chunk] - centre * self._shares[own]
+            residuals *= self._stretch[own] * self.multiplier
             yield chunk, residuals
 
     @cached_property
@@ -323,6 +345,10 @@ class Totals:
             redrawn=self.redrawn[rows] / rest,
             sampled=self.sampled[rows] / rest,
         ).mean(0, 1, factor)
+
+
+def _powers(values: Floats) -> tuple[float, float]:
+    return float(values.sum()), float(values @ values)
 
 
 def _stacked(rows: Sequence[Any]) -> Floats:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import inspect
 import os
 import sys
 import types
@@ -28,6 +29,7 @@ from splitbench.loading import specs
 
 P = TypeVar("P", bound=Plugin)
 PluginFiles: TypeAlias = Iterable[str | os.PathLike[str]]
+_Marked: TypeAlias = tuple[tuple[str, Any], ...]
 
 KINDS: dict[type[Plugin], tuple[str, str]] = {
     Methodology: ("methodology", "splitbench_methodologies"),
@@ -186,39 +188,47 @@ def _offered_by(load: Callable[[], object], name: str) -> list[Plugin]:
     module = load()
     if is_marked(module):
         return [contract_of(module)]
-    hooks = _marked_part(module, "impl")
-    # A manager of its own keeps one plugin's failure from reaching another's hooks.
+    if not (implementations := _implementations(_marked_part(module, "impl"), name)):
+        return _defined_in(module)
+    offered: list[Plugin] = []
+    for kind, function in implementations:
+        noun, hook = KINDS[kind]
+        answer = function()
+        if not isinstance(answer, list | tuple):
+            raise PluginError(f"{hook} must return a list, and returned {answer!r}.")
+        for plugin in map(contract_of, answer):
+            if not isinstance(plugin, kind):
+                raise PluginError(f"{hook} returned {plugin.name}, which is not a {noun}.")
+            offered.append(plugin)
+    return offered
+
+
+@functools.lru_cache(maxsize=64)
+def _implementations(marked: _Marked, name: str) -> list[tuple[type[Plugin], Callable[[], object]]]:
+    """Validate some hooks, with a manager of their own so that a failure spares the others."""
     manager = pluggy.PluginManager(hookspecs.GROUP)
-    manager.add_hookspecs(_marked_part(hookspecs, "spec"))
+    manager.add_hookspecs(_module_of(_marked_part(hookspecs, "spec")))
     try:
-        manager.register(hooks, name)
+        manager.register(_module_of(marked), name)
         manager.check_pending()
     except pluggy.PluginValidationError as error:
         hooks = ", ".join(hook for _, hook in KINDS.values())
         raise PluginError(f"{error}. The hooks are {hooks}, and take no arguments.") from error
-    if not manager.get_hookcallers(hooks):
-        return _defined_in(module)
-    offered: list[Plugin] = []
-    for kind, (noun, hook) in KINDS.items():
-        for implementation in getattr(manager.hook, hook).get_hookimpls():
-            answer = implementation.function()
-            if not isinstance(answer, list | tuple):
-                raise PluginError(f"{hook} must return a list, and returned {answer!r}.")
-            for plugin in map(contract_of, answer):
-                if not isinstance(plugin, kind):
-                    raise PluginError(f"{hook} returned {plugin.name}, which is not a {noun}.")
-                offered.append(plugin)
-    return offered
+    callers = ((kind, getattr(manager.hook, hook)) for kind, (_, hook) in KINDS.items())
+    return [(kind, own.function) for kind, caller in callers for own in caller.get_hookimpls()]
 
 
-def _marked_part(module: Any, mark: str) -> Any:
-    """A module's hooks alone: pluggy would take a millisecond to look through the rest."""
-    if not isinstance(module, types.ModuleType):
-        return module
-    part, mark = types.ModuleType(module.__name__), f"{hookspecs.GROUP}_{mark}"
-    found = {k: v for k, v in vars(module).items() if mark in getattr(v, "__dict__", ())}
-    vars(part).update(found, __dir__=found.keys)
-    return part
+def _marked_part(holder: Any, mark: str) -> _Marked:
+    """An object's hooks alone: pluggy would take a millisecond to look through the rest."""
+    members = vars(holder).items() if inspect.ismodule(holder) else inspect.getmembers(holder)
+    mark = f"{hookspecs.GROUP}_{mark}"
+    return tuple((k, v) for k, v in members if mark in getattr(v, "__dict__", ()))
+
+
+def _module_of(marked: _Marked) -> Any:
+    module = types.ModuleType("hooks")
+    vars(module).update(marked, __dir__=dict(marked).keys)
+    return module
 
 
 def _defined_in(module: Any) -> list[Plugin]:

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import attrs
 import numpy as np
 
+from splitbench.execution.threads import one_blas_thread
 from splitbench.inference.standings import Inference, Standing
 from splitbench.options.fields import RANKING, checked, takes
 from splitbench.options.keywords import LeaderboardKeywords
@@ -97,6 +98,7 @@ def leaderboard(
     return rank(specify(corpus, choices))
 
 
+@one_blas_thread()
 def rank(specification: Specification) -> Leaderboard:
     """Run a specification, and rank its methodologies on every board."""
     jobs = resolve(specification)

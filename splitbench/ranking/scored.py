@@ -152,15 +152,15 @@ def _without_mismatches(scored: ScoredBoard) -> Iterator[str]:
     if tests.mismatched is None or not tests.mismatched.any() or len(scored.names) < 2:
         return
     scores, sound = scored.measured.scores[condition], ~tests.mismatched[tests.starts]
-    before = scored.inference(condition).comparisons()
-    claims = {name: c.verdict for name, c in before.items() if c.verdict in ("better", "worse")}
+    before = scored.inference(condition).verdicts()
+    claims = {name: verdict for name, verdict in before.items() if verdict in ("better", "worse")}
     lost = list(claims)
     if claims and sound.sum() >= FEWEST_FOR_A_VERDICT:
         weight = scores.weight * sound.repeat(np.diff(scores.starts, append=len(scores.weight)))
         rest = {condition: attrs.evolve(scores, weight=weight)}
         without = attrs.evolve(scored, measured=attrs.evolve(scored.measured, scores=rest))
-        after = without.inference(condition).comparisons()
-        lost = [name for name, verdict in claims.items() if after[name].verdict != verdict]
+        after = without.inference(condition).verdicts()
+        lost = [name for name, verdict in claims.items() if after[name] != verdict]
     if claims:
         outcome = (
             f"the verdict on {listing(lost, 6)} does not hold" if lost else "every verdict holds"

@@ -33,8 +33,8 @@ class Evaluation:
     timeout: float | None
     failed: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
     skipped: dict[str | tuple[str, str], str] = attrs.field(factory=dict)
-    #: Whether coarse quadratures have agreed on a methodology, every time that they were tried.
-    smooth: dict[str, bool] = attrs.field(factory=dict)
+    #: For each methodology, the first level of paired quadratures that has never disagreed on it.
+    level: dict[str, int] = attrs.field(factory=dict)
 
     def aside(self) -> "Evaluation":
         """Return a copy for made-up tests, a failure on which must not count against anyone."""
@@ -94,13 +94,13 @@ class Evaluation:
     ) -> dict[tuple[FittedPipeline, Scorer], Floats]:
         """Return each runner's score from each scorer of its kind, for each test of the block."""
         scores: dict[tuple[FittedPipeline, Scorer], Floats] = {}
-        split = partial(splitter.pieces, alpha=alpha)
+        split, in_order = partial(splitter.pieces, alpha=alpha), splitter.paired(alpha) is not None
         for piece in split(block):
             latest: dict[int, Answer] = {}
             for fitted in runners:
                 pipeline, explain = fitted.pipeline, self.explainer(fitted, block, split)
                 ask = partial(fitted, piece, latest)
-                if is_worth_bracketing(pipeline, piece) and splitter.coarse_pair(alpha):
+                if in_order and is_worth_bracketing(pipeline, piece):
                     ask = partial(bracketed, fitted, piece, len(block))
                 answer = self.attempt(pipeline, ask, explain)
                 for scorer in self.scorers:

@@ -16,8 +16,9 @@ import numpy as np
 from scipy import special
 
 from splitbench.contract.arrays import Floats, Integers
+from splitbench.contract.chunks import by_chunk
 from splitbench.corpus.tests import Tests
-from splitbench.policy import REDRAW_SHARE
+from splitbench.policy import REDRAW_SHARE, SMALL_CORPUS
 from splitbench.reduction.replay import Folds
 from splitbench.scoring.crossfit import Fold
 from splitbench.scoring.evaluation import Evaluation
@@ -32,6 +33,8 @@ from splitbench.splitting.splitter import Splitter
 
 #: How many decisions stand for the corpus: for an unseen experiment, and for the rest.
 _FEW, _MANY = 24, 160
+#: In a large corpus an unseen experiment counts for little, so a rougher figure will do.
+_FEWER = 8
 #: Tests are spread over this range of z-scores, so that errors of integration average out.
 _DITHER = 0.1
 _REDRAWN_Z = np.linspace(-3.5, 3.5, 11)
@@ -80,7 +83,8 @@ class MadeUpTests:
     ) -> dict[float, dict[tuple[str, Scorer], Imagined]]:
         """Return what is found at each α. Only the first has more than the unseen experiments."""
         pool, z = Sample.of(self.tests), z_grid(self.tests)
-        many, few = pool.thinned(_MANY, pool.tests.z), pool.thinned(_FEW, pool.tests.variance)
+        count = _FEW if len(self.tests.starts) <= SMALL_CORPUS else _FEWER
+        many, few = pool.thinned(_MANY, pool.tests.z), pool.thinned(count, pool.tests.variance)
         rounded = np.append(many.tests.z, z).astype(np.float32)
         design = zlib.crc32(many.tests.key.tobytes() + rounded.tobytes())
         found = {
@@ -190,7 +194,7 @@ class MadeUpTests:
         found: dict[tuple[FittedPipeline, Scorer], Floats] = {}
         for smooth, each in ((False, splitter), (True, splitter.coarse(alpha))):
             own = [
-                f for f in runners if self.evaluation.smooth.get(f.pipeline.label, False) == smooth
+                f for f in runners if (self.evaluation.level.get(f.pipeline.label) == 0) == smooth
             ]
             found |= self.evaluation.score_block(copies, each, alpha, own) if own else {}
         return {
@@ -201,7 +205,9 @@ class MadeUpTests:
 
     @cached_property
     def total_weight(self) -> float:
-        return float(np.sum(self.tests.weight / self.tests.arms))
+        return float(
+            by_chunk(lambda w, arms: (w / arms).sum(), self.tests.weight, self.tests.arms).sum()
+        )
 
 
 def _in_all(parts: Sequence[Rows]) -> Iterator[tuple[tuple[str, Scorer], list[Floats]]]:

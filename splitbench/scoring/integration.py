@@ -24,6 +24,8 @@ Rows: TypeAlias = dict[tuple[FittedPipeline, Scorer], Floats]
 #: A methodology is smooth if coarse quadratures differ by this share of its scores, in root mean
 #: square, with each test in its own scale. A step differs by several hundredths.
 _AGREEMENT = 1e-3
+#: An estimator that bends too sharply for the first pair is tried with three times the nodes.
+_LEVELS = 2
 
 
 @attrs.frozen(eq=False)
@@ -58,7 +60,7 @@ class Integral:
         made_up = Integral(table.tests, table.splitter, self.alpha, aside, scales)
         found = made_up.blank(runners)
         unsuited = made_up._coarsely(found)
-        if 2 * made_up._values < self._values:
+        if made_up._values < self._values:
             made_up._finely(found, unsuited)
             unsuited = []
         unsuited += [
@@ -85,24 +87,30 @@ class Integral:
 
     def _coarsely(self, rows: Rows) -> list[FittedPipeline]:
         """Fill in the rows of smooth methodologies, and return the others."""
-        coarse = self.splitter.coarse_pair(self.alpha)
-        smooth = self.evaluation.smooth
-        # A step that all tests have shown may lie too far from a fold's few to show there.
-        tried = [f for f in _runners(rows) if coarse and smooth.get(f.pipeline.label, True)]
-        tried = list(filter(_follows_the_estimate, tried))
-        excess = dict.fromkeys(rows, 0.0)
-        for block, where in self._blocks(coarse[-1]) if tried else ():
-            one, other = (self._block(block, where, each, tried) for each in coarse)
-            for key in one.keys() & other.keys():
-                rows[key][where] = (one[key] + other[key]) / 2
-                scale = self.scales[key[1]][where]
-                gap, size = np.array([one[key] - other[key], one[key]]) / np.where(scale, scale, 1)
-                excess[key] += gap @ gap - _AGREEMENT**2 * (size @ size)
-        rough = _runners({key: rows[key] for key in rows if key[0] not in tried or excess[key] > 0})
-        for fitted in tried:
-            label = fitted.pipeline.label
-            smooth[label] = smooth.get(label, True) and fitted not in rough
+        rough, levels = _runners(rows), self.evaluation.level
+        for level in range(_LEVELS):
+            # A step that all tests have shown may lie too far from a fold's few to show there.
+            tried = [f for f in rough if levels.get(f.pipeline.label, 0) == level]
+            tried = [f for f in tried if _follows_the_estimate(f)]
+            tried = [f for f in tried if not (level and f.pipeline.output.decides)]
+            if tried and (pair := self.splitter.paired(self.alpha, level)):
+                apart = self._disagreeing(rows, pair, tried)
+                levels |= {f.pipeline.label: level + (f in apart) for f in tried}
+                rough = [f for f in rough if f in apart or f not in tried]
         return rough
+
+    def _disagreeing(
+        self, rows: Rows, pair: Splitter, runners: Sequence[FittedPipeline]
+    ) -> set[FittedPipeline]:
+        """Fill in the mean of two quadratures, and return on whom they differ."""
+        excess = dict.fromkeys(rows, 0.0)
+        for block, where in self._blocks(pair):
+            for key, (one, other) in self._block(block, where, pair, runners).items():
+                rows[key][where] = (one + other) / 2
+                scale = self.scales[key[1]][where]
+                gap, size = np.array([one - other, one]) / np.where(scale, scale, 1)
+                excess[key] += gap @ gap - _AGREEMENT**2 * (size @ size)
+        return {fitted for (fitted, _), value in excess.items() if value > 0}
 
     def _finely(self, rows: Rows, runners: Sequence[FittedPipeline]) -> None:
         for block, where in self._blocks(self.splitter) if runners else ():

@@ -1,17 +1,17 @@
 """Metamorphic checks that catch a methodology whose scores would be invalid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import PluginError
 from splitbench.contract.views import Columns, Split
 from splitbench.corpus.tests import Tests, run_members
 from splitbench.scoring.pipeline import FittedPipeline
-from splitbench.scoring.sampling import largest_of
+from splitbench.scoring.sampling import lowest_keys
 from splitbench.splitting.splitter import Piece, Splitter
 
 _CANDIDATES, _DECISIONS, _SPLITS = 4096, 12, 6
@@ -25,24 +25,31 @@ _POOLS = (
 
 @attrs.frozen(eq=False)
 class Probe:
-    """A few tests split together, and some of them split apart from the rest."""
+    """A few tests split together, and some of those values apart from the rest.
+
+    Attributes
+    ----------
+    apart, places
+        Pieces that hold one split or a few tests, and where their values lie in ``together``.
+    """
 
     tests: Tests
     unsplit: Piece
     together: Piece
-    apart: tuple[tuple[Array, Piece], ...]
+    apart: Sequence[Piece]
+    places: Integers
 
     @classmethod
     def of(cls, tests: Tests, splitter: Splitter, alpha: float) -> "Probe":
-        splitter = next(iter(splitter.coarse_pair(alpha)), splitter)
+        splitter = splitter.coarse(alpha) if splitter.paired(alpha) else splitter
 
         def first_piece(block: Tests) -> Piece:
             return next(splitter.pieces(block, alpha))
 
         starts = tests.decision_starts
-        count = min(_CANDIDATES, len(starts))
-        pool = largest_of(~(tests.key if len(starts) == len(tests) else tests.key[starts]), count)
-        pool = pool[np.argsort(tests.key[starts[pool]], kind="stable")]
+        pool = lowest_keys(
+            tests.key[starts] if len(starts) < len(tests) else tests.key, _CANDIDATES
+        )
         # A rule shows that it pools only on tests that it might launch.
         z = tests.estimate[starts[pool]] / np.sqrt(tests.variance[starts[pool]])
         telling = np.abs(z[:, None] - _TELLING_Z).argmin(axis=0)
@@ -55,35 +62,30 @@ class Probe:
         order = np.argsort(np.add.reduceat(sample.estimate, starts))
         groups = (order[:1], order[-1:], np.sort(order[: (len(order) + 1) // 2]))
         parts = [run_members(starts, len(sample), group) for group in groups]
-        apart = tuple((part, first_piece(sample.take(part))) for part in parts)
-        return cls(sample, splitter.whole(sample), first_piece(sample), apart)
-
-    def outputs(self, fitted: FittedPipeline) -> Floats:
-        return fitted(self.together).value.reshape(-1, len(self.tests)).copy()
+        together = first_piece(sample)
+        places = np.arange(len(together.training.estimate)).reshape(-1, len(sample))
+        # The splits of a test average to its full estimate, which holds the held-out part.
+        splits = np.unique(np.linspace(0, len(places) - 1, _SPLITS).astype(int)).tolist()
+        apart = [_one_split(together, len(sample), split) for split in splits]
+        apart += [first_piece(sample.take(part)) for part in parts]
+        where = np.concatenate([*places[splits], *(places[:, part].ravel() for part in parts)])
+        return cls(sample, splitter.whole(sample), together, apart, where)
 
     def fingerprint(self, fitted: FittedPipeline) -> Floats:
         """Outputs on the splits and on the tests as they are, where a memory would show most."""
-        return np.vstack([self.outputs(fitted), fitted(self.unsplit).value])
+        return _outputs(fitted, [self.together, self.unsplit])
 
     def check_elementwise(self, fitted: FittedPipeline) -> None:
         """Raise unless each test's output is repeatable and ignores the other tests in the call."""
-        together = self.outputs(fitted)
-        if not self._agree(together, self.outputs(fitted), fitted):
+        together, again = (_outputs(fitted, [self.together]) for _ in range(2))
+        if not self._agree(together, again, fitted):
             raise PluginError(
                 "gives another answer each time for the same input. A methodology must be "
                 "deterministic: mark it with random=True and draw from its argument rng, or have a "
                 "rule return a probability of launching"
             )
-        # The splits of a test average to its full estimate, which holds the held-out part.
-        for split in np.unique(np.linspace(0, len(together) - 1, _SPLITS).astype(int)).tolist():
-            alone = fitted(_one_split(self.together, len(self.tests), split)).value
-            if not self._agree(together[split], alone, fitted):
-                raise PluginError(_POOLS)
-        for part, piece in self.apart:
-            if not self._agree(
-                together[:, part], fitted(piece).value.reshape(-1, len(part)), fitted, part
-            ):
-                raise PluginError(_POOLS)
+        if not self._agree(together, _outputs(fitted, self.apart), fitted, self.places):
+            raise PluginError(_POOLS)
 
     def check_unchanged(self, fitted: FittedPipeline, before: Floats) -> None:
         """Raise unless ``fitted`` still gives the ``fingerprint`` that it gave before."""
@@ -93,12 +95,15 @@ class Probe:
                 "that it is scored on. Keep what fit learns on self, not in the class or a global"
             )
 
-    def _agree(
-        self, a: Floats, b: Floats, fitted: FittedPipeline, part: Array | None = None
-    ) -> bool:
-        error = np.sqrt(self.tests.variance if part is None else self.tests.variance[part])
-        scale = fitted.pipeline.output.unit(error + np.abs(a))
-        return bool(np.all(np.abs(a - b) <= 1e-6 * scale))
+    def _agree(self, a: Floats, b: Floats, fitted: FittedPipeline, places: Any = ...) -> bool:
+        sizes = np.sqrt(self.tests.variance) + np.abs(a.reshape(-1, len(self.tests)))
+        scale = fitted.pipeline.output.unit(sizes.ravel()[places])
+        return bool((np.abs(a[places] - b) <= 1e-6 * scale).all())
+
+
+def _outputs(fitted: FittedPipeline, pieces: Sequence[Piece]) -> Floats:
+    # A methodology may return one buffer again and again.
+    return np.concatenate([fitted(piece).value.copy() for piece in pieces])
 
 
 def _one_split(piece: Piece, tests: int, split: int) -> Piece:

@@ -6,7 +6,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.arrays import Array, Floats, Integers, Keys
+from splitbench.contract.chunks import by_chunk, elementwise
 from splitbench.corpus.tests import Tests, run_members
 from splitbench.storage import keys
 
@@ -39,27 +40,28 @@ class Sample:
 
         See Duffield, Lund and Thorup, "Priority Sampling for Estimation of Arbitrary Subset Sums".
         """
-        starts, largest = tests.decision_starts, tests.variance.max()
-        # Fresh memory costs more than arithmetic on a large corpus, so arrays are reused.
-        variance, squared = tests.variance / largest, np.square(tests.z)
-        noise, key = np.square(tests.weight / tests.weight.max()), tests.key
-        squared += 1
-        squared *= variance
-        squared *= variance
-        squared /= noise @ squared
-        variance /= noise @ variance
-        variance += squared
-        variance += 1 / noise.sum()
-        noise *= variance
+        starts, key = tests.decision_starts, tests.key
+        heaviest, noisiest = tests.weight.max(), tests.variance.max()
+
+        def variances(weight: Floats, variance: Floats, z: Floats) -> tuple[Floats, ...]:
+            of_one, variance = np.square(weight * (1 / heaviest)), variance * (1 / noisiest)
+            of_error = of_one * variance
+            return of_one, of_error, (np.square(z) + 1) * variance * of_error
+
+        def shares(*columns: Floats) -> Floats:
+            first, second, third = variances(*columns)
+            found: Floats = first * factors[0] + second * factors[1] + third * factors[2]
+            return found
+
+        columns = tests.weight, tests.variance, tests.z
+        factors = 1 / by_chunk(lambda *c: [own.sum() for own in variances(*c)], *columns).sum(0)
+        noise = elementwise(shares, *columns)
         if len(starts) < len(tests):
             noise, key = np.add.reduceat(noise, starts), key[starts]
-        chosen: Integers
-        if np.count_nonzero(noise) <= _POOL:
-            chosen, threshold = np.flatnonzero(noise), 0.0
-        else:
-            priority = keys.uniform(key)
-            top = largest_of(np.divide(noise, priority, out=priority), _POOL + 1)
-            chosen, threshold = top[1:], priority[top[0]]
+        priority = elementwise(lambda own, key: own / keys.uniform(key), noise, key)
+        top = largest_of(priority, min(_POOL + 1, len(priority)))
+        threshold = priority[top[0]] if len(top) > _POOL else 0.0
+        chosen = top[priority[top] > 0] if threshold == 0 else top[1:]
         chosen = chosen[np.argsort(key[chosen], kind="stable")]
         index = run_members(starts, len(tests), chosen)
         sample = tests.take(index)
@@ -92,6 +94,16 @@ class Sample:
     def take(self, index: Array | slice) -> Self:
         tests = self.tests.take(index)
         return type(self)(tests, self.index[index], self.stands_for[index], self.noise[index])
+
+
+def lowest_keys(key: Keys, count: int) -> Integers:
+    """A random sample that follows identity: the places of about ``count`` keys, in order."""
+    near: Integers = np.flatnonzero(key <= np.uint64(min(2**64 * count // len(key), 2**64 - 1)))
+    # Tests with no ids and equal z-scores share a key.
+    near = (
+        near if count // 2 < len(near) < 2 * count or len(key) <= count else largest_of(~key, count)
+    )
+    return near[np.argsort(key[near], kind="stable")]
 
 
 def largest_of(values: Array, count: int) -> Integers:

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats, read_only
+from splitbench.contract.chunks import elementwise
 from splitbench.contract.errors import NotApplicable, PluginError
 from splitbench.contract.outputs import Answer, Output
 from splitbench.contract.performance import PerformanceFunction
@@ -18,7 +19,6 @@ from splitbench.contract.views import Proxy
 from splitbench.corpus.tests import Tests
 from splitbench.execution import guard
 from splitbench.scoring.pipeline import Pipeline
-from splitbench.splitting.splitter import BLOCK_VALUES
 
 UNBIASING = (
     "The proxy is the effect plus noise, so take out what the noise adds: for a square, subtract "
@@ -61,9 +61,9 @@ class Scorer:
         return pipeline.kind == self.function.kind
 
     def score(self, answer: Answer, proxies: Sequence[tuple[Proxy, Floats]]) -> Floats:
-        """Return each test's weighted sum of scores over its replicates and proxies."""
+        """Return each test's weighted sum of scores, for each row of weights."""
         output = self.output.read(answer)
-        parts = [w @ self.each(output, proxy).reshape(len(w), -1) for proxy, w in proxies]
+        parts = [w @ self.each(output, proxy).reshape(w.shape[-1], -1) for proxy, w in proxies]
         return self.finite(sum(parts[1:], parts[0]))
 
     def each(self, output: Any, proxy: Proxy) -> Floats:
@@ -130,21 +130,18 @@ class Scorer:
 
     def scale(self, tests: Tests, timeout: float | None) -> Floats:
         """The size of a score that misses by a standard error or two, whoever is on the board."""
-        scale = np.zeros(len(tests))
+
+        def largest(estimate: Floats, variance: Floats) -> Floats:
+            scale = np.zeros(len(estimate))
+            for value, effect in self.output.misses(estimate, np.sqrt(variance)):
+                inputs = self.output.made_up(value, value, variance), Proxy(effect, variance)
+                scores = guard.call(self.instance.score, *inputs, timeout=timeout)
+                np.maximum(scale, np.abs(scores), out=scale, where=np.isfinite(scores))
+            return scale
+
         with contextlib.suppress(*_BROKEN):
-            for start in range(0, len(tests), BLOCK_VALUES):
-                part = slice(start, start + BLOCK_VALUES)
-                variance = tests.variance[part]
-                for value, effect in self.output.misses(tests.estimate[part], np.sqrt(variance)):
-                    output, proxy = (
-                        self.output.made_up(value, value, variance),
-                        Proxy(effect, variance),
-                    )
-                    scores = guard.call(self.instance.score, output, proxy, timeout=timeout)
-                    np.maximum(
-                        scale[part], np.abs(scores), out=scale[part], where=np.isfinite(scores)
-                    )
-        return scale
+            return elementwise(largest, tests.estimate, tests.variance)
+        return np.zeros(len(tests))
 
     def naive_total(self, answer: Answer, tests: Tests, timeout: float | None) -> float:
         """The weighted total of performance if every estimate were the true effect."""

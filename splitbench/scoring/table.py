@@ -17,18 +17,21 @@ import attrs
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from splitbench.contract.arrays import Floats, Integers
+from splitbench.contract.arrays import Floats, Integers, Keys
+from splitbench.contract.chunks import elementwise
 from splitbench.contract.errors import NotApplicable
 from splitbench.corpus.tests import Tests
+from splitbench.scoring.sampling import lowest_keys
 from splitbench.splitting.normal import Normal
 from splitbench.splitting.splitter import Splitter
 
 _FEWEST_TESTS = 2**14
-_WIDEST_Z = 8.0
+_WIDEST_Z, _MARGIN = 8.0, 0.25
 #: Each of the last Chebyshev terms may move the mean score by this share of its standard error,
 #: and a typical test's score by this share of their standard deviation.
 _OF_THE_MEAN, _OF_A_TEST = 0.05, 0.01
-_CHUNK = 2**15
+#: How many tests show where the bulk of the corpus lies, and how many the table is tried on.
+_SAMPLE, _TYPICAL = 4096, 256
 
 
 def is_tabulated(tests: Tests, splitter: Splitter) -> bool:
@@ -55,9 +58,9 @@ class Table:
     across, down
         What interpolates from their z-scores and their variances to the table's.
     cell
-        Each real test's place in the table.
-    beyond
-        The real tests that lie off it.
+        Each real test's place in the table, or −1.
+    typical
+        The cells of a random sample of the tests.
     """
 
     tests: Tests
@@ -65,7 +68,7 @@ class Table:
     across: Floats
     down: Floats
     cell: Integers
-    beyond: Integers
+    typical: Integers
 
     @classmethod
     def of(cls, tests: Tests, splitter: Splitter, alpha: float) -> Self | None:
@@ -76,44 +79,55 @@ class Table:
         # A few tests more or fewer leave the table as it is.
         size = 2 ** round(math.log2(len(tests)))
         spacing, z = size**-0.25 / 2, tests.z
-        least, most = float(tests.variance.min()), float(tests.variance.max())
+        sample = lowest_keys(tests.key, _SAMPLE)
+        low, high = np.clip(_bulk(z[sample], size), -_WIDEST_Z, _WIDEST_Z)
+        least, most = np.exp(_bulk(np.log(tests.variance[sample]), size))
+        least, most = max(least, tests.variance.min()), min(most, tests.variance.max())
         span = math.log(most / least)
         degrees = 6 + math.ceil(2 * span) if span else 1
         fine = attrs.evolve(splitter, nodes=min(math.isqrt(size), 2048))
-        step = fine.lattice_step(alpha)
-        low, high = np.clip([z.min(), z.max()], -_WIDEST_Z, _WIDEST_Z)
+        origin, step = fine.lattice(alpha)
         columns = spacing * np.arange(math.floor(low / spacing), math.ceil(high / spacing) + 2)
-        knots = np.arange(math.floor(columns[0] / step) - 1, math.floor(columns[-1] / step) + 3)
+        places = (columns - origin) / step
+        knots = np.arange(math.floor(places[0]) - 1, math.floor(places[-1]) + 3)
         if degrees * len(knots) > len(tests) / 4:
             return None
 
         roots = chebyshev.chebpts1(degrees)
         variance = np.repeat(least * np.exp(span * (roots + 1) / 2), len(knots))
-        made_up = _made_up(tests, np.tile(knots * step, degrees) * np.sqrt(variance), variance)
+        made_up = _made_up(tests, np.tile(origin + knots * step, degrees) * variance**0.5, variance)
         rows = max(math.ceil(span / spacing), 16) if span else 1
         down = chebyshev.chebvander(np.arange(rows + 2) * (2 / rows) - 1, degrees - 1)
-        cell, tiny = np.empty(len(tests), dtype=np.intp), 2.0**-16
-        # A key is a hash, so its bits are uniform and follow the test's identity.
-        dither = np.ascontiguousarray(tests.key, dtype="<u8").view("<u2").reshape(-1, 4)
-        for start in range(0, len(tests), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            row = np.log(tests.variance[part] / least) * (rows / span if span else 0)
-            row += dither[part, 1] * tiny
-            place = (z[part].clip(low, high) - columns[0]) / spacing
-            place += dither[part, 2] * tiny
+
+        def cell_of(z: Floats, variance: Floats, key: Keys) -> Integers:
+            # A key is a hash, so its bits are uniform and follow the test's identity.
+            dither = np.ascontiguousarray(key, dtype="<u8").view("<u2").reshape(-1, 4)
+            row = np.log(variance * (1 / least)) * (rows / span if span else 0)
+            row += dither[:, 1] * 2.0**-16
+            place: Floats = (z - columns[0]) * (1 / spacing)
+            place += dither[:, 2] * 2.0**-16
             place += np.floor(row, out=row) * len(columns)
-            cell[part] = place
-        wide = max(-low, high) == _WIDEST_Z
-        beyond = np.flatnonzero(np.abs(z) > _WIDEST_Z) if wide else np.empty(0, dtype=np.intp)
-        return cls(made_up, fine, _cubic(columns / step, knots), down, cell, beyond)
+            place[(z < low) | (z > high) | (variance < least) | (variance > most)] = -1
+            return place.astype(np.intp)
+
+        cell = elementwise(cell_of, z, tests.variance, tests.key)
+        typical = cell[sample][cell[sample] >= 0][:_TYPICAL]
+        if not len(typical):
+            return None
+        return cls(made_up, fine, _cubic(places, knots), down, cell, typical)
+
+    @cached_property
+    def beyond(self) -> Integers:
+        """The real tests that lie off the table."""
+        return np.flatnonzero(self.cell < 0)
 
     def resolves(self, scores: Floats) -> bool:
         """Whether the made-up tests' scores vary smoothly enough with the variance."""
         series = self._series(scores)
         if len(series) == 1:
             return True
-        row, column = self._sample
-        terms = (series @ self.across[column].T) * self.down[row].T
+        across, down = self._at_typical
+        terms = (series @ across) * down
         values, last = terms.sum(axis=0), terms[-3:]
         spread = max(values.std(), 1e-9 * np.abs(values).mean())
         moves_little = np.abs(last.mean(axis=1)) <= _OF_THE_MEAN * spread / math.sqrt(
@@ -138,11 +152,15 @@ class Table:
         return np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts1(count), count - 1))
 
     @cached_property
-    def _sample(self) -> tuple[Integers, Integers]:
-        """The cells at even quantiles of the tests, whatever their order."""
-        total = np.bincount(self.cell).cumsum()
-        cells = np.searchsorted(total, (np.arange(256) + 0.5) * (total[-1] / 256))
-        return np.divmod(cells, len(self.across))
+    def _at_typical(self) -> tuple[Floats, Floats]:
+        row, column = np.divmod(self.typical, len(self.across))
+        return self.across[column].T.copy(), self.down[row].T.copy()
+
+
+def _bulk(sample: Floats, tests: int) -> Floats:
+    """The range of all but about √n tests on each side, which are quicker to score one by one."""
+    ordered, outside = np.sort(sample), int(len(sample) / math.sqrt(tests))
+    return ordered[[outside, -1 - outside]] + [-_MARGIN, _MARGIN]
 
 
 def _made_up(real: Tests, estimate: Floats, variance: Floats) -> Tests:

@@ -6,9 +6,11 @@ import numpy as np
 from scipy import special
 
 from splitbench.contract.arrays import Floats
+from splitbench.contract.chunks import by_chunk
 from splitbench.contract.mixtures import mixing_weights
 from splitbench.corpus.tests import Tests
 from splitbench.policy import SMALL_CORPUS, UNSEEN_STEPS, unseen_z
+from splitbench.scoring.sampling import largest_of
 
 _STEP = 0.5
 _USUAL_Z = _STEP * np.arange(-12, 13)
@@ -22,15 +24,21 @@ def z_grid(tests: Tests) -> Floats:
     A test that weighs less than average counts for less: a large z there says little of the rest.
     And where weight lies in n experiments, the extreme is that of the top 1/n of the tests.
     """
-    size, plain = tests.weight * tests.variance, tests.z
-    size /= size.mean()
-    z, experiments = plain * np.sqrt(np.minimum(size, 1)), len(tests.starts)
+    experiments, plain = len(tests.starts), tests.z
+    unit = len(tests) / (tests.weight @ tests.variance)
+
+    def measure(weight: Floats, variance: Floats, z: Floats) -> tuple[float, float, float]:
+        size = weight * variance * unit
+        counted = z * np.sqrt(np.minimum(size, 1))
+        return counted.min(), counted.max(), float(size @ size)
+
+    lows, highs, squares = by_chunk(measure, tests.weight, tests.variance, plain).T
     if experiments < len(tests):
-        size = np.add.reduceat(size, tests.starts)
-    largest, top = max(-z.min(), z.max()), int(size @ size / len(tests))
+        squares = np.square(np.add.reduceat(tests.weight * tests.variance * unit, tests.starts))
+    largest, top = max(-lows.min(), highs.max()), int(squares.sum() / len(tests))
     if top > 1:
-        largest = min(largest, math.sqrt(np.partition(plain**2, -top)[-top:].mean()))
-    seen = np.clip([[z.min()], [z.max()]], -largest, largest)
+        largest = min(largest, math.sqrt(np.mean(plain[largest_of(np.abs(plain), top)] ** 2)))
+    seen = np.clip([[lows.min()], [highs.max()]], -largest, largest)
     by_chance = -special.ndtri(0.5 / (experiments + 1))
     far = unseen_z(max(largest, by_chance), experiments) * np.array([[-1], [1]])
     return np.append(seen + (far - seen) * np.linspace(0, 1, UNSEEN_STEPS), _USUAL_Z)

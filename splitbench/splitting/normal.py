@@ -16,7 +16,7 @@ from scipy import special
 from splitbench.contract.arrays import Floats, Keys
 from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
-from splitbench.splitting.splitter import Piece, Splitter, extrapolation, repeated
+from splitbench.splitting.splitter import Piece, Splitter, extrapolation, repeated, tiled
 from splitbench.storage import keys
 
 USUAL_NODES, MOST_NODES = 32, 1024
@@ -51,6 +51,13 @@ def gaussian_nodes(count: int, variance: float = 1.0) -> tuple[Floats, Floats]:
     return points, weights * (flat + tilt * squares)
 
 
+@functools.lru_cache(maxsize=64)
+def _paired_nodes(count: int, variance: float = 1.0) -> tuple[Floats, Floats]:
+    """The points of two quadratures that differ by one node, and a row of weights for each."""
+    (first, one), (second, other) = (gaussian_nodes(n, variance) for n in (count, count + 1))
+    return np.append(first, second), np.block([[one, 0 * other], [0 * one, other]])
+
+
 def normal_draws(test_keys: Keys, count: int, seed: int) -> Floats:
     """``count`` standard normal draws for each key, along a new first axis."""
     salts = np.arange(count).reshape(-1, *[1] * test_keys.ndim).astype(np.uint64)
@@ -63,7 +70,7 @@ class Normal(Splitter):
     """Integrates over z at ``nodes`` fixed points, or at ``draws`` random ones if that is set.
 
     If it is ``adaptive``, methodologies that need fewer nodes get fewer. The full sample's grid is
-    shared by several α, so it has at least ``fewest_shared``.
+    shared by several α, so it has at least ``fewest_shared``. ``twice`` is set by ``paired``.
     """
 
     assumes_normality = True
@@ -75,10 +82,11 @@ class Normal(Splitter):
     error_factor: float = 1.0
     adaptive: bool = False
     fewest_shared: int = USUAL_NODES
+    twice: bool = False
 
     @property
     def replicates(self) -> int:
-        return self.draws or self.nodes
+        return self.draws or self.nodes * (1 + self.twice)
 
     @property
     def ladder(self) -> tuple[float, ...]:
@@ -92,23 +100,25 @@ class Normal(Splitter):
     def with_errors(self, factor: float) -> Self:
         return attrs.evolve(self, error_factor=factor)
 
-    def coarse(self, alpha: float, more: int = 0) -> Self:
+    def coarse(self, alpha: float, level: int = 0) -> Self:
         fewest = _SMOOTH_SHARED if alpha == 1 else max(_SMOOTH, _least_nodes(1 / alpha - 1))
-        return attrs.evolve(self, nodes=fewest + more, fewest_shared=fewest)
+        return attrs.evolve(self, nodes=fewest * 3**level, fewest_shared=fewest, adaptive=False)
 
-    def coarse_pair(self, alpha: float) -> tuple[Self, ...]:
-        pair = self.coarse(alpha), self.coarse(alpha, 1)
-        return pair if self.adaptive and self.nodes >= 4 * pair[0].nodes else ()
+    def paired(self, alpha: float, level: int = 0) -> Self | None:
+        if self.adaptive and self.nodes >= 4 * (coarse := self.coarse(alpha, level)).nodes:
+            return attrs.evolve(coarse, twice=True)
+        return None
 
-    def lattice_step(self, alpha: float) -> float:
-        """A spacing of z-scores that follows any score, which the split's noise has smoothed.
+    def lattice(self, alpha: float) -> tuple[float, float]:
+        """The origin and step of z-scores that follow any score, which the split has smoothed.
 
-        It ends on a quarter of the nodes' spacing, so four neighbours' errors at a step cancel.
+        The step ends on a quarter of the nodes' spacing, so four neighbours' errors at a threshold
+        cancel. The origin keeps nodes off zero, where rounding would decide who is launched.
         """
         shares = self.rungs if alpha == 1 else [alpha]
         spreads = [self.error_factor * math.sqrt(1 / share - 1) for share in shares]
         gap = max(spreads) * float(np.diff(gaussian_nodes(self.nodes)[0][:2])[0])
-        return gap * (math.floor(min(*spreads, 0.5) / (3 * gap)) + 1 / 4)
+        return gap / 8, gap * (math.floor(min(*spreads, 0.5) / (3 * gap)) + 1 / 4)
 
     def split(self, tests: Tests, alpha: float) -> Iterator[Piece]:
         noise = (1 - alpha) / alpha
@@ -124,9 +134,9 @@ class Normal(Splitter):
         # One grid serves every rung, so each methodology is called once instead of once a rung.
         noises = [(1 - alpha) / alpha for alpha in self.rungs]
         widest, count = max(noises), max(self.nodes, self.fewest_shared)
-        shift = gaussian_nodes(count)[0][:, None] * self._true_error(tests, widest)
+        shift = self._nodes(count)[0][:, None] * self._true_error(tests, widest)
         proxies = [
-            (self._proxy(tests, shift, alpha), factor * gaussian_nodes(count, at / widest)[1])
+            (self._proxy(tests, shift, alpha), factor * self._nodes(count, at / widest)[1])
             for alpha, at, factor in zip(self.rungs, noises, extrapolation(self.rungs), strict=True)
         ]
         yield Piece(self._training(tests, shift, 1.0), proxies)
@@ -136,8 +146,11 @@ class Normal(Splitter):
             return normal_draws(tests.key, self.draws, self.seed), np.full(
                 self.draws, 1 / self.draws
             )
-        points, weights = gaussian_nodes(max(self.nodes, _least_nodes(noise)))
+        points, weights = self._nodes(max(self.nodes, _least_nodes(noise)))
         return points[:, None], weights
+
+    def _nodes(self, count: int, variance: float = 1.0) -> tuple[Floats, Floats]:
+        return (_paired_nodes if self.twice else gaussian_nodes)(count, variance)
 
     def _true_error(self, tests: Tests, noise: float) -> Floats:
         error: Floats = np.sqrt(tests.variance * (noise * self.error_factor**2))
@@ -147,7 +160,7 @@ class Normal(Splitter):
         count = len(shift)
         return Split(
             (tests.estimate + shift).ravel(),
-            np.tile(tests.variance / share, count),
+            tiled(tests.variance / share, count),
             context=repeated(tests.context, count),
             sizes=repeated(tests.sizes, count, share),
             share=share,
@@ -157,4 +170,4 @@ class Normal(Splitter):
         estimate = shift * (-alpha / (1 - alpha))
         estimate += tests.estimate
         variance = tests.variance * (self.error_factor**2 / (1 - alpha))
-        return Proxy(estimate.ravel(), np.tile(variance, len(shift)))
+        return Proxy(estimate.ravel(), tiled(variance, len(shift)))

@@ -142,12 +142,15 @@ class Splitter(abc.ABC):
         return Piece(views[None], [], {k: v for k, v in views.items() if k}, paths=paths)
 
     def coarse(self, alpha: float) -> "Splitter":
-        """The cheapest splitter that will do for a smooth methodology."""
+        """The cheapest splitter that will do for the smoothest methodologies."""
         return self
 
-    def coarse_pair(self, alpha: float) -> Sequence["Splitter"]:
-        """Two coarse splitters, whose agreement shows that a methodology is smooth; or none."""
-        return ()
+    def paired(self, alpha: float, level: int = 0) -> "Splitter | None":
+        """Two quadratures at once, whose agreement shows that a methodology needs no finer one.
+
+        Its weights have a row for each. None where it would save too little.
+        """
+        return None
 
     def approximation(self) -> "Splitter":
         """The splitter for made-up estimates of these tests, which have no units or counts."""
@@ -171,7 +174,7 @@ def extrapolation(alphas: Sequence[float]) -> Floats:
 
 def repeated(columns: Mapping[str, Array], replicates: int, share: float | None = None) -> Columns:
     """Lay out per-test columns as a piece holds them, scaled by ``share`` if it is given."""
-    return Columns(columns, partial(_tile, replicates=replicates, share=share))
+    return Columns(columns, partial(tiled, replicates=replicates, share=share))
 
 
 def _unsplit(tests: Tests) -> dict[str | None, Split]:
@@ -180,8 +183,8 @@ def _unsplit(tests: Tests) -> dict[str | None, Split]:
     return {label: Split(each.value, each.variance, **known) for label, each in found}
 
 
-def _tile(values: Array, replicates: int, share: float | None) -> Array:
-    return np.tile(values if share is None else values * share, replicates)
+def tiled(values: Array, replicates: int, share: float | None = None) -> Array:
+    return (values if share is None else values * share)[None].repeat(replicates, 0).ravel()
 
 
 def _as_if_full(view: Split, alpha: float) -> Split:

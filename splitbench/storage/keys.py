@@ -4,18 +4,19 @@ import numpy as np
 import pandas as pd
 
 from splitbench.contract.arrays import Array, Floats, Keys
-
-_BLOCK = 1 << 15
+from splitbench.contract.chunks import elementwise
 
 
 def mix(keys: Keys, salt: Keys | int = 0) -> Keys:
     """Combine keys with a salt and scramble the result with the SplitMix64 finaliser."""
-    if keys.ndim == 1 and len(keys) > 2 * _BLOCK and np.shape(salt) in ((), keys.shape):
-        whole = np.empty_like(keys)
-        for start in range(0, len(keys), _BLOCK):  # ten passes are quicker within the cache
-            part = slice(start, start + _BLOCK)
-            whole[part] = mix(keys[part], np.asarray(salt)[part] if np.ndim(salt) else salt)
-        return whole
+    if keys.ndim == 1 and np.ndim(salt) == 0:
+        return elementwise(lambda own: _mixed(own, salt), keys)
+    if keys.ndim == 1 and np.shape(salt) == keys.shape:
+        return elementwise(_mixed, keys, np.asarray(salt))
+    return _mixed(keys, salt)
+
+
+def _mixed(keys: Keys, salt: Keys | int = 0) -> Keys:
     with np.errstate(over="ignore"):
         step = (np.asarray(salt, dtype=np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         mixed = keys + step
@@ -34,12 +35,12 @@ def text_keys(texts: Array) -> Keys:
 
 def result_keys(estimate: Floats, variance: Floats) -> Keys:
     """Key tests that have no id by their z-score, which is the same in any unit."""
-    keys = np.empty(len(estimate), np.uint64)
-    for start in range(0, len(keys), _BLOCK):
-        part = slice(start, start + _BLOCK)
-        size = np.abs(estimate[part] / np.sqrt(variance[part]), dtype=np.float32)
-        keys[part] = mix(size.view(np.uint32).astype(np.uint64))
-    return keys
+
+    def key(estimate: Floats, variance: Floats) -> Keys:
+        size = np.abs(estimate / np.sqrt(variance), dtype=np.float32)
+        return _mixed(size.view(np.uint32).astype(np.uint64))
+
+    return elementwise(key, estimate, variance)
 
 
 def uniform(keys: Keys) -> Floats:

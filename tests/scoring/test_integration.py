@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import splitbench as sb
 
@@ -89,3 +89,23 @@ def test_a_failure_on_a_large_corpus_names_a_real_test():
     broken, _ = counted(lambda s: np.where(np.abs(s.estimate / s.std_error - 7) < 0.5, np.nan, 0))
     [failure] = sb.leaderboard(table, [broken]).boards[0].failed
     assert "returned nan" in failure.reason and "on experiment e" in failure.reason
+
+
+@pytest.mark.parametrize("alpha", [0.9, 1])
+def test_rounding_does_not_decide_a_threshold_at_zero_in_a_table(alpha):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"std_error": rng.lognormal(0, 0.2, 70_000)})
+    table["estimate"] = rng.normal(0, table.std_error)
+    rule, _ = counted(lambda split: split.estimate > 0, sb.decision_rule)
+    found, exact = (performance(table, rule, alpha=alpha, nodes=n) for n in (None, 256))
+    assert found.estimate == pytest.approx(exact.estimate, abs=0.1 * exact.std_error)
+
+
+def test_an_estimator_that_bends_sharply_gets_more_nodes_but_not_all():
+    bent, asked = counted(
+        lambda split: split.estimate * special.expit(6 * split.estimate**2 / split.variance - 24)
+    )
+    few = performance(corpus(1000), bent)
+    assert 100 * 1000 < sum(asked) <= 250 * 1000
+    many = performance(corpus(1000), bent, nodes=1024)
+    assert few.estimate == pytest.approx(many.estimate, abs=0.01 * many.std_error)

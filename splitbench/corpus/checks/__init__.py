@@ -24,8 +24,8 @@ def checked(corpus: SummaryCorpus) -> SummaryCorpus:
     """Return the corpus with each group's ``concerns`` filled in."""
     corpus = selection.with_selection(sample_ratios.with_sample_ratios(corpus))
 
-    def concerns(tests: Tests) -> tuple[Concern, ...]:
-        return (*tests.concerns, *(found for check in CHECKS for found in check(tests, corpus)))
+    def marked(tests: Tests) -> Tests:
+        found = [concern for check in CHECKS for concern in check(tests, corpus)]
+        return attrs.evolve(tests, concerns=(*tests.concerns, *found)) if found else tests
 
-    groups = (attrs.evolve(tests, concerns=concerns(tests)) for tests in corpus.groups)
-    return attrs.evolve(corpus, groups=tuple(groups))
+    return attrs.evolve(corpus, groups=tuple(map(marked, corpus.groups)))

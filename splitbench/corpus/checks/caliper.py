@@ -9,7 +9,9 @@ import numpy as np
 from scipy import special
 
 from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.chunks import by_chunk
 from splitbench.contract.mixtures import mixing_weights
+from splitbench.policy import LIKELY_STEP, SUGGESTIVE_STEP
 
 _Z_95 = 1.959963984540054
 #: Bins have edges at 0 and ±1.96, and within 0.04 of ±1.645 and ±2.576.
@@ -86,21 +88,17 @@ def find_step(z: Floats, experiment: Integers) -> Step:
     ----------
     Gerber and Malhotra, "Do Statistical Reporting Standards Affect What Is Published?".
     """
-    place = z / _WIDTH + _BINS
-    bins = place.clip(0, 2 * _BINS - 0.5, out=place).astype(np.intp)
-    counts = np.bincount(bins, minlength=2 * _BINS).astype(float)
-    # An estimate of exactly zero is on neither side.
-    counts[_BINS - 1 : _BINS + 1] += np.count_nonzero(z == 0) * np.array([0.5, -0.5])
+    counts = by_chunk(_histogram, z).sum(axis=0)
     deviances = _deviances(counts, _UNIT)
     # Overstated errors make a peak too sharp for unit normals, but it is smooth for narrower ones.
-    if deviances.max() > 1:
+    if _matters(deviances):
         deviances = np.minimum(deviances, _deviances(counts, _NARROW) / _KEPT)
     deviances -= _SEARCH if len(z) >= _ENOUGH else np.where(_SEARCH, np.inf, 0)
     best = deviances.argmax()
-    if deviances[best] > 1:
+    if _matters(deviances) and (len(z) < _ENOUGH or (experiment[1:] <= experiment[:-1]).any()):
         # Too few to show that they are rough everywhere, round numbers count once each.
         ties = [np.unique(z, return_inverse=True)[1]] if len(z) < _ENOUGH else []
-        deviances /= max(_design_effect(_STEPS[best][bins], by) for by in (experiment, *ties))
+        deviances /= max(_design_effect(_STEPS[best][_bins(z)], by) for by in (experiment, *ties))
     distance = _DISTANCE[best]
     return Step(
         place=list(_PAST)[best],
@@ -109,6 +107,23 @@ def find_step(z: Floats, experiment: Integers) -> Step:
         deviance=float(deviances.max()),
         usual_deviance=float(deviances[:_USUAL].max()),
     )
+
+
+def _bins(z: Floats) -> Integers:
+    place = z / _WIDTH + _BINS
+    return place.clip(0, 2 * _BINS - 0.5, out=place).astype(np.intp)
+
+
+def _histogram(z: Floats) -> Floats:
+    counts = np.bincount(_bins(z), minlength=2 * _BINS).astype(float)
+    # An estimate of exactly zero is on neither side.
+    counts[_BINS - 1 : _BINS + 1] += np.count_nonzero(z == 0) * np.array([0.5, -0.5])
+    return counts
+
+
+def _matters(deviances: Floats) -> bool:
+    """Whether a correction, which can only lower them, could change anything."""
+    return bool(deviances[:_USUAL].max() > SUGGESTIVE_STEP or deviances.max() > LIKELY_STEP)
 
 
 def _deviances(counts: Floats, components: Floats) -> Floats:

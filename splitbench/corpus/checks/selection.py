@@ -92,7 +92,8 @@ def _corrected(step: Step, looks: int) -> float:
 def _hinted(tests: Tests, step: Step, looks: int) -> Tests:
     """Widen launch rules' intervals for a step that falls short of proof."""
     if _corrected(step, looks) <= policy.LIKELY_STEP:
-        return attrs.evolve(tests, widening=max(step.usual_deviance / policy.SUGGESTIVE_STEP, 1.0))
+        widening = step.usual_deviance / policy.SUGGESTIVE_STEP
+        return attrs.evolve(tests, widening=widening) if widening > 1 else tests
     concern = Concern(
         _KIND,
         f"Many z-scores lie just {step.place}, as if tests were stopped or kept for their results. "

@@ -27,9 +27,10 @@ def noise_shares(tests: Tests) -> Floats:
 def dominant_experiments(tests: Tests) -> int:
     """Return how few experiments hold half of the noise, or 0 if they are not few."""
     few = min(len(tests.starts) // 10, _FEW)
-    shares = noise_shares(tests)
-    if shares.max() * few < 0.5 - 1e-9:
+    most = tests.weight.max() * tests.variance.max() * (len(tests) - len(tests.starts) + 1)
+    if most * few < (0.5 - 1e-9) * (tests.weight @ tests.variance):
         return 0
+    shares = noise_shares(tests)
     largest = np.sort(np.partition(shares, -few)[-few:])[::-1]
     needed = int(np.searchsorted(np.cumsum(largest), 0.5 - 1e-9)) + 1
     return needed if needed <= few else 0

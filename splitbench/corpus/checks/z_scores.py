@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtr
 
 from splitbench.contract.arrays import Floats
+from splitbench.contract.chunks import by_chunk
 from splitbench.corpus.corpus import SummaryCorpus
 from splitbench.corpus.tests import Concern, Tests
 from splitbench.policy import FEWEST_FOR_A_VERDICT
@@ -16,22 +17,25 @@ LARGE_ERRORS = "large errors"
 
 def mean_square(tests: Tests) -> tuple[float, float]:
     """Return the mean of z², and its standard error, clustered by experiment."""
-    squares, experiments = _squares(tests), len(tests.starts)
+    squares, experiments = _squares(tests.z), len(tests.starts)
     centred = np.add.reduceat(squares - squares.mean(), tests.starts) / len(tests)
     correction = experiments / (experiments - 1) if experiments > 1 else np.nan
     return float(squares.mean()), float(np.sqrt(correction * (centred @ centred)))
 
 
 @np.errstate(over="ignore")
-def _squares(tests: Tests) -> Floats:
-    squares = np.square(tests.estimate)
-    squares /= tests.variance
-    return np.minimum(squares, 1e100, out=squares)
+def _squares(z: Floats) -> Floats:
+    squares: Floats = np.square(z).clip(0, 1e100)
+    return squares
+
+
+def _sum_and_far(z: Floats) -> tuple[float, int]:
+    squares = _squares(z)
+    return float(squares.sum()), int(np.count_nonzero(squares > 5.75**2))
 
 
 def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
-    squares = _squares(tests)
-    mean = float(squares.mean())
+    mean, far = by_chunk(_sum_and_far, tests.z).sum(axis=0) / len(tests)
     experiments = len(tests.starts)
     # Errors twice too large could turn a verdict. At four times they are not merely conservative.
     large = mean < 0.5**2 and bool(chdtr(experiments, experiments * mean) < 1e-6)
@@ -44,10 +48,10 @@ def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
             "errors may be too large or in another unit (--percent COLUMN divides one by 100), or "
             "the estimates may already be shrunk."
             + " So there is no verdict."
-            * (large and not absurd),
-            fatal=absurd,
+            * bool(large and not absurd),
+            fatal=bool(absurd),
         )
-    if 2 * np.count_nonzero(squares > 5.75**2) > len(tests):
+    if far > 0.5:
         yield Concern(
             "z-scores",
             "Most tests are about 6 standard errors or more from zero. Check that estimates and "
