@@ -42,9 +42,12 @@ UNSEEN_OVER_SEEN = 2.0
 #: Above these deviances, a step in the z-scores is a concern, and then proof of selection. About
 #: one clean corpus in 200 reaches the first, and hardly any the second (``selection``).
 LIKELY_STEP, CLEAR_STEP = 9.0, 15.0
-#: Above this one, the one-sided 5% point, launch rules' intervals widen in proportion to it. Mild
-#: selection biases them before it can be proved (``selection``).
+#: Above this one, the one-sided 5% point, intervals widen in proportion to it. Mild selection
+#: biases scores before it can be proved (``selection``).
 SUGGESTIVE_STEP = 2.7
+#: The levels at which snapshots show optional stopping: alone, and beside a likely step
+#: (``selection``).
+STOPPING_LEVEL, STOPPING_LEVEL_WITH_A_STEP = 0.005, 0.05
 #: A choice hardly matters if it is surely worth less than this share of the baseline's size.
 NEGLIGIBLE_SHARE = 0.05
 #: A recorded performance's size counts as at least this share of itself, however unsure it is, or

@@ -176,7 +176,9 @@ class Totals:
         count = len(self.share)
         pulled, usual = int(WINSORIZED_SHARE * count), self.unseen[:, 2 * UNSEEN_STEPS :]
         dominated = mean.effective_experiments < DOMINATED_DEGREES
-        if not (pulled and usual.size and count <= SMALL_CORPUS and dominated.any()):
+        # Selection biases the ordinary experiments too, by more than their small spread shows.
+        trusted = count <= SMALL_CORPUS and self.policy.widening == 1
+        if not (pulled and usual.size and trusted and dominated.any()):
             return mean
         dominated &= np.isfinite(usual[first, 0] + usual[second, 0] * factor) & ~mean.is_zero
         one, other = (self.sums[np.asarray(rows)[dominated]] for rows in (first, second))

@@ -56,7 +56,7 @@ class ScoredBoard:
             verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
             and all(concern.kind != LARGE_ERRORS for concern in self.tests.concerns),
             nonnegative=self.scorer.is_nonnegative,
-            widening=self.tests.widening if self.scorer.output.decides else 1.0,
+            widening=self.tests.widening,
             ratios=self.scorer.function.relative,
             modelled=self.tests.stopped_early,
         )
@@ -179,10 +179,10 @@ def caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
             "Outcomes are so heavy-tailed that absolute errors have no honest interval. "
             "Read the relative figures."
         )
-    if scorer.output.decides and tests.widening >= 1.05:
+    if tests.widening >= 1.05:
         yield (
-            "More z-scores than usual lie just past a threshold. That may be chance, but launch "
-            f"rules' intervals are {tests.widening:.1f} times as wide for it."
+            "More z-scores than usual lie just past a threshold. That may be chance, but "
+            f"intervals are {tests.widening:.1f} times as wide for it."
         )
 
 

@@ -109,13 +109,19 @@ def show(title, coverage, judged=True):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=int, default=400)
-    parser.add_argument("--only", choices=["plain", "levels", "worst"])
+    parser.add_argument("--only", choices=["plain", "large", "levels", "worst"])
     args, rng = parser.parse_args(), np.random.default_rng(0)
     count = args.corpora
     print(f"Coverage of hindsight's difference, {count} corpora each [target {TARGET:.0%}]")
     for kind, draw in KINDS.items() if args.only in (None, "plain") else ():
         for size, alpha in ((10, 0.9), (30, 1), (100, 0.9), (400, 0.9)):
             show(f"{kind}, {size} experiments, α = {alpha}", plain(draw, size, alpha, count, rng))
+    for kind, draw in KINDS.items() if args.only in (None, "large") else ():
+        make = summaries(*draw(rng, 4000))
+        show(
+            f"{kind}, 4,000 experiments",
+            repeated(make, [*ESTIMATORS, *RULES], count, rng, nodes=32),
+        )
     if args.only in (None, "levels"):
         fitted = ["empirical-bayes", "npmle", "tuned-threshold"]
         for kind, draw in KINDS.items():

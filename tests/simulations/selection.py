@@ -66,6 +66,15 @@ def misleads(table):
     )
 
 
+def misleads_on_estimators(table):
+    """Whether the interval of shrinkage's gain on null tests misses the truth."""
+    [board] = sb.leaderboard(table, ["shrinkage"]).boards
+    truth = true_differences("null", table["std_error"])["shrinkage"]
+    return (
+        bool(board.rows) and not (found := board["shrinkage"].difference).low <= truth <= found.high
+    )
+
+
 def true_differences(effects, error, alpha=0.9):
     """Each methodology's difference from its baseline, by quadrature, on tests of these sizes."""
     z, weight = np.linspace(-6, 6, 121), stats.norm.pdf(np.linspace(-6, 6, 121))
@@ -113,6 +122,10 @@ def main():
             report(title, lambda n, r=rule, s=seen: misleads(peeked(rng, n, *r, snapshots=s)))
     for name, chance in KEEPING.items():
         report(name, lambda n, c=chance: misleads(kept(rng, n, c)))
+    for name, rule in PEEKING.items():
+        report(f"Estimators: {name}", lambda n, r=rule: misleads_on_estimators(peeked(rng, n, *r)))
+    for name, chance in KEEPING.items():
+        report(f"Estimators: {name}", lambda n, c=chance: misleads_on_estimators(kept(rng, n, c)))
     for effects in EFFECTS:
         report(
             f"Lost a board: {effects}", lambda n, e=effects: loses_a_board(clean(rng, n, e, True))

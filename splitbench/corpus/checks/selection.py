@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from splitbench import policy
+from splitbench.contract.arrays import Integers
 from splitbench.corpus.checks.caliper import Step, find_step
 from splitbench.corpus.checks.endings import Endings, find_endings
 from splitbench.corpus.corpus import SummaryCorpus
@@ -14,7 +15,6 @@ from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.tests import Concern, Tests
 
 _KIND = "selection"
-_LEVEL = 0.005
 _MODEL = (
     "Splitting such tests would flatter them, so the figures come from a fitted distribution of "
     "effects. They assume that every test is in the file, and that effects are unrelated to "
@@ -31,16 +31,17 @@ def with_selection(corpus: SummaryCorpus) -> SummaryCorpus:
     # A metric's segments are looked at together too, which is the stronger test.
     looks = [[tests] for tests in groups] + [own for own in metrics.values() if own[1:]]
     steps = [_step(own) for own in looks]
+    paths = _paths(groups)
     concerns: dict[Tests, Concern] = {}
     for own, step in zip(looks, steps, strict=True):
-        if found := _concern(step, _endings(own, options), len(looks), options):
+        if found := _concern(step, _endings(own, paths, options), len(looks), options):
             concerns |= dict.fromkeys(own, found)
     for chosen, concern in list(concerns.items()):
         concerns |= {t: _inherited(concern, chosen) for t in _tied(chosen, groups, concerns)}
 
     def marked(tests: Tests, step: Step | None) -> Tests:
         concern = concerns.get(tests)
-        if concern is None and options.stopped_early:
+        if concern is None and options.stopped_early and _may_be_cut_short(tests, paths, options):
             concern = _stopped("Tests were stopped early.", options)
         if concern is None:
             return _hinted(tests, step, len(looks)) if step else tests
@@ -56,9 +57,9 @@ def _concern(
     """Weigh the evidence, allowing for the number of ``looks`` at the corpus."""
     deviance = _corrected(step, looks) if step else 0.0
     if endings and (
-        endings.p_value < 0.05
+        endings.p_value < policy.STOPPING_LEVEL_WITH_A_STEP
         if deviance > policy.LIKELY_STEP
-        else endings.p_value < _LEVEL / looks and not endings.planned
+        else endings.p_value < policy.STOPPING_LEVEL / looks and not endings.planned
     ):
         return _stopped(
             f"Experiments were stopped for their results: {endings.ended:,} ended just when "
@@ -90,7 +91,7 @@ def _corrected(step: Step, looks: int) -> float:
 
 
 def _hinted(tests: Tests, step: Step, looks: int) -> Tests:
-    """Widen launch rules' intervals for a step that falls short of proof."""
+    """Widen intervals for a step that falls short of proof."""
     if _corrected(step, looks) <= policy.LIKELY_STEP:
         widening = step.usual_deviance / policy.SUGGESTIVE_STEP
         return attrs.evolve(tests, widening=widening) if widening > 1 else tests
@@ -121,17 +122,37 @@ def _step(groups: Sequence[Tests]) -> Step | None:
     return find_step(z, experiment) if len(z) >= policy.FEWEST_FOR_A_VERDICT else None
 
 
-def _endings(groups: Sequence[Tests], options: ReadOptions) -> Endings | None:
-    """Look at every series of these groups, also those that ended before the horizon."""
+def _paths(groups: Sequence[Tests]) -> dict[Tests, Integers]:
+    """Each group's usable snapshots by series and age, with those that ended before the horizon."""
     looks = groups[0].every_snapshot
-    if looks is None or looks.group is None or looks.experiment is None:
+    if looks is None or looks.group is None:
+        return {}
+    order = np.flatnonzero(np.isfinite(looks.estimate + looks.std_error) & (looks.std_error > 0))
+    order = order[np.lexsort((looks.age[order], looks.test[order], looks.group[order]))]
+    group_of = np.empty(looks.test.max() + 1, dtype=looks.group.dtype)
+    group_of[looks.test] = looks.group
+    codes = np.array([group_of[tests.series][0] for tests in groups])
+    bounds = looks.group[order].searchsorted([codes, codes + 1]).T
+    return {tests: order[start:stop] for tests, (start, stop) in zip(groups, bounds, strict=True)}
+
+
+def _may_be_cut_short(tests: Tests, paths: dict[Tests, Integers], options: ReadOptions) -> bool:
+    """At a horizon that every test reached, it does not matter why they stopped later."""
+    if options.horizon is None or (looks := tests.every_snapshot) is None:
+        return True
+    series, age = looks.test[paths[tests]], looks.age[paths[tests]]
+    last = np.append(series[1:] != series[:-1], True)
+    return bool((age[last] < options.horizon - 1e-9 * abs(options.horizon)).any())
+
+
+def _endings(
+    groups: Sequence[Tests], paths: dict[Tests, Integers], options: ReadOptions
+) -> Endings | None:
+    looks = groups[0].every_snapshot
+    if not paths or looks is None or looks.experiment is None:
         return None
-    codes = [looks.group[(looks.test == t.series[0]).argmax()] for t in groups]  # type: ignore[index]
-    used = np.isin(looks.group, codes) & (looks.std_error > 0)
-    used &= np.isfinite(looks.estimate + looks.std_error)
-    order = np.flatnonzero(used)
-    order = order[np.lexsort((looks.age[order], looks.test[order]))]
-    if len(order) == len(np.unique(looks.test[order])):
+    order = np.concatenate([paths[tests] for tests in groups])
+    if not (np.diff(looks.test[order]) == 0).any():
         return None
     return find_endings(
         looks.test[order],
