@@ -1,7 +1,6 @@
 """The user's choices, resolved against a table. They mean the same for summaries and for units."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -15,7 +14,7 @@ from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.phrases import listing
 from splitbench.tables import Labels, Rows, Table
-from splitbench.tables.names import alike
+from splitbench.tables.names import alike, spelling
 
 #: The most metrics × segments in a corpus.
 MAX_GROUPS = 2_000
@@ -165,6 +164,17 @@ def first_of_each(codes: Integers) -> Integers:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
+def edges(codes: Integers) -> Integers:
+    """Return where each such code first appears, and then where each last does."""
+    return np.append(first_of_each(codes), last_of_each(codes))
+
+
+def last_of_each(codes: Integers) -> Integers:
+    last = np.zeros(codes.max() + 1, dtype=np.int64)
+    np.maximum.at(last, codes, np.arange(len(codes)))
+    return last
+
+
 def find_metrics(wanted: Iterable[str], metrics: Sequence[str], flag: str) -> list[str]:
     """Return the corpus's spelling of each metric that the user named with ``flag``."""
     found = []
@@ -202,13 +212,8 @@ def control_mode(arms: Sequence[str] | None, options: ReadOptions) -> str:
 def control_ranks(arms: Sequence[str], options: ReadOptions) -> Floats:
     """Rank names as controls. An experiment's is its arm of lowest rank; infinity never is."""
     usual = ("control", "0", "false")
-    ranks = {_spelling(name): rank for rank, name in enumerate(options.control or usual)}
-    return np.array([ranks.get(_spelling(arm), np.inf) for arm in arms], dtype=float)
-
-
-def _spelling(name: str) -> str:
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return " ".join(folded.split()).removesuffix(".0").removesuffix(".")
+    ranks = {spelling(name): rank for rank, name in enumerate(options.control or usual)}
+    return np.array([ranks.get(spelling(arm), np.inf) for arm in arms], dtype=float)
 
 
 def no_control(table_name: str, arms: Iterable[str], options: ReadOptions) -> InputError:

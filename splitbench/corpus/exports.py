@@ -15,6 +15,7 @@ from splitbench.corpus.roles import Roles
 from splitbench.corpus.sheet import Sheet
 from splitbench.phrases import counted
 from splitbench.tables import Labels, Rows
+from splitbench.tables.names import spelling
 
 _PAIR = re.compile(r"""[(\[]?\s*['"]?(.+?)['"]?\s*(?:,| vs\.? )\s*['"]?(.+?)['"]?\s*[)\]]?""")
 
@@ -24,7 +25,9 @@ def keep_whole_rows(sheet: Sheet) -> None:
     roles = sheet.roles
     for name, value in roles.layout.only.items():
         if (column := sheet.table.find(name)) and column not in sheet.extra.names:
-            whole = sheet.rows.labels(column).without_na().text("") == value
+            labels = sheet.rows.labels(column).without_na()
+            whole = np.array([spelling(x) == spelling(value) for x in (*labels.names, "")])
+            whole = whole[labels.codes]
             if whole.any() and not whole.all():
                 slices = counted(int((~whole).sum()), "row")
                 sheet.notes.append(f"Skipped {slices} in which {column} is not {value or 'empty'}.")
@@ -44,10 +47,7 @@ def with_directions(
     if "higher_is_better" not in roles or options.lower_is_better is True:
         return options
     column = roles["higher_is_better"]
-    words = pd.Series(rows.labels(column).text("")).str.lower()
-    lower = words.isin(("false", "f", "0", "no", "decrease")).to_numpy()
-    higher = words.isin(("true", "t", "1", "yes", "increase")).to_numpy()
-    rows.refuse(~(lower | higher) & (words != "").to_numpy(), column, "is neither true nor false")
+    lower, higher = rows.flags(column, ["increase"], ["decrease"]) == np.c_[[0, 1]]
     codes = np.zeros(len(rows), dtype=int) if metric is None else metric.codes
     problem = "differs from other rows of its metric. Add --column higher_is_better= to ignore it"
     rows.refuse(higher & np.isin(codes, codes[lower]), column, problem)

@@ -10,6 +10,10 @@ def _both(*measures: str) -> tuple[str, ...]:
     return tuple(f"{measure}_{side}" for measure in measures for side in SIDES)
 
 
+def is_count(role: str) -> bool:
+    return role.partition("_")[0] in ("n", "successes")
+
+
 #: What a row is, and roles that are enough to read it as that. The first that fits is taken.
 FORMS: tuple[Form, ...] = (
     ("tests", ("estimate", "std_error")),

@@ -127,6 +127,7 @@ def _level(table: Table, rows: Rows, roles: Roles, stated: float | None) -> Floa
         )
     if stated is None and "ci_level" in roles:
         level = rows.numbers(roles["ci_level"])
+        level = np.where(level >= 50, level / 100, level)
         rows.refuse((level < 0.5) | (level >= 1), roles["ci_level"], "is no level, such as 0.95")
         return level
     if stated is None:
@@ -146,7 +147,8 @@ def _from_half_width(
     if level is None and "p_value" in roles:
         p_value = rows.numbers(roles["p_value"])
         critical = half_width / np.abs(estimate) * -ndtri(p_value / 2)
-        if (telling := (p_value > 1e-12) & (p_value < 0.99) & (half_width > 0)).any():
+        known = np.isfinite(estimate + half_width) & (half_width > 0)
+        if (telling := known & (p_value > 1e-12) & (p_value < 0.99)).any():
             problem = "is not the two-sided p-value of its interval. Give --interval-level"
             rows.refuse(telling & ~((critical > 1) & (critical < 5)), roles["p_value"], problem)
             usual = np.median(critical[telling])

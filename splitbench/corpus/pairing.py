@@ -60,8 +60,9 @@ def pair_arms(sheet: Sheet, who: Identity, arms: Measures, rank: Floats | None) 
         experiment = choices.combine(experiment)
         is_control = arm.codes == arm.codes[choices.first_of_each(experiment)][experiment]
     elif mode == "flagged":
-        flag = rows.numbers(roles["is_control"])
-        rows.refuse((flag != 0) & (flag != 1), roles["is_control"], "is neither true nor false")
+        flag = rows.flags(roles["is_control"])
+        unsaid = np.isnan(flag) & ((flag == 0).any() or not (flag == 1).any())
+        rows.refuse(unsaid, roles["is_control"], "is neither true nor false")
         is_control = flag == 1
     else:
         if rank is None:

@@ -54,6 +54,11 @@ class Roles:
         """Return the columns of these roles, or of every role."""
         return tuple(name for role in roles or self.columns for name in self.columns.get(role, ()))
 
+    @property
+    def amounts(self) -> list[str]:
+        """The required roles that are no counts, and so are in the metric's unit or its square."""
+        return [role for role in self.required if not forms.is_count(role)]
+
     def results(self, table: Table) -> set[str]:
         """Return the columns that are known to depend on the tests' outcomes."""
         named = map(table.find, (*self.layout.results, *forms.RESULT_NAMES))

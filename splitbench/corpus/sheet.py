@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from splitbench.contract.arrays import Array, Floats, Integers
+from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import BoardColumns, combine
+from splitbench.corpus.forms import is_count
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
 from splitbench.phrases import counted
@@ -91,14 +93,13 @@ class Sheet:
         return next((role for role in roles if role in self.roles), None)
 
     def numbers(self, role: str) -> Floats:
-        whole = role.partition("_")[0] in ("n", "successes")
-        return self.rows.numbers(self.roles[role], whole=whole)
+        return self.rows.numbers(self.roles[role], whole=is_count(role))
 
     def spare_labels(self) -> dict[str, Labels]:
         """Return each unused column as text, unless its cells are lists or the like."""
         found = {}
         for name in self.spare:
-            with contextlib.suppress(pa.ArrowException):
+            with contextlib.suppress(InputError, pa.ArrowException):
                 found[name] = self.rows.labels(name)
         return found
 

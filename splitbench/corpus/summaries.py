@@ -14,8 +14,9 @@ from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.identity import Identity, least, metric_labels
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments, repeats, sums, totals
-from splitbench.corpus.repairs.names import A_COPY, A_TOTAL
-from splitbench.corpus.repairs.pools import pooled_arms
+from splitbench.corpus.repairs.names import A_COPY, A_ROUNDED_COPY, A_TOTAL
+from splitbench.corpus.repairs.pools import pooled_rows
+from splitbench.corpus.repairs.spellings import merge_spellings
 from splitbench.corpus.roles import Roles
 from splitbench.corpus.sheet import Converted, Sheet, spare_columns
 from splitbench.corpus.snapshots import choose_snapshots
@@ -32,6 +33,7 @@ def read_summaries(source: Corpus) -> SummaryCorpus:
     exports.keep_whole_rows(sheet)
     roles, read = sheet.roles, len(sheet.rows)
     totals.drop_labelled_totals(sheet)
+    merge_spellings(sheet)
     metric = metric_labels(sheet.rows, roles)
     metrics = [] if metric is None else metric.names.tolist()
     wanted = chosen_metrics(metrics, sheet.options)
@@ -78,11 +80,6 @@ def _one_experiment_a_file(table: Table, roles: Roles) -> Roles:
     return attrs.evolve(roles, columns={"experiment": (FILENAME,), **roles.columns})
 
 
-def _amounts(roles: Roles) -> list[str]:
-    """Return the roles that are in the metric's unit, or its square."""
-    return [role for role in roles.required if role.partition("_")[0] not in ("n", "successes")]
-
-
 def _sheet_of(source: Corpus) -> Sheet:
     table, roles, options = source.table, source.roles, source.options
     by_file = (roles.layout.file_is_experiment and len(table.sources) > 1) or "pair" in roles
@@ -92,10 +89,9 @@ def _sheet_of(source: Corpus) -> Sheet:
         raise InputError("--horizon needs snapshots. Name their column: --column snapshot=NAME.")
     extra, spare = source.board_columns, spare_columns(table, source.unused_columns)
     own = filter(None, map(table.find, [*roles.layout.only, *filter(None, [roles.layout.change])]))
-    amounts = _amounts(roles)
-    others = [names[0] for role, names in roles.columns.items() if role not in amounts]
+    others = [roles[role] for role in roles.columns if role not in roles.amounts]
     others += [*extra.names, *own, *spare]
-    rows = table.read([*roles.all(), *others], set(roles.all(*amounts)) - set(others))
+    rows = table.read([*roles.all(), *others], set(roles.all()) - set(others))
     variances = roles.all("variance", "variance_control", "variance_treatment")
     in_percent = (table.column(name, "It was given to --percent.") for name in options.percent)
     divisors = {name: 100.0 ** (1 + (name in variances)) for name in in_percent}
@@ -125,20 +121,24 @@ def _read(sheet: Sheet) -> tuple[Identity, Measures]:
 def _one_row_each(sheet: Sheet) -> tuple[Identity, Measures]:
     """Read the rows, with one for each test or arm at each age: sum days, and drop copies."""
     who, numbers = _read(sheet)
-    if sheet.roles.shape == "arms" and (pooled := pooled_arms(sheet, who, numbers)) is not None:
-        sheet.drop(pooled, A_TOTAL)
-        who, numbers = _read(sheet)
+
+    def without(rows: Array | None, why: str) -> tuple[Identity, Measures]:
+        if rows is None or not rows.any():
+            return who, numbers
+        sheet.drop(rows, why)
+        return _read(sheet)
+
+    who, numbers = without(pooled_rows(sheet, who, numbers), A_TOTAL)
     time = sheet.roles.get("date") or sheet.roles.get("snapshot")
     if sheet.options.repeats == "sum" or (
         sheet.roles.layout.dates_are_cohorts
         and time
-        and increments.contradiction_by(sheet, time, who.cells(who.arm), numbers)
+        and increments.contradiction_by(sheet, time, who, numbers)
     ):
         numbers = increments.add_up(sheet, who, numbers)
         return _read(sheet)[0], numbers
-    if (copies := repeats.copied_rows(sheet, who, numbers)) is not None and copies.any():
-        sheet.drop(copies, A_COPY)
-        who, numbers = _read(sheet)
+    who, numbers = without(repeats.rounded_rows(sheet, who, numbers), A_ROUNDED_COPY)
+    who, numbers = without(repeats.copied_rows(sheet, who, numbers), A_COPY)
     if who.age is not None and sheet.options.repeats != "keep":
         increments.require_running_totals(sheet, who, numbers)
     return who, numbers
@@ -147,7 +147,7 @@ def _one_row_each(sheet: Sheet) -> tuple[Identity, Measures]:
 def _note_units(sheet: Sheet, found: Candidates) -> None:
     """Check that a test's columns are in one unit, and hand on each test's currency."""
     roles, rows = sheet.roles, sheet.rows
-    amounts = tuple(roles[role] for role in _amounts(roles))
+    amounts = tuple(roles[role] for role in roles.amounts)
     signs = written_signs(rows, amounts)
     marked = [name for name, own in signs.items() if (own == "%").any()]
     marked += map(sheet.table.column, sheet.options.percent)

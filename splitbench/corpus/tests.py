@@ -276,9 +276,12 @@ def run_starts(codes: Array) -> Integers:
 
 def run_members(starts: Integers, total: int, runs: Array) -> Integers:
     """The indices of all elements of the chosen runs, run by run."""
-    lengths = (
-        np.where(runs + 1 < len(starts), starts.take(runs + 1, mode="clip"), total) - starts[runs]
-    )
-    offsets = np.repeat(starts[runs] - np.cumsum(lengths) + lengths, lengths)
+    stops = np.where(runs + 1 < len(starts), starts.take(runs + 1, mode="clip"), total)
+    return ranges(starts[runs], stops)
+
+
+def ranges(starts: Integers, stops: Integers) -> Integers:
+    """The indices from each start up to its stop, one range after another."""
+    offsets = np.repeat(stops - np.cumsum(stops - starts), stops - starts)
     members: Integers = offsets + np.arange(len(offsets))
     return members

@@ -36,11 +36,13 @@ def open_json(file: File, row_keys: RowKeys | None) -> Memory:
         keys = dict.fromkeys(key for record in _objects(documents) for key in record)
         if wanted := set(map(plain_name, row_keys(list(keys)) if row_keys else ())):
             rows = [row for document in documents for row in _holding([(document, {})], wanted)]
+        elif len(documents) == 1 and (listed := _by_pandas(documents[0])) is not None:
+            rows = listed
         elif len(documents) == 1 and _is_columns(documents[0]):
             rows = pd.DataFrame(documents[0], dtype=object).to_dict("records")
         else:
             rows = [row for document in documents for row in _records(document, file.name)]
-    except (ValueError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         if isinstance(error, InputError):
             raise
         raise InputError(f"Cannot read {file.name} as JSON: {error}.") from error
@@ -88,6 +90,16 @@ def _listed(node: Any) -> list[dict[str, Any]]:
     if isinstance(node, list):
         return [record for item in node for record in _listed(item)]
     return [node] if isinstance(node, dict) else []
+
+
+def _by_pandas(document: Any) -> list[dict[str, Any]] | None:
+    """Return the rows of pandas' layouts ``split`` and ``table``."""
+    match document:
+        case {"columns": [str(), *_] as names, "data": [list(), *_] as rows}:
+            return [dict(zip(names, row, strict=True)) for row in rows]
+        case {"schema": {"fields": _}, "data": [dict(), *_] as rows}:
+            return list(map(_flat, rows))
+    return None
 
 
 def _is_columns(document: Any) -> bool:

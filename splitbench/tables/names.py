@@ -17,6 +17,12 @@ def plain_name(name: str) -> str:
     return "".join(c for c in folded if c.isalnum() or c == "%") or folded.strip()
 
 
+def spelling(label: str) -> str:
+    """Reduce a label to what its case, width, spacing and a final point leave alone."""
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    return " ".join(folded.split()).removesuffix(".0").removesuffix(".")
+
+
 def alike(name: str, known: Iterable[str]) -> list[str]:
     """Return the known names that equal ``name``: exactly, or else but for case and spacing."""
     choices, plain = list(known), plain_name(name)

@@ -21,7 +21,8 @@ _WORDS = {"true": "1", "false": "0", "∞": "inf", "infinity": "inf"}
 def _pattern(decimal: str, thousands: str) -> str:
     # Groups of two digits are India's lakhs and crores.
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{2,3}})*[{thousands} ']\d{{3}}"
-    return rf"^(?:(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?|inf)$"
+    plain = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
+    return rf"^(?:{plain}|{grouped}(?:[{decimal}]\d*)?|inf)$"
 
 
 #: What an unsigned number looks like under each decimal mark.

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.tables.dates import to_dates
 from splitbench.tables.labels import Labels, as_text, is_text
+from splitbench.tables.names import spelling
 from splitbench.tables.numbers import BadCell, has_codes, signs, to_numbers
 from splitbench.tables.sources import Source
 
@@ -82,7 +83,20 @@ class Rows:
 
     def labels(self, column: str) -> Labels:
         """Return the column as text, so that the id 058875 keeps its zero."""
-        return Labels.of([chunk.columns[column] for chunk in self.chunks])
+        cells = [chunk.columns[column] for chunk in self.chunks]
+        if any(pa.types.is_nested(part.type) for part in cells):
+            raise self.error(0, column, "is a list or a record, and not a name")
+        return Labels.of(cells)
+
+    def flags(self, column: str, true: Iterable[str] = (), false: Iterable[str] = ()) -> Floats:
+        """Return 1 for yes, 0 for no and NaN if empty, given any further words for the two."""
+        meaning = dict.fromkeys(("true", "t", "yes", "y", "1", *true), 1.0)
+        meaning |= dict.fromkeys(("false", "f", "no", "n", "0", *false), 0.0)
+        labels = self.labels(column).without_na()
+        known = [meaning.get(spelling(name), -1.0) for name in labels.names]
+        flags: Floats = np.array([*known, np.nan])[labels.codes]
+        self.refuse(flags < 0, column, "is neither true nor false")
+        return flags
 
     def dates(self, column: str) -> Array:
         """Return ``datetime64[s]`` by the local clock, NaT where missing."""
@@ -121,13 +135,20 @@ class Rows:
         """Return the rows where ``kept`` is true."""
         if kept.all():
             return self
-        masks = np.split(kept, np.cumsum([len(chunk.row) for chunk in self.chunks])[:-1])
-        chunks = (chunk.filter(mask) for chunk, mask in zip(self.chunks, masks, strict=True))
+        chunks = (chunk.filter(mask) for chunk, mask in self._by_chunk(kept))
+        return attrs.evolve(self, chunks=tuple(chunks))
+
+    def relabelled(self, column: str, labels: Labels) -> "Rows":
+        """Return the rows with other text in a column."""
+        chunks = (
+            attrs.evolve(chunk, columns={**chunk.columns, column: pa.array(text, pa.string())})
+            for chunk, text in self._by_chunk(labels.text())
+        )
         return attrs.evolve(self, chunks=tuple(chunks))
 
     def place(self, index: int) -> str:
         """Say where a row is, such as ``tests.csv, row 12``."""
-        chunk, offset = next(self._locate(index))
+        chunk, offset = self._locate(index)
         return f"{chunk.source.name}, row {chunk.row[offset]}"
 
     def short_place(self, index: int) -> str:
@@ -138,7 +159,7 @@ class Rows:
 
     def error(self, index: int, column: str, problem: str) -> InputError:
         """Return the error for one cell. ``problem`` follows its value: ``"is negative"``."""
-        chunk, offset = next(self._locate(index))
+        chunk, offset = self._locate(index)
         value = as_text(chunk.columns[column][offset : offset + 1])[0].as_py()
         shown = "an empty cell" if value is None else repr(value[:60])
         end = "" if problem.endswith((".", ",", "?")) else "."
@@ -149,11 +170,16 @@ class Rows:
         if bad.any():
             raise self.error(int(np.argmax(bad)), column, problem)
 
-    def _locate(self, index: int) -> Iterator[tuple[Chunk, int]]:
+    def _by_chunk(self, values: Array) -> Iterator[tuple[Chunk, Array]]:
+        ends = np.cumsum([len(chunk.row) for chunk in self.chunks])
+        return zip(self.chunks, np.split(values, ends[:-1]), strict=True)
+
+    def _locate(self, index: int) -> tuple[Chunk, int]:
         for chunk in self.chunks:
-            if 0 <= index < len(chunk.row):
-                yield chunk, int(index)
+            if index < len(chunk.row):
+                break
             index -= len(chunk.row)
+        return chunk, int(index)
 
 
 def _joined(parts: list[Array]) -> Array:

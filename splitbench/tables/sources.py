@@ -34,7 +34,7 @@ class Source:
     name: str
     header: tuple[str, ...]
     constants: dict[str, str | None] = attrs.field(factory=dict)
-    notation: Notation = attrs.field(factory=lambda: Notation("."))
+    notation: Notation = attrs.field(factory=Notation)
     notes: Collection[str] = ()
     file: File | None = None
     is_database: ClassVar[bool] = False
@@ -193,7 +193,9 @@ def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(column.type):
-        return pa.DictionaryArray.from_arrays(column.indices, contiguous(column.dictionary))
+        return pa.DictionaryArray.from_arrays(
+            column.indices, contiguous(column.dictionary), safe=False
+        )
     if pa.types.is_string_view(column.type):
         return pa.array(column.to_numpy(zero_copy_only=False), pa.large_string())
     return column.cast(pa.large_string()) if pa.types.is_null(column.type) else column

@@ -512,3 +512,84 @@ def test_a_total_of_tests_that_is_weighted_by_their_sizes():
         estimate=np.average(table.estimate, weights=table.n_control), std_error=0.2
     )
     assert_reads_as(shuffled(table, whole), table, "sum of other rows")
+
+
+def rising_days(rng, growth, running, experiments=40):
+    """Five days of two arms, on a level that climbs. Running totals are rougher than they state."""
+    n = 200 * growth ** np.arange(5) * np.ones((2 * experiments, 1))
+    sums = n * np.arange(5) + rng.normal(0, np.sqrt(n)) * (1.5 if running else 1)
+    n, sums = (n.cumsum(1), sums.cumsum(1)) if running else (n, sums)
+    ids = {"experiment": np.arange(experiments).repeat(10), "snapshot": [*range(5)] * len(n)}
+    ids["arm"] = np.resize(np.repeat(["control", "b"], 5), n.size)
+    return pd.DataFrame(ids | {"n": n.round().ravel(), "mean": (sums / n).ravel(), "sd": 1.0})
+
+
+@pytest.mark.parametrize("growth", [1.4, 2, 3])
+def test_days_that_grow_steeply_are_told_from_running_totals(growth):
+    rng = np.random.default_rng(0)
+    with pytest.raises(sb.InputError, match=r"jump and come back.*--repeats sum"):
+        frame(rising_days(rng, growth, running=False))
+    assert len(frame(rising_days(rng, growth, running=True))) == 40
+
+
+@pytest.mark.parametrize("columns", [list(TESTS), ["estimate", "std_error"]])
+def test_copies_with_fewer_digits(columns):
+    table = TESTS[columns]
+    assert_reads_as(shuffled(table, table.round(2)), table, "fewer digits")
+    assert_reads_as(shuffled(table, table[:4].round(3)), table, "fewer digits")
+
+
+def test_one_rounded_copy_that_chance_might_explain_is_settled_by_a_flag():
+    one = shuffled(TESTS, TESTS[:1].round(2))
+    with pytest.raises(sb.InputError, match="the same but for rounding"):
+        frame(one)
+    assert (len(frame(one, repeats="drop")), len(frame(one, repeats="keep"))) == (40, 41)
+
+
+def test_named_arms_with_fewer_digits():
+    arms = ARMS.drop(columns="successes").assign(
+        mean=RNG.normal(9, 0.1, 36), sd=RNG.gamma(9, size=36)
+    )
+    assert_reads_as(shuffled(arms, arms[:1].round(1)), arms, "fewer digits")
+
+
+@pytest.mark.parametrize(("place", "digits"), [(0, 2), (40, 2), (17, 4)])
+@pytest.mark.parametrize("error", [np.linalg.norm(ERRORS) / 40, TESTS.estimate.sem()])
+def test_an_unlabelled_mean_with_its_own_standard_error(place, digits, error):
+    table = TESTS[["estimate", "std_error"]]
+    mean = pd.DataFrame({"estimate": [table.estimate.mean()], "std_error": error})
+    dirty = pd.concat([table[:place], mean, table[place:]]).round(digits)
+    assert_reads_as(dirty, table.round(digits), "an average")
+    dirty.iloc[place, 0] += 0.05
+    assert len(frame(dirty)) == 41
+
+
+@pytest.mark.parametrize("role", ["experiment", "arm", "metric"])
+@pytest.mark.parametrize("typed", [str.upper, "{}.".format])
+def test_one_name_typed_in_two_ways(role, typed):
+    days = [ARMS.assign(snapshot=k, n=k * ARMS.n, successes=k * ARMS.successes) for k in (1, 2)]
+    clean = pd.concat(days, ignore_index=True).assign(metric="orders")
+    clean = clean[clean.snapshot == 2] if role == "experiment" else clean
+    dirty = clean.copy()
+    dirty.loc[37, role] = typed(dirty.loc[37, role])
+    pd.testing.assert_frame_equal(*(sb.read_corpus(x).to_frame() for x in (dirty, clean)))
+    assert "is read as" in " ".join(sb.read_corpus(dirty).notes)
+
+
+def test_names_that_differ_by_case_and_stand_side_by_side_are_kept_apart():
+    assert len(frame(ARMS.replace({"arm": {"b": "A"}, "experiment": {"e1": "E0"}}))) == 24
+
+
+def test_files_joined_with_their_columns_in_another_order(tmp_path):
+    first, path = ARMS[:18].to_csv(index=False), tmp_path / "t.csv"
+    path.write_text(first + ARMS[18:].rename(columns=str.upper).to_csv(index=False))
+    assert_reads_as(path, ARMS, "column names")
+    path.write_text(first + ARMS[18:].iloc[:, [1, 0, 2, 3]].to_csv(index=False))
+    with pytest.raises(sb.InputError, match=r"row 20.*in another order"):
+        frame(path)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), ("t", "f"), (True, None), (1.0, 0.0)])
+def test_controls_flagged_in_words(yes, no):
+    flagged = ARMS.assign(arm=[*"xyz"] * 12, is_control=[yes, no, no] * 12)
+    np.testing.assert_allclose(frame(flagged), frame(ARMS))

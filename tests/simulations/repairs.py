@@ -13,7 +13,7 @@ import splitbench as sb
 
 CORPORA = 200
 #: Words of the notes that tell of a repair.
-REPAIRS = ("total", "sum of other", "exact copy", "several arms", "placeholder", "contradicts")
+REPAIRS = ("total", "sum of other", "copy", "several arms", "placeholder", "contradicts")
 
 
 def size(rng):

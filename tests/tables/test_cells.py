@@ -191,3 +191,19 @@ def test_where_explains_its_mistakes():
     ):
         with pytest.raises(InputError, match=message):
             table.where(sql).read(["id"])
+
+
+def test_a_count_with_an_exponent_has_no_thousands_mark(column):
+    assert column("1.668E+03", separator=",").numbers("x", whole=True) == [1668]
+    assert column("1,668E+03").numbers("x", whole=True) == [1668]
+
+
+def test_text_in_a_typed_table_is_as_ambiguous_as_in_a_file():
+    rows = open_table({"n": ["23.817"], "lift": ["1,234"], "tags": [["a"]]}).read(
+        ["n", "lift", "tags"]
+    )
+    assert rows.numbers("n", whole=True) == [23817]
+    with pytest.raises(InputError, match="--decimal"):
+        rows.numbers("lift")
+    with pytest.raises(InputError, match="is a list"):
+        rows.labels("tags")

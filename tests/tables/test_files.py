@@ -320,3 +320,8 @@ def test_a_large_file_read_at_once_names_its_faulty_row(tmp_path, monkeypatch, o
     path = saved(tmp_path, "\n".join(["id,lift,n,team", *LONG[:50], odd, *LONG[50:], ""]))
     with pytest.raises(InputError, match=message):
         open_table(path).read(["id", "lift"], numbers=["lift"]).numbers("lift")
+
+
+@pytest.mark.parametrize("orient", ["split", "table"])
+def test_json_as_pandas_writes_it(tmp_path, orient):
+    assert_clean(saved(tmp_path, FRAME.to_json(orient=orient), name="t.json"))

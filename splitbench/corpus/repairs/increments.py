@@ -8,6 +8,7 @@ import pandas as pd
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus import measures
+from splitbench.corpus.choices import combine, last_of_each
 from splitbench.corpus.forms import SIDES
 from splitbench.corpus.identity import Identity
 from splitbench.corpus.measures import Measures
@@ -19,10 +20,15 @@ DISJOINT = "each row holds its own units, such as one day's"
 #: Running totals are restated now and then. More steps than this share cannot go backwards.
 _RESTATED = 0.2
 _FEWEST_STEPS = 20
+#: The median step between independent estimates is 0.67 of its standard error.
+_INDEPENDENT = 0.5
+#: The z-score past which successive steps are negatively correlated.
+_CLEAR = 3.0
 
 
-def contradiction(series: Integers, age: Floats, numbers: Measures) -> str | None:
+def contradiction(who: Identity, age: Floats, numbers: Measures) -> str | None:
     """Say why these rows cannot be running totals, if they cannot."""
+    series = who.cells(who.arm, who.control)
     order = np.lexsort((age, series))
     step = np.flatnonzero((np.diff(series[order]) == 0) & (np.diff(age[order]) > 0))
     before, after = order[step], order[step + 1]
@@ -33,27 +39,41 @@ def contradiction(series: Integers, age: Floats, numbers: Measures) -> str | Non
                 return f"running totals cannot fall, and {name} falls {counted(falls, 'time')}"
     # Where little data was added, a running estimate moves little. Days differ by all their noise.
     value, variance = numbers["estimate" if "estimate" in numbers else "mean"], numbers["variance"]
-    flat = variance[after] > 0.8 * variance[before]
+    if "estimate" not in numbers:  # what moves all arms alike is no noise
+        together = combine(who.cells(), pd.factorize(age)[0])
+        arms = np.bincount(together)[together]
+        value = (value - np.bincount(together, value)[together] / arms) / np.sqrt(1 - 1 / arms)
+    moves = (value[after] - value[before]) / np.sqrt(variance[after] + variance[before])
+    flat = np.isfinite(moves) & (variance[after] > 0.8 * variance[before])
     if (size := numbers.get("n", numbers.get("n_treatment"))) is not None:
         flat &= size[after] < 1.25 * size[before]
-    if flat.sum() >= max(_FEWEST_STEPS, len(step) / 2):
-        moves = (value[after] - value[before]) ** 2 / (variance[after] + variance[before])
-        if np.median(moves[flat]) > 0.25 and np.median(variance[after] / variance[before]) < 1.1:
-            return "the standard errors do not shrink, and estimates move as independent ones would"
+    if (
+        flat.sum() >= max(_FEWEST_STEPS, len(step) / 2)
+        and np.median(np.abs(moves[flat])) > _INDEPENDENT
+        and np.median(variance[after] / variance[before]) < 1.1
+    ):
+        return "the standard errors do not shrink, and estimates move as independent ones would"
+    # A running estimate has uncorrelated steps, whatever its sizes. A day's luck passes.
+    turn = np.flatnonzero((after[:-1] == before[1:]) & np.isfinite(moves[:-1] * moves[1:]))
+    if len(turn) and who.experiment is not None and np.median(np.abs(moves[turn])) > _INDEPENDENT:
+        day = combine(who.experiment.codes[after[turn]], pd.factorize(age[after[turn]])[0])
+        bounded = np.clip(moves, -2, 2)
+        products = np.bincount(day, bounded[turn] * bounded[turn + 1])
+        if products.sum() < -_CLEAR * np.linalg.norm(products):
+            return "estimates jump and come back, as independent ones would"
     return None
 
 
-def contradiction_by(sheet: Sheet, time: str, series: Integers, numbers: Measures) -> str | None:
+def contradiction_by(sheet: Sheet, time: str, who: Identity, numbers: Measures) -> str | None:
     with contextlib.suppress(InputError):
-        return contradiction(series, sheet.rows.ordered(time).astype(float), numbers)
+        return contradiction(who, sheet.rows.ordered(time).astype(float), numbers)
     return None
 
 
 def require_running_totals(sheet: Sheet, who: Identity, numbers: Measures) -> None:
-    series = who.cells(who.arm, who.control)
     # Unnamed arms cannot be followed from one snapshot to the next.
-    followed = who.cells(who.arm, who.control, by_age=True).max() + 1 == len(series)
-    if followed and who.age is not None and (why := contradiction(series, who.age, numbers)):
+    followed = who.cells(who.arm, who.control, by_age=True).max() + 1 == len(sheet.rows)
+    if followed and who.age is not None and (why := contradiction(who, who.age, numbers)):
         raise InputError(
             f"The rows of {sheet.table.name} do not look like snapshots by "
             f"{sheet.roles['snapshot']!r}: {why}. Add --repeats sum if {DISJOINT}, or --repeats "
@@ -70,8 +90,7 @@ def add_up(sheet: Sheet, who: Identity, numbers: Measures) -> Measures:
         )
     series, cell = (who.cells(who.arm, who.control, by_age=aged) for aged in (False, True))
     order = np.arange(len(cell)) if who.age is None else np.argsort(who.age, kind="stable")
-    totals, last = _running_totals(series, order, numbers), np.zeros(cell.max() + 1, dtype=np.int64)
-    np.maximum.at(last, cell, np.arange(len(cell)))
+    totals, last = _running_totals(series, order, numbers), last_of_each(cell)
     sheet.notes.append(f"{len(cell):,} rows were summed into {series.max() + 1:,} running totals.")
     sheet.rows, sheet.summed = sheet.rows.filter(~later_copies(cell)), True
     return {name: values[last] for name, values in totals.items()}

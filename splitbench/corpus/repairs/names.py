@@ -39,6 +39,7 @@ UNASSIGNED = "its units were not assigned to an arm"
 NO_EXPERIMENT = "its experiment's id is a placeholder"
 IN_SEVERAL_ARMS = "its unit is in several arms"
 A_COPY = "it is an exact copy of another"
+A_ROUNDED_COPY = "it is a copy of another, with fewer digits"
 A_TOTAL = "it is a total or an average of others"
 
 

@@ -7,17 +7,21 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine, first_of_each
+from splitbench.corpus.forms import is_count
 from splitbench.corpus.identity import Identity, least, rank_within
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.repairs import increments
+from splitbench.corpus.repairs.rounded import RoundedCopies
 from splitbench.corpus.repairs.ties import Ties, can_tie, later_copies, same_values
 from splitbench.corpus.sheet import BY_HAND, Sheet, is_time
 from splitbench.phrases import listing
+from splitbench.tables import Labels
 
 #: So many different rows, each there an even number of times, were given twice.
 FEWEST_DOUBLED = 10
 #: A column that says when or whence a row was loaded differs between copies too.
 LOAD_STAMP = re.compile(r"(?i)load|export|ingest|batch|file|updated|synced|pulled|fetched")
+_FRACTION = re.compile(r"\W*\d+[.,]\d+%?")
 
 
 def copied_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
@@ -37,7 +41,7 @@ def copied_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
         given = (sheet.rows.labels(name).codes for name in sheet.extra.names)
         copies = later_copies(same_values(cell, *numbers.values(), *given))
         if (differing := later_copies(cell) & ~copies).any():
-            raise _repeat(sheet, numbers, cell, differing)
+            raise _repeat(sheet, who, numbers, differing)
         return copies
     if sheet.options.repeats == "keep" or sheet.options.columns.get("experiment") == ():
         return None
@@ -46,10 +50,35 @@ def copied_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
         dates = sheet.rows.labels(time).codes
         # Unnamed rows of one experiment on several dates are probably one test seen again.
         if (later := dates != dates[first_of_each(cell)][cell]).any():
-            raise _repeat(sheet, numbers, cell, later)
+            raise _repeat(sheet, who, numbers, later)
     if sheet.roles.shape == "arms":
         return _copied_arms(cell, numbers)
     return _copied_tests(sheet, who, cell, numbers)
+
+
+def rounded_rows(sheet: Sheet, who: Identity, numbers: Measures) -> Array | None:
+    """Return the rows that are copies with fewer digits, or raise if chance might explain them."""
+    mode, amounts = sheet.options.repeats, sheet.roles.amounts
+    if mode == "keep" or len(sheet.rows) > BY_HAND or not amounts:
+        return None
+    cell = who.cells(who.arm, who.control, by_age=True)
+    if cell.max() + 1 == len(cell):
+        return None
+    # Columns that have fractions were rounded too.
+    told = (
+        x.codes for x in _descriptions(sheet) if not any(map(_FRACTION.fullmatch, x.names[:50]))
+    )
+    cell = same_values(cell, *told, *(v for k, v in numbers.items() if is_count(k)))
+    values = np.array([sheet.numbers(role) for role in amounts])
+    noise = np.sqrt(numbers.get("variance_control", numbers["variance"]))
+    found = RoundedCopies.of(cell, values, noise * (numbers["n"] if "sum" in amounts else 1))
+    named = who.experiment is not None
+    if found is None or (found.p_value > 0.01 and not (named and who.arm is not None)):
+        return None
+    certain = found.p_value < 1e-4 and found.shown > 20 * found.expected
+    if mode == "drop" or (named and who.arm) or (certain and (named or found.shown > 2)):
+        return np.isin(np.arange(len(cell)), found.copy)
+    raise _alike(sheet, found.copy[0], found.original[0], "the same but for rounding")
 
 
 def time_column(sheet: Sheet) -> str | None:
@@ -110,9 +139,7 @@ def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures
     alike = Ties.of(same_values(cell, *others), estimate, variance, step)
     if not alike.pairs:
         return None
-    told = [labels for name, labels in sheet.spare_labels().items() if not LOAD_STAMP.search(name)]
-    told += map(sheet.rows.labels, sheet.extra.names)
-    told += filter(None, [sheet.labels("date")])
+    told = _descriptions(sheet)
     ties = Ties.of(combine(cell, *(labels.codes for labels in told)), estimate, variance, step)
     same = combine(ties.same, alike.same)
     copies, counts = later_copies(same), np.bincount(same)
@@ -133,16 +160,30 @@ def _copied_tests(sheet: Sheet, who: Identity, cell: Integers, numbers: Measures
     return None
 
 
+def _descriptions(sheet: Sheet) -> list[Labels]:
+    """Return the other columns in which two tests with the same numbers could differ."""
+    told = [labels for name, labels in sheet.spare_labels().items() if not LOAD_STAMP.search(name)]
+    return [
+        *told,
+        *map(sheet.rows.labels, sheet.extra.names),
+        *filter(None, [sheet.labels("date")]),
+    ]
+
+
 def _tie(sheet: Sheet, same: Integers) -> InputError:
     second = int(later_copies(same).argmax())
-    first = int(np.argmax(same == same[second]))
+    return _alike(sheet, second, int(np.argmax(same == same[second])), "the same")
+
+
+def _alike(sheet: Sheet, second: int, first: int, how: str) -> InputError:
     return InputError(
-        f"{sheet.rows.place(second)} repeats {sheet.rows.place(first)}: the numbers are the same. "
+        f"{sheet.rows.place(second)} repeats {sheet.rows.place(first)}: the numbers are {how}. "
         "Add --repeats drop if such rows are copies, or --repeats keep if they are different tests."
     )
 
 
-def _repeat(sheet: Sheet, numbers: Measures, cell: Integers, repeated: Array) -> InputError:
+def _repeat(sheet: Sheet, who: Identity, numbers: Measures, repeated: Array) -> InputError:
+    cell = who.cells(who.arm, who.control, by_age=True)
     table, rows, roles = sheet.table, sheet.rows, sheet.roles
     second = int(repeated.argmax())
     first = int(np.argmax(cell == cell[second]))
@@ -152,7 +193,7 @@ def _repeat(sheet: Sheet, numbers: Measures, cell: Integers, repeated: Array) ->
         if role in roles
     ]
     time = time_column(sheet)
-    falls = time and "arm" in roles and increments.contradiction_by(sheet, time, cell, numbers)
+    falls = time and "arm" in roles and increments.contradiction_by(sheet, time, who, numbers)
     fixes = [
         f"--column snapshot={time or 'NAME'} if they are running totals"
         * ("snapshot" not in roles and not falls),

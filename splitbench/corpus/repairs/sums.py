@@ -8,6 +8,7 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.corpus import choices
+from splitbench.corpus.forms import is_count
 from splitbench.corpus.repairs.totals import hinted_rows, rows_of
 from splitbench.corpus.rounding import resolution
 from splitbench.corpus.sheet import BY_HAND, Sheet
@@ -149,7 +150,7 @@ def _quantities(sheet: Sheet) -> Iterator[tuple[_Additive, Results]]:
     @functools.cache
     def column(role: str) -> tuple[Floats, float]:
         values = sheet.numbers(role)
-        return values, 0.0 if role.startswith(("n", "successes")) else resolution(values)
+        return values, 0.0 if is_count(role) else resolution(values)
 
     def additive(formula: Callable[..., Floats], *roles: str) -> _Additive:
         return _Additive(formula, tuple(map(column, roles)))
@@ -242,9 +243,7 @@ def _inside(cell: Integers, eligible: Array) -> Grouping:
 
 def _average(board: Integers) -> Grouping:
     """Propose each board's first and last rows as the mean of its others."""
-    last = np.zeros(board.max() + 1, dtype=np.int64)
-    np.maximum.at(last, board, np.arange(len(board)))
-    rows = np.append(choices.first_of_each(board), last)
+    rows = choices.edges(board)
     others = np.bincount(board)[board[rows]] - 1
     rows, others = rows[others > 2], others[others > 2]
 

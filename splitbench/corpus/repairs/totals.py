@@ -1,5 +1,7 @@
 """Rows whose labels show them to be headers, totals, or groups that are no arm."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from splitbench.contract.arrays import Array
@@ -16,7 +18,7 @@ from splitbench.corpus.repairs.names import (
     suspect_arms,
 )
 from splitbench.corpus.sheet import BY_HAND, Sheet, holds_text, is_time
-from splitbench.tables import Labels
+from splitbench.tables import Labels, plain_name
 
 
 def drop_headers(sheet: Sheet) -> None:
@@ -25,8 +27,20 @@ def drop_headers(sheet: Sheet) -> None:
     try:
         sheet.numbers(role)
     except InputError:
-        cells = sheet.rows.labels(sheet.roles[role])
-        sheet.drop(rows_of(cells, cells.names == sheet.roles[role]), "it repeats the column names")
+        headers = _naming(sheet, sheet.roles[role], sheet.table.columns)
+        problem = "heads rows whose columns are in another order. Give them as a file of their own"
+        for column in sheet.roles.all() if headers.any() else ():
+            moved = _naming(sheet, column, set(sheet.table.columns) - {column})
+            sheet.rows.refuse(headers & moved, column, problem)
+        sheet.drop(headers, "it repeats the column names")
+
+
+def _naming(sheet: Sheet, column: str, names: Iterable[str]) -> Array:
+    """Return the rows whose cell in a column is one of these names."""
+    cells = sheet.rows.labels(column)
+    known, worded = set(map(plain_name, names)), matching(cells.written, r"^[^\d+.-]")
+    worded[worded] = [plain_name(cell) in known for cell in cells.names[worded]]
+    return rows_of(cells, worded)
 
 
 def drop_labelled_totals(sheet: Sheet) -> None:
