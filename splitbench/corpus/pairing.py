@@ -9,6 +9,7 @@ from splitbench.corpus import choices
 from splitbench.corpus.identity import Identity, least, numbered, rank_within
 from splitbench.corpus.measures import Measures
 from splitbench.corpus.sheet import Sheet
+from splitbench.corpus.tests import ranges
 from splitbench.storage import keys
 from splitbench.tables import Labels, Table
 
@@ -100,7 +101,7 @@ def _every_pair(table: Table, cell: Integers) -> tuple[Integers, Integers]:
     size, start = np.repeat(sizes, sizes), np.repeat(np.cumsum(sizes) - sizes, sizes)
     others = np.maximum(size - 1, 1)
     own = np.repeat(np.arange(len(cell)), others)
-    step = np.arange(len(own)) - np.repeat(np.cumsum(others) - others, others) + 1
+    step = ranges(np.ones_like(others), others + 1)
     other = start[own] + (own - start[own] + step) % size[own]
     return order[other], np.where(size[own] > 1, order[own], NO_TREATMENT)
 

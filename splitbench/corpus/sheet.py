@@ -1,6 +1,7 @@
 """The rows of a table of tests or arms, while those that do not belong are taken out."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -68,7 +69,8 @@ def spare_columns(table: Table, unused: list[str]) -> list[str]:
     if (table.count() or np.inf) > BY_HAND:
         unused = list(filter(is_time, unused))
     headers = {(*source.header, *source.constants) for source in table.sources}
-    return [name for name in unused if all(len(alike(name, h)) == 1 for h in headers)][:_MOST_SPARE]
+    shared = (name for name in unused if all(len(alike(name, h)) == 1 for h in headers))
+    return list(itertools.islice(shared, _MOST_SPARE))
 
 
 @attrs.define(eq=False, kw_only=True)

@@ -1,5 +1,6 @@
 """Text columns, as one integer a row and each distinct name once."""
 
+import uuid
 from collections.abc import Sequence
 from typing import Self
 
@@ -115,7 +116,8 @@ def as_text(column: pa.Array) -> pa.Array:
     try:
         text = column.cast(pa.large_string())
     except pa.ArrowException:
-        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        shown = (lambda cell: uuid.UUID(bytes=cell)) if column.type == pa.binary(16) else str
+        cells = [None if cell is None else str(shown(cell)) for cell in column.to_pylist()]
         text = pa.array(cells, pa.large_string())
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = normalised(pc.replace_substring_regex(text, "[\u00a0\u202f]", " "), "NFC")

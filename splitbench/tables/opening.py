@@ -17,7 +17,6 @@ from splitbench.tables.dates import DATE_ORDERS
 from splitbench.tables.documents import RowKeys, is_json, open_json
 from splitbench.tables.files import File, files_named
 from splitbench.tables.numbers import Notation
-from splitbench.tables.sheets import open_workbook
 from splitbench.tables.sources import Parquet, Source, from_object
 from splitbench.tables.table import FILENAME, Table
 
@@ -138,6 +137,8 @@ def _open_file(
     if magic.startswith(b"PAR1"):
         return Parquet.open(file)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from splitbench.tables.workbooks import open_workbook
+
         return open_workbook(file, sheet)
     small = hold and file.size < delimited.SMALL
     most = delimited.SMALL if small else min(delimited.SMALL, _HEAD_BYTES)

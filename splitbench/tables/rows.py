@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import attrs
@@ -14,13 +13,10 @@ import pyarrow as pa
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.tables.dates import to_dates
-from splitbench.tables.labels import Labels, as_text, is_text
+from splitbench.tables.labels import Labels, as_text
 from splitbench.tables.names import spelling
 from splitbench.tables.numbers import BadCell, has_codes, signs, to_numbers
 from splitbench.tables.sources import Source
-
-#: From this many rows on, text is converted on several cores.
-_PARALLEL_ROWS = 200_000
 
 
 @attrs.frozen(eq=False)
@@ -72,10 +68,7 @@ class Rows:
                 raise self.error(start + bad.index, column, bad.problem) from None
 
         starts = itertools.accumulate((len(chunk.row) for chunk in self.chunks), initial=0)
-        if len(self) < _PARALLEL_ROWS or not is_text(self.chunks[0].columns[column]):
-            return _joined(list(map(convert, self.chunks, starts)))
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            return _joined(list(pool.map(convert, self.chunks, starts)))
+        return _joined(list(map(convert, self.chunks, starts)))
 
     def signs(self, column: str) -> Array:
         """Return the currency or percent sign of each cell of numbers, or ``""``."""

@@ -1,22 +1,18 @@
-"""Tables as people lay them out: under a title, with gaps and a total. And Excel workbooks."""
+"""Tables as people lay them out: under a title, with gaps and a total."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitbench.contract.arrays import Array, Integers
-from splitbench.contract.errors import InputError, unknown_name
-from splitbench.phrases import listing
-from splitbench.tables.files import File, reading
-from splitbench.tables.labels import as_text, is_text
-from splitbench.tables.names import alike, is_total
+from splitbench.contract.arrays import Array
+from splitbench.contract.errors import InputError
+from splitbench.tables.labels import is_text
+from splitbench.tables.names import is_total
 from splitbench.tables.numbers import Notation, looks_numeric, marks_shown
-from splitbench.tables.sources import Batch, Memory, Source, contiguous, from_series
+from splitbench.tables.sources import Batch, Memory, Source
 
 #: The header, the separator and the decimal mark are found from this many rows.
 HEAD_ROWS = 200
@@ -93,58 +89,3 @@ def in_memory(source: Source, blocks: Sequence[Batch]) -> Memory:
     shared = {field.name: getattr(source, field.name) for field in attrs.fields(Source)}
     shared["notes"] = notes
     return Memory(**shared, data=pa.table(columns), row=row)
-
-
-def open_workbook(file: File, sheet: str | None) -> Memory:
-    """Read the named sheet, or the only visible one that holds a table."""
-    import python_calamine as calamine
-
-    path = file.name
-    try:
-        with reading(path), file.open() as opened:
-            book = calamine.load_workbook(io.BytesIO(opened.read()))
-        visible = calamine.SheetVisibleEnum.Visible
-        titles = [found.name for found in book.sheets_metadata if found.visible == visible]
-        if sheet is not None and not (titles := alike(sheet, book.sheet_names)):
-            raise unknown_name(f"sheet of {path}:", sheet, book.sheet_names)
-        merges = not path.lower().endswith(".ods")  # the library cannot read that format's
-        sheets = {t: book.get_sheet_by_name(t, load_merged_cells=merges) for t in titles}
-    except calamine.CalamineError as error:
-        raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
-    tables = [title for title, found in sheets.items() if min(found.height, found.width) > 1]
-    if len(tables) > 1:
-        raise InputError(f"{path} has several sheets: {listing(tables)}. Choose one with --sheet.")
-    title = (tables or titles)[0]
-    name = path if len(book.sheet_names) == 1 else f"{path}, sheet {title}"
-    cells = sheets[title].to_python(skip_empty_area=False) if sheets[title].height else []
-    head = [[str(cell) for cell in row] for row in cells[:HEAD_ROWS]]
-    top = find_header(head, name)
-    for (first, left), (last, _) in (merges and sheets[title].merged_cell_ranges) or ():
-        for line in cells[first + 1 : last + 1] if first > top and left < len(cells[0]) else ():
-            line[left] = cells[first][left]
-    body = pd.DataFrame(cells[top + 1 :], columns=range(len(cells[top])), dtype=object)
-    columns = [_cells(body[position].where(body[position] != "")) for position in body]
-    filled = filled_rows(columns)
-    row: Integers = np.flatnonzero(filled) + top + 2
-    typed = [[cell for cell in line if isinstance(cell, str)] for line in cells[top:HEAD_ROWS]]
-    source = Source(
-        name=name,
-        header=tuple(as_text(_cells(pd.Series(cells[top], dtype=object))).fill_null("").tolist()),
-        notation=notation_of(typed),
-    )
-    return in_memory(source, [([column.filter(pa.array(filled)) for column in columns], row)])
-
-
-def _cells(cells: pd.Series) -> pa.Array:
-    """Convert cells to one type. A workbook has no integers, so an id of 7 arrives as 7.0."""
-    if cells.dropna().map(type).nunique() > 1:
-        cells = pd.Series([_shown(cell) for cell in cells], dtype=object)
-    return contiguous(from_series(cells))
-
-
-def _shown(cell: object) -> str | None:
-    if not isinstance(cell, float):
-        return str(cell)
-    if cell.is_integer():
-        return str(int(cell))
-    return None if np.isnan(cell) else str(cell)

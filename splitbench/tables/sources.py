@@ -192,6 +192,8 @@ def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return one array, in a type that Arrow's functions accept."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if isinstance(column.type, pa.BaseExtensionType):
+        return contiguous(column.storage)
     if pa.types.is_dictionary(column.type):
         return pa.DictionaryArray.from_arrays(
             column.indices, contiguous(column.dictionary), safe=False

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -325,3 +326,16 @@ def test_a_large_file_read_at_once_names_its_faulty_row(tmp_path, monkeypatch, o
 @pytest.mark.parametrize("orient", ["split", "table"])
 def test_json_as_pandas_writes_it(tmp_path, orient):
     assert_clean(saved(tmp_path, FRAME.to_json(orient=orient), name="t.json"))
+
+
+def test_uuids_in_parquet_are_read_as_they_are_written(tmp_path):
+    name = "f81d4fae-7dec-11d0-a765-00a0c91e6bf6"
+    duckdb.sql(f"SELECT '{name}'::UUID AS id").write_parquet(str(tmp_path / "t.parquet"))
+    assert open_table(tmp_path / "t.parquet").read(["id"]).labels("id").text() == [name]
+
+
+def test_a_sheet_with_too_many_cells_is_refused(tmp_path, monkeypatch):
+    FRAME.to_excel(tmp_path / "t.xlsx", index=False)
+    monkeypatch.setattr("splitbench.tables.workbooks.MAX_CELLS", 11)
+    with pytest.raises(InputError, match="4 rows and 3 columns, over the limit"):
+        open_table(tmp_path / "t.xlsx")

@@ -16,17 +16,13 @@ _COPY_NAME = re.compile(r"(?i)\(\d+\)$|(^|[\W_])(copy|kopie|copie|copia|dup|dupl
 def leave_out_copied_experiments(found: Candidates, source: Corpus) -> None:
     """Leave out a file that has all the numbers of another, or an experiment named as a copy."""
     by_file, mode = source.roles.get("experiment") == FILENAME, source.options.repeats
-    if (
-        mode == "keep"
-        or "experiment" not in found.names
-        or not 0 < len(found.names["experiment"]) <= BY_HAND
-    ):
+    names = found.names.get("experiment", np.empty(0))
+    if mode == "keep" or not 0 < len(names) <= BY_HAND:
         return
     hashes = found["group"].astype(np.uint64)
     for name in ("estimate", "variance"):
         bits = found[name].astype(np.float32).view(np.uint32)
         hashes = keys.mix(keys.mix(hashes), bits.astype(np.uint64))
-    names = found.names["experiment"]
     content = np.zeros(len(names), dtype=np.uint64)
     np.add.at(content, found["experiment"], hashes)
     _, same, counts = np.unique(content, return_inverse=True, return_counts=True)
