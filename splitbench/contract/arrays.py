@@ -33,7 +33,7 @@ def read_only(values: ArrayLike) -> Array:
     """
     view = np.asarray(values).view()
     view.flags.writeable = False
-    return np.asarray(view.data) if view.dtype.kind in "bf" else as_strided(view, writeable=False)
+    return np.asarray(view.data) if view.dtype.kind in "bfi" else as_strided(view, writeable=False)
 
 
 def read_only_floats(values: ArrayLike) -> Floats:

@@ -31,7 +31,8 @@ class Adjustment:
 
     def __init__(self, counted: Array, frozen: Mapping[str, Any], block_days: int) -> None:
         self._counted = counted.astype(float)
-        self._means = WeekdayMeans(self._counted)
+        self._weekdays = weekdays_of(counted.shape[1])
+        self._repeats = np.maximum(self._counted @ self._weekdays, 1)
         self._follows = frozen["follows"]
         self._weights = np.asarray(frozen["weights"])
         if self._weights.ndim == 1:  # for the largest geo alone, on those after its pair
@@ -46,7 +47,8 @@ class Adjustment:
             self._around = frozen["persistence"] * from_outside(counted.shape[1], block_days)
 
     def residuals(self, values: Array) -> Array:
-        usual = self._means(values)
+        usual = (values @ self._weekdays / self._repeats) @ self._weekdays.T
+        usual *= self._counted
         left = values - usual
         rows, columns = self._weights.shape
         if self._follows:
@@ -61,23 +63,10 @@ class Adjustment:
         return left
 
 
-class WeekdayMeans:
-    """Each geo's mean on each day of the week, over the days that count, and 0 on the others."""
-
-    def __init__(self, counted: Array) -> None:
-        self._counted = counted
-        self._weekdays = _weekdays(counted.shape[1])
-        self._days = np.maximum(counted @ self._weekdays, 1)
-
-    def __call__(self, values: Array) -> Array:
-        means: Array = (values @ self._weekdays / self._days) @ self._weekdays.T
-        means *= self._counted
-        return means
-
-
 @functools.lru_cache(maxsize=8)
-def _weekdays(days: int) -> Array:
-    return np.eye(7)[np.arange(days) % 7]
+def weekdays_of(days: int) -> Array:
+    """Indicators of shape days × 7."""
+    return np.eye(7).take(np.arange(days) % 7, axis=0)
 
 
 def by_pair(values: Array, join: np.ufunc = np.add) -> Array:

@@ -1,6 +1,9 @@
 """What the protocols share: the rhythm of swaps, and means over the days that count."""
 
-from typing import Any, TypeAlias
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +11,21 @@ from numpy.typing import NDArray
 import splitbench as sb
 
 Array: TypeAlias = NDArray[Any]
+T = TypeVar("T")
+
+
+def once_per_history(fit: Callable[..., T]) -> Callable[..., T]:
+    """Remember a fit while its history lives: replays of one window differ only in their coins."""
+    known: weakref.WeakKeyDictionary[sb.h2h.Panel, dict[Any, T]] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(fit)
+    def remembered(history: sb.h2h.Panel, *others: Any) -> T:
+        fits = known.setdefault(history, {})
+        if others not in fits:
+            fits[others] = fit(history, *others)
+        return fits[others]
+
+    return remembered
 
 
 def whole_number(name: str, value: float) -> int:

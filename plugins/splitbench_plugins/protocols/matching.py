@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import splitbench as sb
-from splitbench_plugins.protocols.adjustment import WeekdayMeans, by_pair, from_outside
-from splitbench_plugins.protocols.common import Array
+from splitbench_plugins.protocols.adjustment import by_pair, from_outside, weekdays_of
+from splitbench_plugins.protocols.common import Array, once_per_history
 
 _YEAR = 364
 #: So many of the largest geos are modelled one by one. The rest are paired by size.
@@ -23,6 +23,7 @@ _PRIOR_DAYS = 91
 _NOISY_PAIRS = 10
 
 
+@once_per_history
 def match_and_fit(
     history: sb.h2h.Panel, days: sb.h2h.Days, period: int, block_days: int
 ) -> dict[str, Any]:
@@ -70,21 +71,27 @@ def _deviations(history: sb.h2h.Panel, order: Array) -> tuple[Array, Array, floa
     found, levels = [], []
     for metric in history.compared:
         past = metric[order, -2 * _YEAR :]
-        known = ~np.isnan(past)
-        past[~known] = 0.0
-        usual = WeekdayMeans(known.astype(float))(past)
-        level = np.abs(past[:, -_YEAR:]).sum(axis=1) / np.maximum(known[:, -_YEAR:].sum(axis=1), 1)
-        past -= usual
-        if len(gaps := np.flatnonzero(~known.all(axis=0))):
-            total = usual[:, gaps].sum(axis=0)
-            swing = past[:, gaps].sum(axis=0) / np.where(total > 0, total, np.inf)
-            past[:, gaps] += ~known[:, gaps] * level[:, None] * swing
-        unit = level.sum() or 1.0
-        found.append(_modelled(past) / unit)
+        (geos, days), weekdays = past.shape, weekdays_of(past.shape[1])
+        geo, day = np.divmod(np.flatnonzero(np.isnan(past)), days)
+        past[geo, day] = 0.0
+        cell, year = 7 * geo + day % 7, min(days, _YEAR)
+        counts = weekdays.sum(axis=0) - np.bincount(cell, minlength=7 * geos).reshape(geos, 7)
+        means = past @ weekdays / np.maximum(counts, 1)
+        counts = year - np.bincount(geo, day >= days - year, geos)
+        level = np.abs(past[:, -year:]).sum(axis=1) / np.maximum(counts, 1)
+        if len(cell):
+            usual = means.take(cell)
+            total = weekdays @ means.sum(axis=0) - np.bincount(day, usual, days)
+            some = total > 1e-9 * level.sum()
+            swing = np.divide(past.sum(axis=0) - total, total, np.zeros(days), where=some)
+            past[geo, day] = usual + level[geo] * swing[day]
+        left, unit = _modelled(past), level.sum() or 1.0
+        left -= _modelled(means) @ weekdays.T
+        left *= 1 / unit
+        found.append(left)
         levels.append(_modelled(level) / unit)
-    open_days = np.count_nonzero(known[:, -_YEAR:].any(axis=0))
-    left = functools.reduce(np.subtract, found)
-    return left, levels[0], open_days / min(known.shape[1], _YEAR) or 1.0
+    open_days = np.count_nonzero(np.bincount(day, minlength=days)[-year:] < geos)
+    return functools.reduce(np.subtract, found), levels[0], open_days / year or 1.0
 
 
 def _modelled(values: Array) -> Array:
@@ -97,10 +104,9 @@ def _changes(values: Array, period: int) -> Array:
 
 
 def _sums(values: Array, period: int) -> Array:
-    running = values.cumsum(axis=1)
-    sums = running[:, period - 1 :].copy()
-    sums[:, 1:] -= running[:, :-period]
-    return sums
+    """Each row's sums of ``period`` days in a row. One convolution over all rows is the fastest."""
+    sums = np.convolve(values.ravel(), np.ones(period))[: values.size]
+    return sums.reshape(values.shape)[:, period - 1 :]
 
 
 def _covariance(left: Array, level: Array, period: int) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 import splitbench as sb
-from splitbench_plugins.protocols.common import Array
+from splitbench_plugins.protocols.common import Array, once_per_history
 
 _RECENT_DAYS = 56
 _RESTARTS = 4
@@ -14,6 +14,7 @@ _GOOD_ENOUGH = 1e-4
 _LOPSIDED = 0.55
 
 
+@once_per_history
 def recent_shares(history: sb.h2h.Panel) -> Array:
     """Each geo's share of each metric, as geos × metrics."""
     sizes = np.array([sb.h2h.daily_mean(m[:, -_RECENT_DAYS:]) for m in history.metrics]).T
@@ -33,19 +34,17 @@ def neutral_split(shares: Array, rng: np.random.Generator) -> Array:
 
 def _descend(shares: Array, rng: np.random.Generator) -> Array:
     """From a random split, move the one or two geos that help most, until none does."""
-    side = rng.choice([-1.0, 1.0], len(shares))
+    side = 2.0 * rng.integers(2, size=len(shares)) - 1
     while (cost := np.square(gap := side @ shares).sum()) > _GOOD_ENOUGH**2:
         moves = 2 * side[:, None] * shares
         gains = 2 * moves @ gap - np.square(moves).sum(axis=1)
         some = rng.permutation(len(shares))[:_PAIRED]
-        both = gains[some, None] + gains[some] - 2 * moves[some] @ moves[some].T
-        np.fill_diagonal(both, -np.inf)
-        if max(gains.max(), both.max()) <= 1e-9 * cost:
+        both = gains[some, None] + gains[some] - np.dot(2 * moves[some], moves[some].T)
+        both.flat[:: len(some) + 1] = -np.inf
+        one, two = gains.argmax(), divmod(int(both.argmax()), len(some))
+        if max(gains[one], both[two]) <= 1e-9 * cost:
             break
-        if both.max() > gains.max() + 1e-9 * cost:
-            side[some[list(divmod(both.argmax(), len(some)))]] *= -1
-        else:
-            side[gains.argmax()] *= -1
+        side[some[list(two)] if both[two] > gains[one] + 1e-9 * cost else one] *= -1
     return side
 
 

@@ -46,7 +46,7 @@ class PairedSwaps:
         if len(days) < 14:
             raise sb.NotApplicable("comparing like weekdays needs a test of at least 14 days")
         swapped = swapped_days(days, self.period, self._block_days)
-        frozen = match_and_fit(history, days, self.period, self._block_days)
+        frozen = dict(match_and_fit(history, days, self.period, self._block_days))
         pair, second = np.divmod(np.argsort(frozen["order"]), 2)
         block = np.arange(len(days)) // self._block_days
         group, turns = pair, None

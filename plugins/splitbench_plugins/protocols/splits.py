@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import splitbench as sb
-from splitbench_plugins.protocols.common import Array, counted_mean
+from splitbench_plugins.protocols.common import Array, counted_mean, once_per_history
 from splitbench_plugins.protocols.neutral import imbalance_notes, neutral_split, recent_shares
 
 
@@ -26,9 +26,15 @@ def _weighted_totals(
     return sb.h2h.solve_uplift(schedule, outcomes, lambda values: values * per_day)
 
 
-def _before(history: sb.h2h.Panel, days: sb.h2h.Days) -> list[list[float]]:
-    """Each geo's daily outcome, then denominator, in as many days as the test has."""
-    return [sb.h2h.daily_mean(metric[:, -len(days) :]).tolist() for metric in history.compared]
+@once_per_history
+def _fixed_split(history: sb.h2h.Panel, days: sb.h2h.Days) -> sb.h2h.Schedule:
+    """It freezes each geo's daily outcome, then denominator, in as many days as the test has."""
+    shares = recent_shares(history)
+    side = neutral_split(shares, np.random.default_rng(0))  # the history alone decides
+    before = [sb.h2h.daily_mean(metric[:, -len(days) :]).tolist() for metric in history.compared]
+    return sb.h2h.Schedule(
+        _held_throughout(side, days), frozen={"before": before}, notes=imbalance_notes(shares, side)
+    )
 
 
 def _growth(schedule: sb.h2h.Schedule, outcomes: sb.h2h.Outcomes, geos: Array) -> float:
@@ -63,13 +69,7 @@ class FixedSplit:
     ) -> sb.h2h.Schedule:
         if len(geos) < 2:
             raise sb.NotApplicable("a split needs at least two geos")
-        shares = recent_shares(history)
-        side = neutral_split(shares, np.random.default_rng(0))  # the history alone decides
-        return sb.h2h.Schedule(
-            _held_throughout(side, days),
-            frozen={"before": _before(history, days)},
-            notes=imbalance_notes(shares, side),
-        )
+        return _fixed_split(history, days)
 
     def estimate(
         self, schedule: sb.h2h.Schedule, outcomes: sb.h2h.Outcomes

@@ -164,9 +164,11 @@ def run_replays(
     figures = np.empty((len(scenarios), 5, len(windows.starts)))
     washout += -washout % history.step
     sale = np.zeros(windows.days, dtype=bool) if sale is None else sale
+    latest = None
     for number, start in enumerate(windows.starts - windows.starts % history.step):
-        past, window = history.between(0, start), history.between(start, start + windows.days)
-        days = Days(window.dates, sale, washout)
+        if start != latest:  # the same objects again let a protocol reuse what it fitted
+            past, window = history.between(0, start), history.between(start, start + windows.days)
+            days, latest = Days(window.dates, sale, washout), start
         try:
             schedule = calls.draw(
                 protocol, days, past, np.random.default_rng([seed, number]), timeout

@@ -16,9 +16,9 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.protocol import Outcomes, Schedule, Uplift
 
-_SIDE = 64
+_SIDE = 16
 #: The sets of coins that are tried. They form a group, so the test is exact and needs no seed.
-_SETS = _SIDE**2
+_SETS = _SIDE**3
 #: x¹² + x¹¹ + x¹⁰ + x⁸ + x⁶ + x⁴ + x³ + x + 1, which is primitive.
 _POLYNOMIAL = 0b1_1101_0101_1011
 _MAX_STEPS = 40
@@ -83,7 +83,7 @@ def _line(
     the p-value is taken, and at the estimate.
     """
     of_b = values * to_b
-    sign = np.where(to_b, 1.0, -1.0)
+    sign = 2.0 * to_b - 1
 
     def contrasts(step: float) -> Floats:
         return np.bincount(coin, (sign * residuals(values + step * of_b)).ravel()).astype(float)
@@ -124,8 +124,9 @@ def _with_interval(estimate: float, from_a: Floats, from_b: Floats, level: float
 def _sums_of_sets(values: Floats) -> Floats:
     """Sum over every set by a Walsh–Hadamard transform, in time that is linear in the coins."""
     codes, hadamard = _tables()
-    placed = np.bincount(codes[np.arange(len(values)) % len(codes)], values, _SETS)
-    signed = (hadamard @ placed.reshape(_SIDE, _SIDE) @ hadamard).ravel()
+    signed = np.bincount(codes[np.arange(len(values)) % len(codes)], values, _SETS)
+    for _ in range(3):  # each pass transforms one axis of a cube, and moves it to the end
+        signed = (signed.reshape(_SIDE, -1).T @ hadamard).ravel()
     sums: Floats = (signed[0] - signed) / 2
     sums[np.abs(sums) < 1e-11 * np.abs(values).sum()] = 0.0
     return sums
@@ -138,5 +139,5 @@ def _tables() -> tuple[Integers, Floats]:
     for _ in range(_SETS - 2):
         doubled = codes[-1] << 1
         codes.append(doubled ^ _POLYNOMIAL if doubled & _SETS else doubled)
-    hadamard = functools.reduce(np.kron, [np.array([[1.0, 1.0], [1.0, -1.0]])] * 6)
+    hadamard = functools.reduce(np.kron, [np.array([[1.0, 1.0], [1.0, -1.0]])] * 4)
     return np.array(codes), hadamard
