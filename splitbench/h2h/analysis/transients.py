@@ -72,7 +72,7 @@ class Transients:
         # The coins show the noise of the plain difference, and this is orthogonal to it.
         added = less(influence[0], design[0])
         variance = fit.variance(residuals, unit(added)) * (added @ added)
-        return settled, variance * (np.nansum(values) / np.nansum(settled)) ** 2
+        return settled, float(variance * (np.nansum(values) / np.nansum(settled)) ** 2)
 
 
 def _after_opening(values: Floats) -> Floats:
