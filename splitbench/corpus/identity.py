@@ -66,7 +66,7 @@ class Identity:
         """
         cell = self.cells(by_age=True)
         size = np.zeros(len(cell)) if size is None else np.nan_to_num(size)
-        order = np.lexsort((size, cell))
+        order = np.argsort(cell * len(cell) + size.argsort().argsort())
         tied = np.zeros(len(cell), dtype=bool)
         same = (np.diff(cell[order]) == 0) & (np.diff(size[order]) == 0)
         tied[order[1:][same]] = tied[order[:-1][same]] = True

@@ -35,7 +35,7 @@ class Labels:
         if columns[1:] and all(c.type == columns[0].type in _PLAIN for c in columns):
             wide = pa.large_string() if columns[0].type in _TEXT else columns[0].type
             columns = [pa.concat_arrays([column.cast(wide) for column in columns])]
-        encoded = [c if pa.types.is_dictionary(c.type) else c.dictionary_encode() for c in columns]
+        encoded = list(map(_encoded, columns))
         distinct = pa.concat_arrays([as_text(part.dictionary) for part in encoded])
         if pc.any(pc.ends_with(distinct, ".0")).as_py():  # a column of ids that was once floats
             distinct = pc.replace_substring_regex(distinct, r"^(-?\d+)\.0$", r"\1")
@@ -93,6 +93,16 @@ class Labels:
             return self
         recode = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
         return type(self)(recode[self.codes], self.names[kept])
+
+
+def _encoded(column: pa.Array) -> pa.DictionaryArray:
+    if pa.types.is_integer(column.type) and not column.null_count and len(column):
+        ids = column.to_numpy()
+        if (ids[1:] >= ids[:-1]).all():  # hashing millions of ids would outgrow the cache
+            new = np.append(True, ids[1:] > ids[:-1])
+            codes = new.cumsum(dtype=np.int32) - 1
+            return pa.DictionaryArray.from_arrays(codes, ids[new], safe=False)
+    return column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
 
 
 def is_text(column: pa.Array) -> bool:

@@ -50,8 +50,10 @@ def formats(folder):
         ("CSV with decimal commas", "de.csv", {"sep": ";", "decimal": ","}),
     ):
         peer = seconds(partial(pd.read_csv, folder / file, **options))
-        versus_peer(f"1M tests, {name}", ours(folder / file), "pandas.read_csv", peer)
-    floor = seconds(lambda: pyarrow.csv.read_csv(folder / "t.csv"))
+        versus_peer(f"1M tests, {name}", ours(folder / file), "pandas.read_csv", peer, 1)
+    needed = pyarrow.csv.ConvertOptions(include_columns=["estimate", "std_error"])
+    floor = seconds(lambda: pyarrow.csv.read_csv(folder / "t.csv", convert_options=needed))
+    versus_floor("1M tests, CSV", ours(folder / "t.csv"), "Arrow's read", floor)
     filtered = ours(folder / "t.csv", where="std_error < 2")
     versus_floor("1M tests, CSV with --where", filtered, "Arrow's read", floor)
     tests[:20_000].to_excel(folder / "t.xlsx", index=False)
@@ -63,6 +65,8 @@ def formats(folder):
     pl.from_pandas(arms).write_csv(folder / "arms.csv")
     peer = seconds(lambda: pair_with_pandas(pd.read_csv(folder / "arms.csv")))
     versus_peer("1M arms, CSV", ours(folder / "arms.csv"), "pandas, read and merge", peer)
+    peer = seconds(lambda: pd.read_csv(folder / "arms.csv"))
+    versus_peer("1M arms, CSV", ours(folder / "arms.csv"), "pandas.read_csv", peer, 1)
     floor = ours(arms)
     versus_floor("1M arms, inspect", seconds(lambda: sb.inspect(arms)), "reading them", floor)
 
@@ -73,7 +77,7 @@ def growth(folder):
         for rows in (1_000_000, 10_000_000):
             path = folder / f"{name}-{rows}.parquet"
             sb.simulate(process, experiments=rows // per_experiment).to_parquet(path)
-            times.append(ours(path, 2))
+            times.append(ours(path))
             peak = peak_megabytes(f"import splitbench as sb; sb.read_corpus({str(path)!r})")
             print(f"{rows:,} {name}, Parquet: peak memory {peak:,.0f} MB")
         versus_floor(f"10M {name}, Parquet", times[1], "1M", times[0], at_most=12)
