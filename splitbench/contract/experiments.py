@@ -77,6 +77,8 @@ class Experiments(Noisy, Sized):
                 known = ", ".join((*self.metrics, *self.hidden))
                 absent = f"reads the metric {name!r}, which is not among {known}"
                 raise NotApplicable(self.hidden.get(name, absent))
+        if names == self.metrics:
+            return self
         index = [self.metrics.index(name) for name in names]
         return attrs.evolve(
             self,

@@ -9,8 +9,9 @@ import numpy as np
 from splitbench.contract.arrays import Floats
 from splitbench.contract.views import Columns, Proxy, Split
 from splitbench.corpus.tests import Tests
+from splitbench.splitting.layout import repeated
 from splitbench.splitting.partitions import LADDER, PartitionScheme
-from splitbench.splitting.splitter import Piece, Splitter, repeated
+from splitbench.splitting.splitter import Piece, Splitter
 
 #: A training split with no spread at all is told this share of the test's variance, and not zero.
 LEAST_VARIANCE = 1e-8

@@ -1,12 +1,11 @@
 """Ask a costly rule only about the nodes between which its decision changes."""
 
-import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.outputs import Answer
-from splitbench.contract.views import Columns
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
+from splitbench.splitting.layout import values_at
 from splitbench.splitting.splitter import Piece
 
 #: Each test's nodes are first tried at this many, a ninth of a standard error apart at α = 0.9.
@@ -28,12 +27,7 @@ def bracketed(fitted: FittedPipeline, piece: Piece, tests: int) -> Answer:
         return fitted(piece)
 
     def decisions(index: Integers) -> Floats:
-        context, sizes = (Columns(each, lambda v: v[index]) for each in (view.context, view.sizes))
-        estimate, variance = view.estimate[index], view.variance[index]
-        part = attrs.evolve(
-            view, estimate=estimate, variance=variance, context=context, sizes=sizes
-        )
-        return fitted(Piece(part, [])).value
+        return fitted(Piece(values_at(view, index), [])).value
 
     ends = np.linspace(0, nodes - 1, _BRACKETS + 1).astype(np.intp)
     at_ends = decisions((ends[:, None] * tests + np.arange(tests)).ravel()).reshape(-1, tests)

@@ -8,10 +8,11 @@ import numpy as np
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import PluginError
-from splitbench.contract.views import Columns, Split
+from splitbench.contract.views import Split
 from splitbench.corpus.tests import Tests, run_members
 from splitbench.scoring.pipeline import FittedPipeline
 from splitbench.scoring.sampling import lowest_keys
+from splitbench.splitting.layout import narrowed, values_at
 from splitbench.splitting.splitter import Piece, Splitter
 
 _CANDIDATES, _DECISIONS, _SPLITS = 4096, 12, 6
@@ -107,13 +108,8 @@ def _outputs(fitted: FittedPipeline, pieces: Sequence[Piece]) -> Floats:
 
 
 def _one_split(piece: Piece, tests: int, split: int) -> Piece:
-    def narrowed(view: Any, rows: slice, **fields: Any) -> Any:
-        context, sizes = (Columns(c, lambda v: v[rows]) for c in (view.context, view.sizes))
-        return attrs.evolve(view, context=context, sizes=sizes, **fields)
-
-    def summary(view: Split) -> Any:
-        rows = slice(split * tests, (split + 1) * tests)
-        return narrowed(view, rows, estimate=view.estimate[rows], variance=view.variance[rows])
+    def summary(view: Split) -> Split:
+        return values_at(view, slice(split * tests, (split + 1) * tests))
 
     if whole := piece.experiments:
         count = tests // whole.arms

@@ -103,7 +103,7 @@ def lowest_keys(key: Keys, count: int) -> Integers:
     near = (
         near if count // 2 < len(near) < 2 * count or len(key) <= count else largest_of(~key, count)
     )
-    return near[np.argsort(key[near], kind="stable")]
+    return near[np.argsort(key[near])]
 
 
 def largest_of(values: Array, count: int) -> Integers:

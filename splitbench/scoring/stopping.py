@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-import attrs
 import numpy as np
 
-from splitbench.contract.arrays import Array, Floats
+from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import PluginError
 from splitbench.contract.outputs import Answer
-from splitbench.contract.views import Columns, Split
+from splitbench.contract.views import Split
+from splitbench.splitting.layout import values_at
 from splitbench.splitting.paths import Fractions, Stage
 
 #: Looks that are closer than this would need too fine a grid.
@@ -43,16 +43,10 @@ def follow(stages: Sequence[Stage], decide: Callable[[Split, float], Floats]) ->
             action = decide(stage.view, stage.fraction)
         elif (live := running > 0).any():
             action = np.zeros(len(live), dtype=np.int8)
-            action[live] = decide(_among(stage.view, live), stage.fraction)
+            action[live] = decide(values_at(stage.view, live), stage.fraction)
         else:
             continue
         launched += running * (action > 0)
         running *= action == 0
     np.minimum(state, 1.0, out=state)
     return Answer(state[1], fraction=state[2])
-
-
-def _among(view: Split, live: Array) -> Split:
-    context, sizes = (Columns(c, lambda values: values[live]) for c in (view.context, view.sizes))
-    estimate, variance = view.estimate[live], view.variance[live]
-    return attrs.evolve(view, estimate=estimate, variance=variance, context=context, sizes=sizes)

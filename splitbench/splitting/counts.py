@@ -8,12 +8,13 @@ import attrs
 import numpy as np
 from scipy import special
 
-from splitbench.contract.arrays import Floats
+from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
+from splitbench.splitting.layout import repeated
 from splitbench.splitting.partitions import fewest_units, too_small_note
-from splitbench.splitting.splitter import Piece, Splitter, repeated
+from splitbench.splitting.splitter import Piece, Splitter
 from splitbench.storage import keys
 
 _DEFAULT_DRAWS = 89
@@ -162,20 +163,28 @@ def hypergeometric_quantiles(n: Floats, marked: Floats, drawn: Floats, chances: 
         for part in np.array_split(alike, math.ceil(2 * width * len(alike) / _TABLE_CELLS)):
             first = np.maximum(np.floor(mean[part]) - width, (marked + drawn - n)[part]).clip(0)
             cumulative = _cumulative(n[part], marked[part], drawn[part], first, 2 * width)
-            row = np.arange(len(part))[:, None]
-            place = np.searchsorted((cumulative + 2 * row).ravel(), chances[:, part].T + 2 * row)
-            found[:, part] = first + (place - row * 2 * width).T
+            found[:, part] = first + _count_below(cumulative, chances[:, part])
     return found
 
 
 def _cumulative(n: Floats, marked: Floats, drawn: Floats, first: Floats, length: int) -> Floats:
     """Tabulate the distribution function from ``first`` on, by the ratio of successive terms."""
-    k = first + np.arange(length - 1)[:, None]
-    ratios = (marked - k).clip(0) * (drawn - k).clip(0)
-    k += 1
-    ratios /= k * (k + (n - marked - drawn))
-    terms = np.ones((len(n), length))
-    np.cumprod(ratios.T, 1, out=terms[:, 1:])
-    total = np.cumsum(terms, axis=1)
-    cumulative: Floats = total / total[:, -1:]
-    return cumulative
+    k = np.arange(length)[:, None]
+    terms: Floats = (marked - first + 1 - k).clip(0) * (drawn - first + 1 - k).clip(0)
+    terms[1:] /= (first + k[1:]) * (first + n - marked - drawn + k[1:])
+    terms[0] = 1.0
+    np.cumsum(np.cumprod(terms, axis=0, out=terms), axis=0, out=terms)
+    terms *= 1 / terms[-1]
+    return terms
+
+
+def _count_below(table: Floats, values: Floats) -> Integers:
+    """``searchsorted`` in each column of the table, by bisecting all columns at once."""
+    length, columns = table.shape
+    place: Integers = np.tile(np.arange(columns), (len(values), 1))
+    while length > 1:
+        half = length // 2
+        place += (table[half - 1 :].take(place) < values) * (half * columns)
+        length -= half
+    place //= columns
+    return place

@@ -16,7 +16,8 @@ from scipy import special
 from splitbench.contract.arrays import Floats, Keys
 from splitbench.contract.views import Proxy, Split
 from splitbench.corpus.tests import Tests
-from splitbench.splitting.splitter import Piece, Splitter, extrapolation, repeated, tiled
+from splitbench.splitting.layout import repeated, tiled
+from splitbench.splitting.splitter import Piece, Splitter, extrapolation
 from splitbench.storage import keys
 
 USUAL_NODES, MOST_NODES = 32, 1024

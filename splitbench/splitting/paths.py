@@ -18,7 +18,8 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats
-from splitbench.contract.views import Columns, Split
+from splitbench.contract.views import Split
+from splitbench.splitting.layout import repeated, tiled
 
 #: Standard deviations that a grid reaches to either side.
 _REACH = 4.2
@@ -112,9 +113,9 @@ class Bridge:
             estimate += whole.estimate
             view = Split(
                 estimate.ravel(),
-                np.tile(whole.variance / share, count),
-                context=Columns(whole.context, functools.partial(np.tile, reps=count)),
-                sizes=Columns(whole.sizes, functools.partial(_scaled, share, count)),
+                tiled(whole.variance / share, count),
+                context=repeated(whole.context, count),
+                sizes=repeated(whole.sizes, count, share),
                 share=share,
             )
             stages.append(Stage(fraction, view, functools.partial(_average, kernel)))
@@ -163,7 +164,3 @@ def _average(kernel: Floats, values: Floats) -> Floats:
     by_point = values.reshape(len(values), kernel.shape[-1], -1)
     found = kernel @ by_point if kernel.ndim == 2 else np.einsum("rtp,qpt->qrt", kernel, by_point)
     return np.reshape(found, (len(values), -1))
-
-
-def _scaled(share: float, count: int, sizes: Floats) -> Floats:
-    return np.tile(sizes * share, count)

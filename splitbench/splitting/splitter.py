@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 import attrs
@@ -11,8 +11,9 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.experiments import Experiments
-from splitbench.contract.views import Columns, Estimate, Proxy, Split
+from splitbench.contract.views import Estimate, Proxy, Split
 from splitbench.corpus.tests import Tests
+from splitbench.splitting.layout import repeated
 from splitbench.splitting.paths import Bridge, Fractions, Looks, Stage
 from splitbench.splitting.snapshots import Observed, Replay
 
@@ -172,19 +173,10 @@ def extrapolation(alphas: Sequence[float]) -> Floats:
     return np.array([np.prod([b / (b - a) for b in noise if b != a]) for a in noise])
 
 
-def repeated(columns: Mapping[str, Array], replicates: int, share: float | None = None) -> Columns:
-    """Lay out per-test columns as a piece holds them, scaled by ``share`` if it is given."""
-    return Columns(columns, partial(tiled, replicates=replicates, share=share))
-
-
 def _unsplit(tests: Tests) -> dict[str | None, Split]:
     known: Any = {"context": repeated(tests.context, 1), "sizes": repeated(tests.sizes, 1)}
     found = [(None, Estimate(tests.estimate, tests.variance)), *tests.reduced.items()]
     return {label: Split(each.value, each.variance, **known) for label, each in found}
-
-
-def tiled(values: Array, replicates: int, share: float | None = None) -> Array:
-    return (values if share is None else values * share)[None].repeat(replicates, 0).ravel()
 
 
 def _as_if_full(view: Split, alpha: float) -> Split:

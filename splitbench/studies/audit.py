@@ -29,7 +29,8 @@ from splitbench.runs.specification import Choices, specify
 from splitbench.scoring.engine import Condition
 from splitbench.scoring.fitting import PastTests, in_key_order, prepare
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
-from splitbench.splitting.splitter import Piece, Splitter, repeated
+from splitbench.splitting.layout import repeated
+from splitbench.splitting.splitter import Piece, Splitter
 
 _NOTHING = "splitbench/never-launch"
 _STOPPED_EARLY = (

@@ -20,8 +20,7 @@ def best_of(values: sb.Floats, allowed: Any) -> Any:
     # NumPy reduces a short last axis slowly, so go arm by arm.
     chosen = np.full(values.shape[:-1], sb.NO_LAUNCH, dtype=np.int16)
     best = np.full(values.shape[:-1], -np.inf)
-    for arm in range(values.shape[-1]):
-        value = np.where(allowed[..., arm], values[..., arm], -np.inf)
+    for arm, value in enumerate(np.moveaxis(np.where(allowed, values, -np.inf), -1, 0)):
         chosen += (value > best) * (arm - chosen)
         np.maximum(best, value, out=best)
     return chosen
@@ -56,7 +55,7 @@ def best_significant_arm(
 def dunnett(experiments: sb.Experiments, z: float) -> Any:
     """Dunnett's one-sided critical value, at the mean correlation between an experiment's arms."""
     arms, inverse = experiments.arms, 1 / experiments.std_error
-    total = np.einsum("ea,eab,eb->e", inverse, experiments.covariance, inverse)
+    total = np.einsum("ea,ea->e", inverse, np.einsum("eab,eb->ea", experiments.covariance, inverse))
     return np.interp((total - arms) / (arms * (arms - 1)), _CORRELATIONS, _critical_values(arms, z))
 
 
@@ -67,14 +66,18 @@ def _critical_values(arms: int, z: float) -> Any:
     weights = np.exp(-(shared**2) / 2)
     weights /= weights.sum()
     rho = _CORRELATIONS[:, None]
-    low = np.full(len(rho), float(z))
-    high = np.full(len(rho), -special.ndtri(special.ndtr(-z) / arms))
-    for _ in range(30):
-        middle = (low + high) / 2
-        each = special.log_ndtr((middle[:, None] - np.sqrt(rho) * shared) / np.sqrt(1 - rho))
-        too_low = -np.expm1(arms * each) @ weights > special.ndtr(-z)
-        low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
-    return (low + high) / 2
+    critical = np.full(len(rho), -special.ndtri(special.ndtr(-z) / arms))
+    # Newton's method, from Bonferroni's value. The log of the chance of any excess is concave.
+    for _ in range(50):
+        room = (critical[:, None] - np.sqrt(rho) * shared) / np.sqrt(1 - rho)
+        each = special.log_ndtr(room)
+        excess = -np.expm1(arms * each) @ weights
+        density = np.exp((arms - 1) * each - room**2 / 2) / np.sqrt(2 * np.pi * (1 - rho))
+        step = (np.log(excess) - special.log_ndtr(-z)) * excess / (arms * density @ weights)
+        critical += np.nan_to_num(step)
+        if not np.abs(step).max() > 1e-6:
+            break
+    return np.maximum(critical, z)
 
 
 @sb.decision_rule(level="experiment")

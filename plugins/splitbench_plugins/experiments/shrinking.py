@@ -81,6 +81,7 @@ class Prior:
         splits, count, arms, metrics = experiments.estimates.shape
         if metrics == 1:
             return self._posterior_of_one_metric(experiments)
+        experiments = pool_variances(experiments)
         prior = np.kron(np.ones((arms, arms)), self.shared) + np.kron(np.eye(arms), self.own)
         total = experiments.joint_covariance.reshape(count, arms * metrics, -1) + prior
         total *= 1 + 1e-12 * np.eye(arms * metrics)
@@ -94,33 +95,50 @@ class Prior:
     def _posterior_of_one_metric(self, experiments: sb.Experiments) -> sb.Estimate:
         """The same by the Sherman–Morrison formula: the covariance is diagonal plus constant."""
         shared, own = self.shared.item(), self.own.item()
-        control = experiments.covariance[:, :1, 1] if experiments.arms > 1 else 0.0
-        precision = 1 / (own + np.maximum(experiments.variance - control, 1e-9 * control))
-        total = np.einsum("ek->e", precision)[:, None]
+        control, treatment = (part[..., 0, 0] for part in _noise_by_arm(experiments))
+        precision = 1 / (own + np.maximum(treatment, 1e-9 * control))
+        total = precision.sum(axis=0)
         common = (shared + control) / (1 + (shared + control) * total)
-        weighted = (experiments.estimate - self.mean) * precision
-        weighted -= precision * common * np.einsum("sek->se", weighted)[..., None]
-        mean = own * weighted + (self.mean + shared * np.einsum("sek->se", weighted)[..., None])
+        weighted = np.subtract(experiments.estimate.swapaxes(1, 2), self.mean, order="C")
+        weighted *= precision
+        weighted -= precision * (common * weighted.sum(axis=1, keepdims=True))
+        mean = own * weighted + (self.mean + shared * weighted.sum(axis=1, keepdims=True))
         reach = shared * total + own * precision
         explained = shared * reach + (shared + own) * own * precision - common * reach**2
-        return sb.Estimate(mean, np.maximum(shared + own - explained, 0.0))
+        return sb.Estimate(mean.swapaxes(1, 2), np.maximum(shared + own - explained, 0.0).T)
+
+
+def _pools(experiments: sb.Experiments) -> bool:
+    return experiments.arms > 1 and {"n_control", "n_treatment"} <= set(experiments.sizes)
+
+
+def _noise_by_arm(experiments: sb.Experiments) -> tuple[sb.Floats, sb.Floats]:
+    """The covariances of the control's means, E × M × M, and of the K arms', K × E × M × M.
+
+    Where their sizes are known, all arms of an experiment get one variance a unit. With skewed
+    outcomes a lucky arm also looks noisier, and would be shrunk more for its luck.
+    """
+    joint = experiments.joint_covariance
+    control = joint[:, 0, :, 1, :].copy() if experiments.arms > 1 else 0 * joint[:, 0, :, 0, :]
+    # Arms come first, since NumPy is slow along a short last axis.
+    treatment = np.subtract(np.einsum("ekikj->keij", joint), control, order="C")
+    if not _pools(experiments):
+        return control, treatment
+    first, rest = (
+        n.T.copy()[..., None, None] for n in (experiments.n_control[:, 0], experiments.n_treatment)
+    )
+    per_unit = (control * first**2 + (treatment * rest**2).sum(axis=0)) / (first + rest.sum(axis=0))
+    return per_unit / first, per_unit / rest
 
 
 def pool_variances(experiments: sb.Experiments) -> sb.Experiments:
-    """Give all arms of an experiment one variance a unit, where their sizes are known.
-
-    With skewed outcomes a lucky arm also looks noisier, and would be shrunk more for its luck.
-    """
-    if experiments.arms == 1 or not {"n_control", "n_treatment"} <= set(experiments.sizes):
+    """Return the experiments with the covariances of ``_noise_by_arm``."""
+    if not _pools(experiments):
         return experiments
-    joint = experiments.joint_covariance
-    control = joint[:, :1, :, 1, :]
-    parts = np.concatenate([control, np.einsum("ekikj->ekij", joint) - control], axis=1)
-    sizes = np.column_stack([experiments.n_control[:, 0], experiments.n_treatment])
-    per_unit = np.einsum("eaij,ea->eij", parts, sizes**2 / sizes.sum(axis=1, keepdims=True))
-    covariance = np.empty(joint.shape)
-    covariance[:] = (per_unit / sizes[:, :1, None])[:, None, :, None, :]
-    np.einsum("ekikj->ekij", covariance)[:] += per_unit[:, None] / sizes[:, 1:, None, None]
+    control, treatment = _noise_by_arm(experiments)
+    covariance = np.empty(experiments.joint_covariance.shape)
+    covariance[:] = control[:, None, :, None, :]
+    np.einsum("ekikj->keij", covariance)[:] += treatment
     return attrs.evolve(experiments, joint_covariance=covariance)
 
 
@@ -145,7 +163,7 @@ class JointShrinkage:
         return self.prior.learned()
 
     def __call__(self, experiments: sb.Experiments) -> sb.Estimate:
-        return self.prior.posterior(pool_variances(experiments))
+        return self.prior.posterior(experiments)
 
 
 @sb.decision_rule(level="experiment")
@@ -164,7 +182,5 @@ class BestPosteriorArm:
         return self.prior.learned()
 
     def __call__(self, experiments: sb.Experiments) -> Any:
-        mean = self.prior.posterior(
-            pool_variances(experiments.select(experiments.metrics[0]))
-        ).value
+        mean = self.prior.posterior(experiments.select(experiments.metrics[0])).value
         return best_of(mean, mean > self.cost)
