@@ -1,6 +1,6 @@
 """Tests on their way to a board, as columns: what a table of any shape is turned into."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -20,6 +20,14 @@ COPIED = "its experiment is an exact copy of another"
 NO_LOSS = (OWN_ROW, A_A_TEST, COPIED)
 ONE_ARM = "the experiment has only one arm"
 NO_CONTROL = "the experiment has no control. --control can be given once for each name in use"
+
+
+def parted_by(columns: Sequence[str]) -> str:
+    """The reason for which an arm is left out when its segment lacks its control."""
+    return (
+        f"--by {', '.join(columns)} puts the experiment's arms in different segments. "
+        "Give its arms one value, or use --context for a column that describes an arm"
+    )
 
 
 def unusable(estimate: Any, variance: Any, weight: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from splitbench.contract.arrays import Array, Integers, indices
 from splitbench.contract.errors import InputError
 from splitbench.corpus import exports, measures, pairing
 from splitbench.corpus.assembly import assemble
-from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, OWN_ROW, Candidates
+from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, OWN_ROW, Candidates, parted_by
 from splitbench.corpus.checks.reported import compare_with_reported
 from splitbench.corpus.choices import chosen_metrics, combine, first_of_each
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
@@ -223,11 +223,7 @@ def _from_arms(sheet: Sheet, who: Identity, arms: Measures) -> Candidates:
         found.take(kept)
         choose_snapshots(found, series[kept], who.age[index][kept], options.horizon)
     if options.by and (lone := found["pair"] < 0).any():
-        found.leave_out(
-            lone & _parted(who)[found["origin"]],
-            f"--by {', '.join(options.by)} puts the experiment's arms in different segments. "
-            "Give its arms one value, or use --context for a column that describes an arm",
-        )
+        found.leave_out(lone & _parted(who)[found["origin"]], parted_by(options.by))
     found.leave_out(found["pair"] == pairing.NO_TREATMENT, ONE_ARM)
     found.leave_out(found["pair"] == pairing.NO_CONTROL, NO_CONTROL)
     return found

@@ -2,9 +2,9 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 import attrs
@@ -24,6 +24,8 @@ from splitbench.tables.labels import as_text
 from splitbench.tables.names import alike
 from splitbench.tables.rows import Chunk, Rows
 from splitbench.tables.sources import Batch, Source, contiguous, from_series
+
+T = TypeVar("T")
 
 _FETCH_ROWS = 100_000
 
@@ -96,19 +98,22 @@ class Relation(Source):
 
     def fetch(self, answer: Any) -> Rows:
         """Return all that a query answers, while connected."""
-        parts = None
+        parts = self.consume(answer, list)
+        columns = [_joined(cells) for cells in zip(*parts, strict=True)]
+        row = np.arange(1, len(columns[0]) + 1) if columns else np.empty(0, np.int64)
+        return Rows((Chunk(self, dict(zip(answer.columns, columns, strict=False)), row),))
+
+    def consume(self, answer: Any, reader: Callable[[Iterator[list[pa.Array]]], T]) -> T:
+        """Return what ``reader`` makes of an answer's columns, part by part. It may start over."""
         if isinstance(self.database, tuple) and self.database[0] == "duckdb":
             # It runs in this process, and would keep every block that it reads, unless held short.
             own = ibis.get_backend(answer).con
             own.execute("SET memory_limit = '160MB'; SET temp_directory = ''")
-            with contextlib.suppress(duckdb.OutOfMemoryException, OSError):
-                parts = list(_fetch(answer, _FETCH_ROWS, streamed=False))
-            own.execute("RESET memory_limit; RESET temp_directory")
-        if parts is None:
-            parts = list(_fetch(answer, _FETCH_ROWS, streamed=False))
-        columns = [_joined(cells) for cells in zip(*parts, strict=True)]
-        row = np.arange(1, len(columns[0]) + 1) if columns else np.empty(0, np.int64)
-        return Rows((Chunk(self, dict(zip(answer.columns, columns, strict=False)), row),))
+            with contextlib.ExitStack() as stack:
+                stack.callback(own.execute, "RESET memory_limit; RESET temp_directory")
+                with contextlib.suppress(duckdb.OutOfMemoryException, OSError):
+                    return reader(_fetch(answer, _FETCH_ROWS, streamed=False))
+        return reader(_fetch(answer, _FETCH_ROWS, streamed=False))
 
 
 def _joined(parts: Sequence[pa.Array]) -> pa.Array:

@@ -159,6 +159,7 @@ def test_bad_rows_and_tests_are_left_out_and_counted():
         ({"stratum": lambda f: f.unit, "unit": lambda f: f.unit // 2}, {}, "only one"),
         ({"age": lambda f: f.unit}, {"context": "age"}, "one value for each test"),
         ({}, {"context": "outcome"}, "leak"),
+        ({"kind": lambda f: f.arm}, {"by": "kind"}, "--by kind puts the experiment's arms in"),
         ({"snapshot": 1}, {}, "cannot be snapshots"),
         ({"arm": lambda f: f.unit}, {}, "600 arms, and the limit"),
         (

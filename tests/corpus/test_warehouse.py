@@ -8,7 +8,8 @@ import sqlglot
 from pytest import approx
 
 import splitbench as sb
-from splitbench.corpus.warehouse import corpus as warehouse
+from splitbench.corpus.units import clusters
+from splitbench.corpus.warehouse import screening
 from splitbench.corpus.warehouse.bands import Tails
 from splitbench.corpus.warehouse.query import BucketQuery
 from splitbench.tables.databases import Relation
@@ -147,16 +148,48 @@ def test_only_sums_are_fetched_and_the_order_of_rows_changes_nothing(monkeypatch
     assert scores[0] == approx(scores[1], rel=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("store", "sorted_here"),
+    [("duckdb", True), ("duckdb", False), ("postgres", False)],
+    indirect=["store"],
+)
+def test_one_repeated_id_is_found_and_ids_may_recur_in_other_experiments(
+    store, monkeypatch, sorted_here
+):
+    monkeypatch.setattr(screening, "SORTED_ROWS", range(10**6 * sorted_here))
+    frame = units(2, 3000).assign(unit=lambda f: "u" + (f["unit"] % 3000).astype(str))
+    frame.loc[:3, "unit"] = None
+    asked, sums = [], BucketQuery.sums
+    monkeypatch.setattr(BucketQuery, "sums", lambda *a: asked.append(a[0].by_unit) or sums(*a))
+    for again in (frame[:0], frame[7:8]):
+        both = pd.concat([frame, again.assign(outcome=1.5)])
+        assert_same_tests(sb.read_corpus(store("large", both), table="large"), sb.read_corpus(both))
+    assert asked == [False, True]
+
+
 @only("duckdb")
-@pytest.mark.parametrize("repeated", [0, 3000, "one id"])
-def test_a_large_table_is_summed_by_unit_only_if_ids_repeat(store, monkeypatch, repeated):
-    monkeypatch.setattr(warehouse, "EXACT_ROWS", 100)
-    frame = units(2, 3000)
-    again = frame.iloc[[7] * 100] if repeated == "one id" else frame[:repeated]
-    frame = pd.concat([frame, again.assign(outcome=1.5)])
-    ours = sb.read_corpus(store("large", frame), table="large").summarise()
-    assert_same_tests(ours, sb.read_corpus(frame))
-    assert any("1 in 251" in note for note in ours.notes) == (repeated == 0)
+@pytest.mark.parametrize("in_file", [True, False])
+def test_sessions_are_noticed_where_the_first_rows_are_all_of_one_arm(store, monkeypatch, in_file):
+    monkeypatch.setattr(clusters, "ROWS", 600)
+    frame = units(1, 6000).rename(columns={"unit": "visitor"})
+
+    def read(rows):
+        rows = rows.sort_values("arm", kind="stable")
+        return (
+            sb.read_corpus(rows)
+            if in_file
+            else sb.read_corpus(store("visits", rows), table="visits")
+        )
+
+    with pytest.raises(sb.InputError, match="--column unit=visitor"):
+        read(frame.loc[frame.index.repeat(2)])
+    # The few treated units span far more minutes than as many of the others.
+    arm = np.where(np.arange(60_000) % 100, "control", "treated")
+    timed = units(1, 60_000).assign(arm=arm, minute=lambda f: f["unit"] // 50 % 10**6)
+    timed = pd.concat([timed, timed[timed.arm == "treated"].assign(outcome=1.0)]).sort_values(
+        "minute"
+    )
+    assert "minute" in read(timed.drop(columns="unit")).unused_columns
 
 
 @only("duckdb")
@@ -239,7 +272,7 @@ def test_the_query_compiles_for_warehouses_that_cannot_be_run_here(monkeypatch, 
     query = BucketQuery(
         schema=schema, outcomes=["outcome"], by_unit=has_ids, tails=Tails(0.01, 0.01)
     )
-    queries = [query.sums(table)[0], query.shared_values(table, "team", 10)]
+    queries = [query.sums(table)[0], query.shared_values(table, "team", 10, "control")]
     for expression in queries + ([query.repeats(table)] if has_ids else []):
         sql = ibis.to_sql(expression, dialect=dialect)
         assert sqlglot.parse_one(sql, dialect.removeprefix("py")).find(sqlglot.exp.Group)

@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 import splitbench as sb
+from splitbench_plugins.units import cuped
+from tests.reduction.helpers import corpus, reduce
 
 EXPERIMENTS, UNITS, RULE = 60, 2000, "fixed-horizon:fraction=0.5"
 
@@ -59,3 +61,14 @@ def test_a_unit_without_a_date_is_refused(fading):
     table = fading[: 12 * UNITS].assign(date=lambda t: t.date.mask(t.index == 7))
     with pytest.raises(sb.InputError, match="no date of entry"):
         value(table)
+
+
+def test_a_checksum_follows_the_dates_and_nothing_else():
+    frame = corpus(2, outcome="revenue").drop(columns="unit").assign(date=lambda f: f.index % 7)
+
+    def checksum(rows, *reducers, **options):
+        return reduce(rows, *reducers, **{"looks": 4, **options}).groups[0][0].checksums["arrivals"]
+
+    expected = checksum(frame)
+    assert checksum(frame[::-1], cuped, seed=3, looks=2) == pytest.approx(expected, rel=1e-12)
+    assert (abs(checksum(frame.assign(date=6 - frame.date)) / expected - 1) > 1e-3).all()

@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from splitbench.corpus.choices import combine
 from splitbench.corpus.repairs.repeats import LOAD_STAMP
 from splitbench.corpus.units.batches import narrowed
 from splitbench.corpus.units.ids import has_repeats, id_keys
+from splitbench.corpus.units.index import take
 from splitbench.corpus.units.labels import labels_of
 from splitbench.corpus.units.schema import Schema
 from splitbench.tables import Rows, Table
@@ -42,15 +45,29 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
         return
     boards = [*schema.roles.all("experiment", "metric"), *schema.extra.names]
     arm = schema.roles["arm"]
-    if (rows := _head(table, [*boards, arm, *spare])) is None:
+    if (head := _head(table, [*boards, arm, *spare])) is None:
         return
-    frame = pd.DataFrame({name: labels_of(rows, name).codes for name in (*boards, arm)})
-    board = frame.groupby(boards).ngroup() if boards else 0
-    known = pd.DataFrame({"board": board, "arm": frame[arm]})
+
+    def cells(rows: Rows, name: str) -> pd.DataFrame:
+        board = combine(np.zeros(len(rows), int), *(labels_of(rows, own).codes for own in boards))
+        value = labels_of(rows, name).without_na().codes
+        return pd.DataFrame({"board": board, "arm": labels_of(rows, arm).codes, "value": value})
+
+    def with_other_arms(name: str, row: int) -> pd.DataFrame:
+        own = labels_of(head, arm).text()
+        chunks, own = [take(head.chunks[0], np.flatnonzero(own == own[row]))], own[row]
+        for rows in table.batches([*boards, arm, name]):
+            arms = labels_of(rows, arm)
+            others = np.flatnonzero(np.append(arms.names != own, False)[arms.codes])
+            if len(others):
+                chunks.append(take(rows.chunks[0], others[:ROWS]))
+            if sum(len(chunk.row) for chunk in chunks[1:]) >= ROWS:
+                break
+        return cells(Rows(tuple(chunks)), name)
+
     for name in spare:
-        if _could_be_ids(rows, name):
-            cells = known.assign(value=labels_of(rows, name).without_na().codes)
-            refuse_if_clustered(table, name, cells)
+        if _could_be_ids(head, name):
+            refuse_if_clustered(table, name, cells(head, name), partial(with_other_arms, name))
 
 
 def repeats_differ(table: Table, schema: Schema) -> bool | None:
@@ -82,9 +99,24 @@ def _head(table: Table, names: list[str]) -> Rows | None:
         return None  # a fault in a column that the run needs is reported by the run
 
 
-def refuse_if_clustered(table: Table, name: str, cells: pd.DataFrame) -> None:
-    """Judge a column by each row's ``board``, ``arm`` and ``value``, as codes."""
-    if _keeps_to_one_arm(cells[(cells.value >= 0) & (cells.arm >= 0)]):
+def refuse_if_clustered(
+    table: Table, name: str, cells: pd.DataFrame, with_other_arms: Callable[[int], pd.DataFrame]
+) -> None:
+    """Judge a column by the first rows' ``board``, ``arm`` and ``value``, as codes.
+
+    A table that is sorted by arm shows only one at first. Given one of its rows, by its label,
+    ``with_other_arms`` returns the first rows of that arm with the first rows of the others.
+    """
+    cells = cells[(cells.value >= 0) & (cells.arm >= 0)]
+    found = _keeps_to_one_arm(cells)
+    if found is None and (main := cells.arm == cells.arm.mode()[0]).mean() > 0.9:
+        cells = with_other_arms(main.idxmax()).query("value >= 0 and arm >= 0")
+        # The two may span different parts of a sorted column, of which one then holds the other.
+        values = cells.drop_duplicates()
+        shared = values.duplicated(["board", "value"]).sum()
+        fewest = values.groupby(["board", "arm"]).size().groupby("board").min().sum()
+        found = _keeps_to_one_arm(cells) and shared < fewest / 2
+    if found:
         raise InputError(
             f"Rows of {table.name} that share a {name!r} are in the same arm, so they "
             f"seem to have been randomised together. Add --column unit={name} to keep "
@@ -97,11 +129,12 @@ def _could_be_ids(rows: Rows, name: str) -> bool:
     return is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_dictionary(cells.type)
 
 
-def _keeps_to_one_arm(cells: pd.DataFrame) -> bool:
+def _keeps_to_one_arm(cells: pd.DataFrame) -> bool | None:
+    """None if values repeat, but too few had the chance to be in another arm."""
     repeat = cells.duplicated(["board", "value"])
     arms, boards = cells.groupby(["board", "arm"]).arm, cells.groupby("board").arm
     if repeat.sum() < _EXPECTED or (~repeat).sum() < _VALUES_IN_AN_ARM * arms.ngroups:
         return False
     expected = (1 - arms.transform("size") / boards.transform("size"))[repeat].sum()
     crossed = np.sum(cells.arm != cells.groupby(["board", "value"]).arm.transform("first"))
-    return bool(expected >= _EXPECTED and crossed <= _SHARE * expected)
+    return bool(crossed <= _SHARE * expected) if expected >= _EXPECTED else None

@@ -12,7 +12,7 @@ import numpy as np
 
 from splitbench.contract.errors import InputError
 from splitbench.corpus import choices
-from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, TOO_FEW_UNITS, unusable
+from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, TOO_FEW_UNITS, parted_by, unusable
 from splitbench.corpus.forms import SIDES
 from splitbench.corpus.units.cells import Cells
 from splitbench.corpus.units.covariances import between_metrics
@@ -195,6 +195,8 @@ class _Reader:
         chosen = [name for name in controls if name in arms]
         if len(arms) == 1 or not chosen:
             reason = ONE_ARM if len(arms) == 1 else NO_CONTROL
+            if segment is not None and controls and len(arms) < len(summary.arms):
+                reason = parted_by(self.options.by)
             summary.left_out.extend([(metric, segment, reason)] * len(arms))
             return
         tails = {name: arm.sample.sums.tails(arm.whole) for name, arm in usable.items()}
@@ -296,6 +298,8 @@ def _checksums(control: Measured, treatment: Measured, schema: Schema) -> dict[s
             mean, spread = whole.covariate_mean[0, k], whole.covariate_covariance[0, k, k]
             tie = whole.cross_covariance[0, k] * math.sqrt(spread / variance)
             found[f"covariate {name}"] += factor * float(mean**2 + 2 * spread + tie)
+        if arm.sample.arrivals:
+            found["arrivals"] += factor * arm.sample.entry_checksum
         if schema.stratum:
             strata = arm.sample.sums.whole(by_stratum=True)
             within = strata.covariance[0, :, 0, 0] / (whole.covariance[0, 0, 0] or 1.0)

@@ -20,7 +20,7 @@ class Record:
     currencies
         The control's and the treatment's, where the table shows them.
     checksums
-        A number for each covariate and for the strata, which moves if they are edited.
+        A number for each covariate, the strata and the dates, which moves if they are edited.
     context
         Each column's text, then its value: a number, or a date in ISO form, or None for text.
     covariance

@@ -66,6 +66,7 @@ class Sample:
     sums: Sums
     members: Members | None = None
     arrivals: Sums | None = None
+    entry_checksum: float = 0.0
 
     def without_covariates(self, covariates: Sequence[int]) -> "Sample":
         """Return the sample as if these covariates were 0 for every unit."""
@@ -77,7 +78,7 @@ class Sample:
             kept = measures if members.ceiling is None else totals
             members = attrs.evolve(members, values=list(map(np.multiply, members.values, kept)))
         sums = Sums(sums.table * totals[:, None, None], sums.origin * measures, sums.is_ratio)
-        return Sample(sums, members, self.arrivals)
+        return attrs.evolve(self, sums=sums, members=members)
 
 
 @attrs.frozen(eq=False)
@@ -237,15 +238,17 @@ class Sampler:
             bucket = assignment.buckets_by_rank(order, len(measures[0]), rank_salt)
         sums = Sums.of_units(measures, self._cell(bucket, stratum), self.strata, self._is_ratio)
         members = Members(measures, _renumbered(bucket, sums), stratum) if self.kept else None
-        arrivals = None
-        if entry is not None or self.kept == Kept.ORDER:
-            ids = assignment.ranks(order, len(bucket)) if ids is None else ids
-            if members and self.kept == Kept.ORDER:
-                members = attrs.evolve(members, order=assignment.shuffled(bucket, ids, rank_salt))
-            if entry is not None:
-                cell = bucket * looks + assignment.periods(entry, ids, rank_salt, looks)
-                arrivals = Sums.of_units(measures[:totalled], cell, looks, self._is_ratio)
-        return Measured.of(Sample(sums, members, arrivals), rows, matching)
+        if entry is None and self.kept < Kept.ORDER:
+            return Measured.of(Sample(sums, members), rows, matching)
+        ids = assignment.ranks(order, len(bucket)) if ids is None else ids
+        if members and self.kept == Kept.ORDER:
+            members = attrs.evolve(members, order=assignment.shuffled(bucket, ids, rank_salt))
+        sample = Sample(sums, members)
+        if entry is not None:
+            cell = bucket * looks + assignment.periods(entry, ids, rank_salt, looks)
+            arrivals = Sums.of_units(measures[:totalled], cell, looks, self._is_ratio)
+            sample = Sample(sums, members, arrivals, _entry_checksum(entry, measures[0]))
+        return Measured.of(sample, rows, matching)
 
     @property
     def _is_ratio(self) -> bool:
@@ -285,6 +288,14 @@ class Sampler:
             raise self.cells.rows.error(row, str(column), problem)
         each: Array = values[first]
         return each
+
+
+def _entry_checksum(entry: Floats, outcome: Floats) -> float:
+    """A number that moves when units' dates do, whatever the seed and the units of measure."""
+    waited, above = entry - entry.min(), outcome - outcome.min()
+    return 1 + float(
+        np.mean((waited / (waited.mean() or 1) * (1 + above / (above.mean() or 1))) ** 2)
+    )
 
 
 def _renumbered(bucket: Integers, sums: Sums) -> Integers:

@@ -22,7 +22,8 @@ from splitbench.tables.expressions import without_nan
 
 #: The bands in each doubling, and a number that makes every float's band positive.
 _STEPS, _OFFSET = 16, 20_000
-#: A tail holds twice the units that lie beyond its quantile, and this many more.
+#: A tail holds twice the sampled units that lie beyond its quantile, and this many more. It then
+#: falls short of the quantile in about one arm of a million, where the cap is a little too wide.
 _SPARE = 10
 
 
@@ -68,35 +69,45 @@ class _Rehearsal:
         pass
 
 
-def with_bands(units: Any, value: Any, tails: Tails, arm: list[str], shared: list[str]) -> Any:
-    """Add the column ``band``. Rows alike in ``arm`` are an arm, and in ``shared`` share caps."""
-    value = without_nan(value)
-    steps = value.abs().ln() * (_STEPS / math.log(2))
-    # The slack keeps an exact power of 2 in its own band, however the logarithm is rounded.
-    units = units.mutate(
-        band=ibis.cases(
-            (value > 0, (steps + (_OFFSET - 1e-9)).ceil()),
-            (value < 0, -(steps + (_OFFSET + 1e-9)).floor()),
-            (value == 0, 0),
-        )
+def with_bands(
+    units: Any, sample: Any, value: Any, tails: Tails, arm: list[str], shared: list[str]
+) -> Any:
+    """Add the column ``band``, with one band for all that lies between the ``sample``'s tails.
+
+    Rows alike in ``arm`` are an arm, and in ``shared`` share caps. ``value`` is deferred.
+    """
+    own = without_nan(value.resolve(sample))
+    counts = sample.group_by(*arm, band=_band(own)).aggregate(
+        n=sample.count(), least=own.min(), most=own.max()
     )
-    counts = units.group_by([*arm, "band"]).aggregate(n=units.count())
     band, n, arms = counts["band"], counts["n"], [counts[name] for name in arm]
     ranked = (band != 0).ifelse(n, 0)
 
-    def in_tail(share: float, order: Any) -> Any:
+    def in_tail(share: float, order: Any, column: str) -> Any:
         beyond = ranked.sum().over(group_by=arms, order_by=order, rows=(None, 0)) - ranked
         is_near = beyond < n.sum().over(group_by=arms) * (2 * share) + _SPARE
-        return ((band != 0) & is_near).ifelse(band, None)
+        return ((band != 0) & is_near).ifelse(counts[column], None)
 
-    lowest = in_tail(tails.lower, band.asc()) if tails.lower else ibis.null(band.type())
-    ends = counts.select(*shared, lowest=lowest, highest=in_tail(tails.upper, band.desc()))
-    edges = ends.aggregate(by=shared, low=ends["lowest"].max(), high=ends["highest"].min())
+    low = in_tail(tails.lower, band.asc(), "most") if tails.lower else ibis.null("float64")
+    ends = counts.select(*shared, low=low, high=in_tail(tails.upper, band.desc(), "least"))
+    edges = ends.aggregate(by=shared, low=ends["low"].max(), high=ends["high"].min())
+    edges = edges.mutate(inner=_band(edges["high"]))
     joined = units.left_join(edges, shared) if shared else units.cross_join(edges)
-    band = joined["band"]
-    inside = (band != 0) & (band < joined["high"]) & (band > joined["low"]).fill_null(True)
-    kept = [name for name in units.columns if name != "band"]
-    return joined.select(*kept, band=inside.ifelse(joined["high"], band))
+    own = value.resolve(joined)
+    inside = (own != 0) & (own < joined["high"]) & (own > joined["low"]).fill_null(True)
+    return joined.select(
+        *units.columns, band=inside.ifelse(joined["inner"], _band(without_nan(own)))
+    )
+
+
+def _band(value: Any) -> Any:
+    steps = value.abs().ln() * (_STEPS / math.log(2))
+    # The slack keeps an exact power of 2 in its own band, however the logarithm is rounded.
+    return ibis.cases(
+        (value > 0, (steps + (_OFFSET - 1e-9)).ceil()),
+        (value < 0, -(steps + (_OFFSET + 1e-9)).floor()),
+        (value == 0, 0),
+    )
 
 
 def ceilings_of(bands: Floats) -> Floats:

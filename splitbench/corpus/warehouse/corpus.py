@@ -5,27 +5,27 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
-import pandas as pd
 
 from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.corpus import notes
-from splitbench.corpus.choices import combine
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
-from splitbench.corpus.units import UnitCorpus, clusters
+from splitbench.corpus.units import UnitCorpus
 from splitbench.corpus.units.batches import Survey
+from splitbench.corpus.units.labels import coded
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
 from splitbench.corpus.warehouse.bands import Tails
-from splitbench.corpus.warehouse.query import BUCKETS, BucketQuery
-from splitbench.corpus.warehouse.screening import has_swollen_bucket, refuse_faults
+from splitbench.corpus.warehouse.query import BucketQuery
+from splitbench.corpus.warehouse.screening import (
+    ids_repeat,
+    refuse_faults,
+    require_independent_rows,
+)
 from splitbench.corpus.warehouse.sums import Answer, bucket_table, tally_of
 from splitbench.tables.databases import Relation
 from splitbench.tables.expressions import filtered
 
-#: Up to this many rows, each unit's are always added up first. Beyond, only if ids repeat.
-EXACT_ROWS = 2_000_000
 #: The most rows of sums that are fetched.
 MAX_SUMS = 5_000_000
 
@@ -49,18 +49,8 @@ class WarehouseCorpus(UnitCorpus):
         query = BucketQuery(schema=schema, outcomes=schema.outcomes, tails=Tails.of(steps))
         with self.relation.connected() as whole:
             table = filtered(whole, self.table)
-            by_unit = "unit" in schema.roles and (
-                table.limit(EXACT_ROWS + 1).count().execute() <= EXACT_ROWS
-                or len(self.relation.fetch(query.repeats(table))) > 0
-            )
+            by_unit = "unit" in schema.roles and ids_repeat(self.relation, query, table)
             answers = self._answers(attrs.evolve(query, by_unit=by_unit), table)
-            is_sampled = "unit" in schema.roles and not by_unit
-            if is_sampled and has_swollen_bucket(*answers[0]):
-                answers, is_sampled = self._answers(attrs.evolve(query, by_unit=True), table), False
-        said = ["The database summed the units by bucket, so none was read."]
-        said += [
-            f"Each row is taken for a unit, since no id repeats among 1 in {BUCKETS} of them."
-        ] * is_sampled
         sums, local = bucket_table(self.name, schema, answers)
         return _Sums(
             name=self.name,
@@ -68,7 +58,7 @@ class WarehouseCorpus(UnitCorpus):
             roles=local.roles,
             options=self.options,
             schema=local,
-            notes=tuple(said),
+            notes=("The database summed the units by bucket, so none was read.",),
             units=self,
             tally=tally_of(answers),
         )
@@ -89,6 +79,7 @@ class WarehouseCorpus(UnitCorpus):
                     f"{self.name} has more than the limit of {MAX_SUMS:,} sums, one for each "
                     f"bucket of each {' × '.join(own.labels)}. Check those columns, or use --where."
                 )
+            rows = coded(rows, own.test_labels)
             refuse_faults(self.name, own, rows, faults)
             answers.append((own, rows))
         return answers
@@ -131,29 +122,5 @@ def open_warehouse(source: Corpus) -> WarehouseCorpus:
         schema=schema,
         relation=relation,
     )
-    _require_independent_rows(corpus)
+    require_independent_rows(relation, corpus.table, schema)
     return attrs.evolve(corpus, notes=tuple(notes.about_table(corpus)))
-
-
-def _require_independent_rows(corpus: WarehouseCorpus) -> None:
-    """As for a file, but from counts of the first rows."""
-    if not (spare := clusters.suspects(corpus.table, corpus.schema)):
-        return
-    query = BucketQuery(schema=corpus.schema, outcomes=())
-    arm = query.tests.index(corpus.roles["arm"])
-    with corpus.relation.connected() as whole:
-        table = filtered(whole, corpus.table)
-        for name in (n for n in spare if not table[n].type().is_floating()):
-            if table[name].type().is_nested() or table[name].type().is_temporal():
-                continue
-            if not (rows := corpus.relation.fetch(query.shared_values(table, name, clusters.ROWS))):
-                continue
-            codes = [rows.labels(f"label{i}").codes for i in range(len(query.tests))]
-            board = combine(np.zeros(len(rows), int), *codes[:arm], *codes[arm + 1 :])
-            counted = pd.DataFrame(
-                {"board": board, "arm": codes[arm], "value": rows.numbers("value")}
-            )
-            cells = counted.loc[counted.index.repeat(rows.numbers("n"))].reset_index(drop=True)
-            unique = clusters.ROWS + 1 + np.arange(len(cells))
-            cells["value"] = np.where(cells["value"] > 0, cells["value"], unique)
-            clusters.refuse_if_clustered(corpus.table, name, cells)

@@ -17,6 +17,8 @@ from splitbench.tables.expressions import is_garbled, number, without_nan
 
 #: A prime, so that a bucket says nothing of an arm that was assigned by the same hash modulo 100.
 BUCKETS = 251
+#: Tails are found from one unit in so many.
+_SAMPLED = 16
 
 
 @attrs.frozen(kw_only=True)
@@ -65,13 +67,9 @@ class BucketQuery:
 
     def sums(self, table: Any) -> tuple[Any, list[str]]:
         """Return the query, and what each of its faults means."""
-        units, faults = self._rows(table)
-        if self.by_unit:
-            units = self._summed_by_unit(units, faults)
-        if not ("unit" in units.columns or "bucket" in self.schema.roles):
-            units = self._with_ranks(units)
+        units, faults = self._units(table)
         if self.tails:
-            units = self._with_bands(units, self.tails)
+            units = self._with_bands(table, units, self.tails)
         measures = [units[f"measure{j}"] for j in range(len(self.measures))]
         keys, sums = {"bucket": self._bucket(units)}, {"n": units.count()}
         for i, name in enumerate(self.labels):
@@ -103,19 +101,34 @@ class BucketQuery:
         return units.group_by(**keys).aggregate(**sums), faults
 
     def repeats(self, table: Any) -> Any:
-        """Return a query that has a row if some unit of the first bucket has several rows."""
+        """Return a query that has a row if some unit has several rows."""
         rows, _ = self._rows(table)
-        sample = rows.filter(_hashed(rows["unit"]) == 0, rows["unit"].notnull())
-        counted = sample.group_by([*self.board_labels, "unit"]).aggregate(n=sample.count())
-        return counted.filter(counted["n"] > 1).select("n").limit(1)
+        surplus = rows["unit"].count() - rows["unit"].nunique()
+        counted = rows.aggregate(by=self.board_labels, n=surplus)
+        return counted.filter(counted["n"] > 0).select("n").limit(1)
 
-    def shared_values(self, table: Any, column: str, most: int) -> Any:
+    def fingerprints(self, table: Any) -> Any:
+        """Return DuckDB's query for a hash of each row's unit within its board."""
+        rows, _ = self._rows(table)
+        rows = rows.filter(rows["unit"].notnull())
+        who = ibis.struct({name: rows[name] for name in (*self.board_labels, "unit")})
+        return rows.select(hash=_duckdb_hash(who))
+
+    def shared_values(self, table: Any, column: str, most: int, arm: Any = None) -> Any:
         """Return a query that counts the first rows by label and by their value in ``column``.
 
-        Values are replaced by their ranks, and those that do not repeat by 0.
+        Given an ``arm``, they are the first of that and the first of the others. Values are
+        replaced by their ranks, and those that do not repeat by 0.
         """
-        own = {f"label{i}": self._label(table, name) for i, name in enumerate(self.tests)}
-        head = table.select(**own, value=_id(table[column])).limit(most)
+
+        def first(rows: Any) -> Any:
+            own = {f"label{i}": self._label(rows, name) for i, name in enumerate(self.tests)}
+            return rows.select(**own, value=_id(rows[column])).limit(most)
+
+        head = first(table)
+        if arm is not None:
+            others = first(table.filter(self._label(table, self.schema.roles["arm"]) != arm))
+            head = head.filter(head[self.arm_label] == arm).union(others)
         head = head.filter(head["value"].notnull())
         repeats = head["value"].count().over(group_by=head["value"]) > 1
         ranked = head.mutate(value=repeats.ifelse(head["value"].dense_rank() + 1, 0))
@@ -138,6 +151,14 @@ class BucketQuery:
         if period := dict(self.schema.extra.by).get(name):
             return table[name].cast("date").truncate(period)
         return portable(table[name])
+
+    def _units(self, table: Any) -> tuple[Any, list[str]]:
+        units, faults = self._rows(table)
+        if self.by_unit:
+            units = self._summed_by_unit(units, faults)
+        if not ("unit" in units.columns or "bucket" in self.schema.roles):
+            units = self._with_ranks(units)
+        return units, faults
 
     def _rows(self, table: Any) -> tuple[Any, list[str]]:
         """Rename the columns by position, and convert them as a file's would be."""
@@ -211,11 +232,16 @@ class BucketQuery:
             added |= {"count_alone": _flag(copies == 1), "count_distinct": 1 / copies.nullif(0)}
         return units.mutate(**added)
 
-    def _with_bands(self, units: Any, tails: Tails) -> Any:
-        value = units["measure0"]
-        value = value / units["measure1"].nullif(0) if self.schema.denominator else value
+    def _with_bands(self, table: Any, units: Any, tails: Tails) -> Any:
+        value = ibis._["measure0"]
+        value = value / ibis._["measure1"].nullif(0) if self.schema.denominator else value
         shared = self.test_labels[: len(self.schema.roles.all("experiment", "metric"))]
-        return with_bands(units, value, tails, self.test_labels, shared)
+        if ids := self.schema.roles.all("unit", "bucket"):
+            # Two queries on the table, since a database would store one that is read twice.
+            sample, _ = self._units(table.filter(_is_sampled(_id(table[ids[0]]))))
+        else:
+            sample = units.filter(_is_sampled(units["unit"]))
+        return with_bands(units, sample, value, tails, self.test_labels, shared)
 
 
 def _id(column: Any) -> Any:
@@ -230,6 +256,10 @@ def _id(column: Any) -> Any:
 
 def _flag(condition: Any) -> Any:
     return condition.ifelse(1, 0)
+
+
+def _is_sampled(ids: Any) -> Any:
+    return _hashed(ids) < BUCKETS // _SAMPLED
 
 
 def _hashed(ids: Any) -> Any:

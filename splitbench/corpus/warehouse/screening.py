@@ -1,14 +1,75 @@
 """Which of a database's sums count, judged as a file's rows are."""
 
+import functools
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED
+from splitbench.corpus.units import clusters
 from splitbench.corpus.units.copies import MOST_COPIES
-from splitbench.corpus.warehouse.query import BUCKETS, BucketQuery
-from splitbench.tables import Rows
+from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.warehouse.query import BucketQuery
+from splitbench.tables import Rows, Table
+from splitbench.tables.databases import Relation, dialect
+from splitbench.tables.expressions import filtered
+
+#: DuckDB counts distinct ids at six times the time and memory of sorting their hashes here. It runs
+#: in this process, so between these numbers of rows it hands the hashes over.
+SORTED_ROWS = range(1_000_000, 50_000_000)
+
+
+def ids_repeat(relation: Relation, query: BucketQuery, table: Any) -> bool:
+    """Whether any unit has several rows. Every id is looked at."""
+    size = int(table.count().execute()) if dialect(table) == "duckdb" else -1
+    if size not in SORTED_ROWS:
+        return len(relation.fetch(query.repeats(table))) > 0
+
+    def repeat(parts: Iterator[list[pa.Array]]) -> bool:
+        hashes, filled = np.empty(size, dtype=np.uint64), 0
+        for [part] in parts:
+            hashes[filled : (filled := filled + len(part))] = part.to_numpy()
+        hashes[:filled].sort()
+        return bool((hashes[:filled][1:] == hashes[:filled][:-1]).any())
+
+    return relation.consume(query.fingerprints(table), repeat)
+
+
+def require_independent_rows(relation: Relation, source: Table, schema: Schema) -> None:
+    """As for a file, but from counts of the first rows."""
+    if not (spare := clusters.suspects(source, schema)):
+        return
+    query = BucketQuery(schema=schema, outcomes=())
+
+    def cells(rows: Rows) -> pd.DataFrame:
+        counted = pd.DataFrame({"board": _cells(query, rows, with_arm=False)})
+        counted = counted.assign(
+            arm=rows.labels(query.arm_label).codes, value=rows.numbers("value")
+        )
+        each = counted.loc[counted.index.repeat(rows.numbers("n"))]
+        return each.assign(
+            value=np.where(each.value, each.value, 3 * clusters.ROWS + np.arange(len(each)))
+        )
+
+    def with_other_arms(name: str, head: Rows, row: int) -> pd.DataFrame:
+        arm = head.chunks[0].columns[query.arm_label][row].as_py()
+        return cells(relation.fetch(query.shared_values(table, name, clusters.ROWS, arm)))
+
+    with relation.connected() as whole:
+        table = filtered(whole, source)
+        for name in spare:
+            kind = table[name].type()
+            if kind.is_floating() or kind.is_nested() or kind.is_temporal():
+                continue
+            if head := relation.fetch(query.shared_values(table, name, clusters.ROWS)):
+                more = functools.partial(with_other_arms, name, head)
+                clusters.refuse_if_clustered(source, name, cells(head), more)
 
 
 def unnamed(query: BucketQuery, rows: Rows) -> dict[str, Array]:
@@ -75,16 +136,6 @@ def refuse_faults(name: str, query: BucketQuery, rows: Rows, faults: list[str]) 
                 f"In {name}, every row of some experiment has a copy. Remove the copies with "
                 "--query, or add --repeats keep if they are different units."
             )
-
-
-def has_swollen_bucket(query: BucketQuery, rows: Rows) -> bool:
-    """Whether a bucket has far more rows than chance gives, as when one id has very many."""
-    rows = rows.filter(rows.numbers("no_id") == 0)
-    arm, n = _cells(query, rows, with_arm=True), rows.numbers("n")
-    cell = combine(arm, rows.labels("bucket").codes)
-    expected = np.bincount(arm, n)[arm] / BUCKETS
-    # The root of a Poisson count has a standard deviation of a half.
-    return bool((np.sqrt(np.bincount(cell, n)[cell]) > np.sqrt(expected) + 3.5).any())
 
 
 def _cells(query: BucketQuery, rows: Rows, with_arm: bool) -> Integers:
