@@ -201,6 +201,16 @@ def made_up(rng, signal, n=400):
     return sb.Units(*(sb.Arm({"outcome": y[k], "covariates": x[k]}) for k in (0, 1)))
 
 
+def test_a_regressor_is_checked_once_and_then_answers_alike_unchecked():
+    units = made_up(np.random.default_rng(0), np.square)
+    tree = {"model": "DecisionTreeRegressor", "options": {"max_depth": 5}}
+    first, again = (cupac(units, **tree).control.outcome for _ in range(2))
+    np.testing.assert_array_equal(first, again)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="max_depth"):
+            cupac(units, **tree | {"options": {"max_depth": -1}})
+
+
 def test_cupac_is_cuped_on_scikit_learns_own_cross_validated_prediction():
     from sklearn.model_selection import PredefinedSplit, cross_val_predict
     from sklearn.neighbors import KNeighborsRegressor

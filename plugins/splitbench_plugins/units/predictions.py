@@ -1,8 +1,9 @@
 """Adjustment for what a scikit-learn regressor predicts from the covariates."""
 
+import copy
 import functools
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -40,24 +41,22 @@ def cupac(
         raise sb.InputError(f"folds must be a whole number from 2 to 20; got {folds}.")
     if options and model is None:
         raise sb.InputError("options are a regressor's own: name it with model=.")
-    regressor = _Ridge if model is None else _regressor(model, options or {})
+    predict = _ridge if model is None else _scikit_learn(model, options or {})
     arms = control, treatment = units.control, units.treatment
     if min(control.n, treatment.n) < 2 * folds:
         return units
-    treated = np.arange(control.n + treatment.n) >= control.n
     outcome = np.concatenate([arm.linearised for arm in arms])
     features = _features(units) if model is not None else _splines(_features(units))
     predicted = np.empty(len(outcome))
     # Units come in random order, so every fold is a random part of each arm.
     fold = np.arange(len(outcome)) % folds
-    for held in (fold == k for k in range(folds)):
+    for k in range(folds):
+        rest = np.flatnonzero(fold != k)
         # In its own standard deviations, so that no model's settings assume a scale.
-        target = _within_arms(outcome[~held], treated[~held])
-        scale = target.std() or 1.0
-        predicted[held] = scale * regressor().fit(features[~held], target / scale).predict(
-            features[held]
-        )
-    x, y = _within_arms(predicted, treated), _within_arms(outcome, treated)
+        target = _within_arms(outcome[rest], int(rest.searchsorted(control.n)))
+        scale = np.sqrt(target @ target / len(target)) or 1.0
+        predicted[k::folds] = scale * predict(features[rest], target / scale, features[k::folds])
+    x, y = _within_arms(predicted, control.n), _within_arms(outcome, control.n)
     explained = (predicted - predicted.mean()) * (x @ y / (x @ x) if x @ x > 1e-20 * (y @ y) else 0)
     parts = np.split(explained, [control.n])
     return units.with_outcomes(
@@ -68,22 +67,15 @@ def cupac(
     )
 
 
-class _Ridge:
+def _ridge(features: sb.Floats, target: sb.Floats, new: sb.Floats) -> Any:
     """The default model, which a call to scikit-learn would take ten times as long to fit."""
-
-    def fit(self, features: sb.Floats, target: sb.Floats) -> Self:
-        self.centre = features.mean(axis=0)
-        x = features - self.centre
-        self.slopes = np.linalg.solve(x.T @ x + _PENALTY * np.eye(x.shape[1]), x.T @ target)
-        return self
-
-    def predict(self, features: sb.Floats) -> Any:
-        return (features - self.centre) @ self.slopes
+    centre = features.mean(axis=0)
+    x = features - centre
+    return (new - centre) @ np.linalg.solve(x.T @ x + _PENALTY * np.eye(x.shape[1]), x.T @ target)
 
 
-def _within_arms(values: sb.Floats, treated: Any) -> sb.Floats:
-    means: sb.Floats = np.where(treated, values[treated].mean(), values[~treated].mean())
-    return values - means
+def _within_arms(values: sb.Floats, controls: int) -> sb.Floats:
+    return np.concatenate([x - x.sum() / len(x) for x in (values[:controls], values[controls:])])
 
 
 def _features(units: sb.Units) -> sb.Floats:
@@ -107,23 +99,53 @@ def _splines(features: sb.Floats) -> sb.Floats:
     return scaled
 
 
-def _regressor(model: Any, options: Mapping[str, Any]) -> Any:
-    """Return a function that makes the regressor afresh, with any unset seed at 0."""
-    try:
+class _Regressor:
+    """Fits a copy of a model and predicts. Checks cost more than a small fit, so they run once."""
+
+    def __init__(self, model: Any, options: Mapping[str, Any]) -> None:
         from sklearn import base
+
+        if isinstance(model, str):
+            if (name := model.rpartition(".")[2]) not in (known := _regressors()):
+                raise sb.InputError(f"{name} is none of scikit-learn's: {', '.join(known)}.")
+            model = known[name]
+        try:
+            model = base.clone(model() if isinstance(model, type) else model).set_params(**options)
+        except (TypeError, ValueError) as error:
+            raise sb.InputError(f"cannot make its regressor: {error}") from error
+        unset = [
+            k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
+        ]
+        self.model, self.is_valid = model.set_params(**dict.fromkeys(unset, 0)), False
+
+    def __call__(self, features: sb.Floats, target: sb.Floats, new: sb.Floats) -> Any:
+        from sklearn import config_context, tree
+
+        model, unchecked = copy.deepcopy(self.model), {}
+        if self.is_valid and type(model) is tree.DecisionTreeRegressor:
+            features, new = features.astype(np.float32), new.astype(np.float32)
+            unchecked = {"check_input": False}
+        with config_context(skip_parameter_validation=self.is_valid):
+            predicted = model.fit(features, target, **unchecked).predict(new, **unchecked)
+        self.is_valid = True
+        return predicted
+
+
+def _scikit_learn(model: Any, options: Mapping[str, Any]) -> _Regressor:
+    """Return the regressor, with any unset seed at 0."""
+    try:
+        if isinstance(model, str) and all(
+            isinstance(x, str | float | int) for x in options.values()
+        ):
+            return _named(model, **options)
+        return _Regressor(model, options)
     except ImportError:
         raise sb.NotApplicable("needs scikit-learn: pip install 'splitbench[cupac]'") from None
-    if isinstance(model, str):
-        if (name := model.rpartition(".")[2]) not in _regressors():
-            raise sb.InputError(f"{name} is none of scikit-learn's: {', '.join(_regressors())}.")
-        model = _regressors()[name]
-    try:
-        model = model() if isinstance(model, type) else model
-        model = base.clone(model).set_params(**options)
-    except (TypeError, ValueError) as error:
-        raise sb.InputError(f"cannot make its regressor: {error}") from error
-    unset = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
-    return functools.partial(base.clone, model.set_params(**dict.fromkeys(unset, 0)))
+
+
+@functools.lru_cache(maxsize=16, typed=True)
+def _named(model: str, /, **options: Any) -> _Regressor:
+    return _Regressor(model, options)
 
 
 @functools.cache
