@@ -97,7 +97,7 @@ def pair_up(wanted: Keys | Integers, among: Keys | Integers) -> Integers:
     """Return where each of ``wanted`` is in ``among``, or −1. Equal values pair off in order."""
     found = np.full(len(wanted), -1)
     if len(among):
-        ours, theirs = np.argsort(wanted, kind="stable"), np.argsort(among, kind="stable")
+        ours, theirs = _stable_order(wanted), _stable_order(among)
         values, pool = wanted[ours], among[theirs]
         starts = run_starts(values)
         repeat = np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
@@ -105,6 +105,16 @@ def pair_up(wanted: Keys | Integers, among: Keys | Integers) -> Integers:
         present = (place < len(pool)) & (pool.take(place, mode="clip") == values)
         found[ours[present]] = theirs[place[present]]
     return found
+
+
+def _stable_order(values: Keys | Integers) -> Integers:
+    """A stable argsort. NumPy's own is several times as slow as two that are not."""
+    order = np.argsort(values)
+    runs = run_starts(values[order])
+    if len(runs) == len(values):
+        return order
+    offset = np.repeat(runs, np.diff(runs, append=len(values))) * len(values)
+    return np.sort(offset + order) - offset
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -163,7 +173,8 @@ def match(recorded: Fingerprint, today: Fingerprint) -> Match:
 
 
 def _among(values: Keys, pool: Keys) -> Array:
-    return np.asarray(pd.Index(values).isin(pool) if len(values) else [], dtype=bool)
+    """Hash the values, which are few, and never the whole pool."""
+    return np.isin(values, pool[pd.Index(pool).isin(values)] if len(values) else values)
 
 
 def _unused(index: Integers, count: int) -> Integers:
@@ -260,11 +271,14 @@ def as_recorded(today: Tests, recorded: Fingerprint, found: Match) -> Tests:
     Another test lends what a record does not hold to one that is missing. So a fit sees what it saw
     then, although restated experiments are not compared.
     """
-    tests, restated = today.take(found.index), ~found.intact
+    fields, restated = _fields(recorded), ~found.intact
+    # What the record holds is not worth gathering, so one cheap column stands in for it.
+    unwanted: dict[str, Any] = dict.fromkeys(fields, np.zeros(len(today), dtype=bool))
+    tests = attrs.evolve(today, **unwanted).take(found.index)
     context = dict(tests.context)
     for name in (
         name for name in tests.context if f"context:{name}" in recorded and restated.any()
     ):
         then = recorded[f"context:{name}"]
         context[name] = np.where(restated, then, context[name].astype(then.dtype))
-    return attrs.evolve(tests, **_fields(recorded), context=context)
+    return attrs.evolve(tests, **fields, context=context)

@@ -51,17 +51,20 @@ def select(stored: StoredCorpus, prepared: Prepared, restated_share: float) -> S
     new = len(pd.unique(np.concatenate([found.new for found in matches.values()])))
     changed = {k: what for found in matches.values() for k, what in found.changed.items()}
     missing = [name for found in matches.values() for name in found.missing if name not in changed]
-    named = "experiment" in stored.groups[0].tests
-    if named:
+    named, intact = (
+        "experiment" in stored.groups[0].tests,
+        {k: m.intact for k, m in matches.items()},
+    )
+    total = sum(len(tests["key"]) for tests in recorded.values())
+    if not named:
+        new = max(new - len(missing), 0)
+    elif changed or missing:
         missing = list(dict.fromkeys(missing))
         total = len(pd.unique(np.concatenate([t["experiment_key"] for t in recorded.values()])))
         intact = {
             name: ~pd.Index(tests["experiment"]).isin([*changed, *missing])
             for name, tests in recorded.items()
         }
-    else:
-        total, new = sum(len(t["key"]) for t in recorded.values()), max(new - len(missing), 0)
-        intact = {name: found.intact for name, found in matches.items()}
     restated = [f"{name} ({what})" for name, what in sorted(changed.items())]
     restated += [f"{name} (missing)" for name in sorted(missing)]
     if len(restated) > restated_share * total + 1e-9 or not all(map(np.any, intact.values())):
