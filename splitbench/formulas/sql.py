@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from splitbench.contract.errors import InputError
-from splitbench.formulas.formula import Formula
+from splitbench.formulas.formula import INPUTS, Formula
 
 #: Characters. Steps that are used twice are written twice, so a loop's expression soon explodes.
 LONGEST = 900_000
@@ -117,7 +117,11 @@ def _column(name: str) -> str:
     parts = re.findall(_PART, name)
     if ".".join(parts) != name:
         return '"{}"'.format(name.replace('"', '""'))
-    return ".".join(f'"{part}"' if part.lower() in _keywords() else part for part in parts)
+    return ".".join(f'"{part}"' if _is_keyword(part) else part for part in parts)
+
+
+def _is_keyword(word: str) -> bool:
+    return word not in INPUTS and word.lower() in _keywords()  # the usual names need no database
 
 
 @functools.cache

@@ -7,12 +7,12 @@ Ignatiadis and Wager, "Confidence Intervals for Nonparametric Empirical Bayes An
 localization.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import attrs
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import special
 
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.inference.deconvolution import Deconvolution
@@ -22,10 +22,7 @@ LARGEST_Z = 12.0
 #: The fit lies on a boundary, so the likelihood ratio exceeds χ² with one degree of freedom. With
 #: that, 95% intervals on 100 tests covered as little as 90% (``tests.simulations.audit``).
 _DEGREES = 2
-#: Where tangents bound each bin's log-likelihood, in its standard errors. They overstate it by
-#: about 1%, which widens the interval a little.
-_HALF = np.array([0.1, 0.2, 0.35, 0.55, 0.8, 1.1, 1.5, 2.0, 2.7, 4.0])
-_TANGENTS = np.concatenate([-_HALF, [0.0], _HALF])
+_MOST_STEPS, _TOLERANCE = 200, 1e-5
 
 
 @attrs.frozen
@@ -113,40 +110,68 @@ def _extremes(
 ) -> tuple[float, float]:
     """Minimise and maximise the ratio while the log-likelihood falls by at most ``drop``.
 
-    Tangents make the likelihood linear, and Charnes and Cooper's scaling does so for the ratio. The
-    variables, all times that scale, are each effect's share, each bin's change of probability in
-    standard errors, the curvature's part of each bin's log-likelihood, and the scale itself.
+    Charnes and Cooper's scaling makes the ratio linear, and the problem convex. Its variables are
+    each effect's share times that scale, and last the scale itself.
     """
-    counts = np.concatenate([stratum.counts for stratum in strata])
-    root, bins = np.sqrt(counts), len(counts)
-    ratios = sparse.block_diag([stratum.ratios.T * (stratum.ratios.T > 1e-9) for stratum in strata])
-    members = sparse.block_diag([np.ones((1, len(stratum.effects))) for stratum in strata])
-    one, nothing = sparse.identity(bins), sparse.coo_matrix((1, bins))
-    equalities = sparse.bmat(
-        [
-            [sparse.diags(root) @ ratios, -one, None, -root[:, None]],
-            [members, None, None, -np.ones((len(strata), 1))],
-            [whole[None], None, nothing, None],
-        ]
-    )
-    at = np.exp(_TANGENTS[:, None] / root)
-    slopes = sparse.vstack([sparse.diags(row) for row in root * (1 - 1 / at)])
-    heights = (counts * (np.log(at) + 1 / at - 1)).reshape(-1, 1)
-    inequalities = sparse.bmat(
-        [
-            [None, slopes, sparse.vstack([one] * len(at)), -heights],
-            [np.zeros((1, len(part))), -root[None], -np.ones((1, bins)), np.array([[-drop]])],
-        ]
-    )
-    sums = np.append(np.zeros(equalities.shape[0] - 1), 1)
-    limits = [(0, None)] * len(part) + [(None, None)] * (2 * bins) + [(0, None)]
+    stratum = np.repeat(np.arange(len(strata)), [len(each.effects) for each in strata])
+    members = np.append(stratum, -1) == np.arange(len(strata))[:, None]
+    counts = np.concatenate([each.counts for each in strata])
+    own = np.repeat(members, [len(each.counts) for each in strata], axis=0)
+    ratios = np.zeros(own.shape)
+    ratios[own] = np.concatenate([each.ratios.T.ravel() for each in strata]).clip(1e-30)
+    equalities = np.vstack([members, np.append(whole, 0)])
+    equalities[:-1, -1] = -1
+    # So little is spread over all effects that the likelihood stays within bounds.
+    spread = min(drop / (2 * counts.sum()), 0.1)
+    fitted = np.concatenate([np.append(each.fit.shares, 0) for each in strata])
+    start = np.append((1 - spread) * fitted + spread / np.bincount(stratum)[stratum], 1)
+    start /= equalities[-1] @ start
 
-    def extreme(sign: float) -> float:
-        cost, zeros = sign * np.pad(part, (0, 2 * bins + 1)), np.zeros(inequalities.shape[0])
-        for method in ("highs-ipm", "highs-ds"):
-            found = optimize.linprog(cost, inequalities, zeros, equalities, sums, limits, method)
-            if found.success:
-                return float(np.clip(sign * found.fun, 0, 1))
-        return float(sign < 0)  # all that is known is that this is a share
+    def spare(x: Floats) -> tuple[float, Floats, Floats]:
+        scale, marginal = x[-1], ratios @ x
+        value = scale * (drop + counts @ np.log(marginal / scale))
+        slopes = x * (ratios / marginal[:, None] - own / scale)
+        gradient = scale * counts @ slopes
+        gradient[-1] = value
+        return value, gradient, (slopes.T * (scale * counts)) @ slopes
 
-    return extreme(1), extreme(-1)
+    low, high = (s * _minimum(s * np.append(part, 0), equalities, spare, start) for s in (1, -1))
+    # Without an optimum, all that is known is that this is a share.
+    return float(np.fmax(low, 0)), float(np.fmin(high, 1))
+
+
+def _minimum(
+    cost: Floats,
+    equalities: Floats,
+    concave: Callable[[Floats], tuple[float, Floats, Floats]],
+    x: Floats,
+) -> float:
+    """Minimise cost·x where x and ``concave(x)`` are positive, and ``equalities``·x stays as it is.
+
+    ``concave`` gives its value, gradient and negated Hessian, for steps in multiples of x. This is
+    the primal-dual interior-point method of Nocedal and Wright, "Numerical Optimization", chapter
+    19. It returns NaN if it does not converge.
+    """
+    size, barrier = len(x), 0.01
+    # The constraint's slack comes after x, and its multiplier after those of x ≥ 0.
+    primal = np.append(x, concave(x)[0] / 2)
+    dual = barrier / primal
+    system = np.zeros((size + len(equalities),) * 2)
+    for _ in range(_MOST_STEPS):
+        x, slack, price = primal[:-1], primal[-1], dual[-1]
+        value, gradient, curvature = concave(x)
+        system[:size, :size] = price * (curvature + np.outer(gradient, gradient / slack))
+        system[range(size), range(size)] += x * dual[:-1]
+        system[size:, :size] = equalities * x
+        system[:size, size:] = system[size:, :size].T
+        pull = barrier - cost * x + gradient * (barrier - price * (value - slack)) / slack
+        change = np.linalg.solve(system, np.append(pull, np.zeros(len(equalities))))[:size]
+        change = np.append(change, (gradient @ change + value) / slack - 1)
+        dual_change = barrier / (primal * dual) - 1 - change
+        steps = [-0.99 / min(each.min(), -0.99) for each in (change, dual_change)]
+        primal, dual = primal * (1 + steps[0] * change), dual * (1 + steps[1] * dual_change)
+        if min(steps) == 1:
+            if barrier * size + price * abs(value - slack) < _TOLERANCE:
+                return float(cost @ primal[:-1])
+            barrier = max(barrier / 10, _TOLERANCE / (2 * size))
+    return np.nan
