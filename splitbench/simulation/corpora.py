@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from splitbench.contract.errors import InputError, unknown_name
+from splitbench.options.ranges import require_whole
 from splitbench.simulation import processes
-from splitbench.simulation.effects import Effects, require_whole
+from splitbench.simulation.effects import Effects
 from splitbench.simulation.units import simulate_units
 
 #: Each process's table, and the distribution of its effects unless ``effects=`` names another.

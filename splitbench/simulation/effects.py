@@ -6,23 +6,10 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats
-from splitbench.contract.errors import InputError, unknown_name
+from splitbench.contract.errors import unknown_name
+from splitbench.options.ranges import require
 
 SHAPES = ("normal", "fat-tails", "mostly-null")
-
-
-def require(name: str, value: object, low: float, high: float = math.inf) -> None:
-    """Refuse a parameter that is not a finite number from ``low`` to ``high``."""
-    number = isinstance(value, int | float | np.integer | np.floating) and value is not True
-    if not (number and math.isfinite(value) and low <= value <= high):  # type: ignore[arg-type,operator]
-        allowed = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise InputError(f"{name} must be a number, {allowed}; got {value!r}.")
-
-
-def require_whole(name: str, value: object, low: int, high: float = math.inf) -> None:
-    if not isinstance(value, int | np.integer):
-        raise InputError(f"{name} must be a whole number; got {value!r}.")
-    require(name, value, low, high)
 
 
 @attrs.frozen

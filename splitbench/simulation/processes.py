@@ -7,7 +7,8 @@ import pandas as pd
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
-from splitbench.simulation.effects import Effects, require, require_whole
+from splitbench.options.ranges import require, require_whole
+from splitbench.simulation.effects import Effects
 
 MAX_ROWS = 50_000_000
 _UNITS_PER_ARM = 10_000

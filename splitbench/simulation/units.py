@@ -7,7 +7,8 @@ import pandas as pd
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError, unknown_name
-from splitbench.simulation.effects import Effects, require, require_whole
+from splitbench.options.ranges import require, require_whole
+from splitbench.simulation.effects import Effects
 from splitbench.simulation.processes import MAX_ROWS
 
 #: Each kind of outcome, and the share of its units that are zero unless ``zeros`` says otherwise.

@@ -16,6 +16,7 @@ from splitbench.contract.plugin import Origin, Plugin, contract_of
 from splitbench.contract.protocol import Protocol
 from splitbench.loading import specs
 from splitbench.loading.discovery import Catalog, discover
+from splitbench.options.ranges import require, require_whole
 from splitbench.runs.registry import Entry
 from splitbench.runs.resolver import resolve_entry
 from splitbench.scoring.pipeline import Pipeline
@@ -27,6 +28,7 @@ from splitbench.testing.summaries import SummarySubject
 from splitbench.testing.units import UnitSubject
 
 _KINDS = (Methodology, PerformanceFunction, Protocol)
+_MOST_METRICS = 20
 _Choice = tuple[str, tuple[Any, ...]]
 
 
@@ -52,9 +54,10 @@ def select(
     columns = {name: _listed(values) for name, values in (context or {}).items()}
     for name in (name for name, values in columns.items() if not values):
         raise InputError(f"The context column {name} needs at least one value.")
-    if seed < 0 or not (timeout or 0) >= 0:
-        raise InputError("--seed and --timeout cannot be negative.")
+    require_whole("--seed", seed, 0)
+    require("--timeout", timeout or 0, 0, 10**8)
     metrics = tuple(dict.fromkeys(_listed(metrics)))
+    require_whole("The number of --metric", len(metrics), 0, _MOST_METRICS)
     setup = Setup(context=columns, metrics=metrics, seed=seed, timeout=timeout)
     files, wanted = _listed(plugins), [item for name in names for item in _listed(name)]
     if names and not wanted:

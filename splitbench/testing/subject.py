@@ -13,6 +13,7 @@ from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.plugin import Plugin
 from splitbench.execution import guard
+from splitbench.execution.threads import one_blas_thread
 from splitbench.results import plain
 
 Inputs = TypeVar("Inputs")
@@ -168,6 +169,7 @@ class Subject(abc.ABC, Generic[Inputs]):
             self._outcomes[check] = Outcome(self.label, self.kind, origin, check, *found)
         return self._outcomes[check]
 
+    @one_blas_thread()
     def _attempt(self, check: str) -> _Found:
         method: Callable[[], None] = getattr(self, f"check_{check.replace('-', '_')}")
         try:
@@ -207,10 +209,10 @@ class Subject(abc.ABC, Generic[Inputs]):
     def check_inputs_untouched(self) -> None:
         """It leaves what it is handed as it was."""
         inputs = self.ordinary()
-        before = plain(self.handed(inputs))
+        before = _contents(self.handed(inputs))
         with blaming(_COPY_FIRST, "writing to its input"):
             self.run(inputs)
-        if plain(self.handed(inputs)) != before:
+        if _contents(self.handed(inputs)) != before:
             raise Fault("changed its input", _COPY_FIRST)
 
     def check_deterministic(self) -> None:
@@ -237,6 +239,17 @@ class Subject(abc.ABC, Generic[Inputs]):
             copied = self.answer(cloudpickle.loads(cloudpickle.dumps(built)), inputs)
         if not agree(self.answer(built, inputs), copied):
             raise Fault("answers differently once pickled", "Keep all its state in __getstate__")
+
+
+def _contents(value: Any) -> Any:
+    """A copy that is equal only while nothing in ``value`` has changed."""
+    if attrs.has(type(value)):
+        return [_contents(getattr(value, f.name)) for f in attrs.fields(type(value)) if f.repr]
+    if isinstance(value, Mapping | list | tuple):
+        return list(map(_contents, value.items() if isinstance(value, Mapping) else value))
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.shape, value.tobytes()
+    return plain(value)
 
 
 def _wrote_to_input(fault: Fault) -> bool:

@@ -88,7 +88,7 @@ def test_the_command_writes_what_python_returns(name, tmp_path, capfd):
     [
         (["fat-tail"], "Did you mean 'fat-tails'"),
         (["paper:arms=3"], "Unknown parameter of paper"),
-        (["fat-tails:df=2"], "df must be a number, at least 2.01"),
+        (["fat-tails:df=2"], "df must be a number of at least 2.01"),
         (["counts:rate=high"], "rate must be a number"),
         (["counts:arms=2.5"], "arms must be a whole number"),
         (["--experiments", "0"], "experiments must be"),

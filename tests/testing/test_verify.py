@@ -92,7 +92,7 @@ def test_what_fails_to_load_fails_only_when_it_is_chosen(ours):
         (["positive+unbiased"], "must be last"),
         (["shrinkage:wieght=1"], "Did you mean 'weight'"),
         (["positive", "--context", "team"], "COLUMN=VALUE"),
-        (["positive", "--seed", "-1"], "negative"),
+        (["positive", "--seed", "-1"], "at least 0"),
     ],
 )
 def test_bad_input_exits_2(words, message, capsys):

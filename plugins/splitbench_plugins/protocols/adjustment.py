@@ -49,7 +49,7 @@ class Adjustment:
     def residuals(self, values: Array) -> Array:
         usual = (values @ self._weekdays / self._repeats) @ self._weekdays.T
         usual *= self._counted
-        left = values - usual
+        left: Array = values - usual
         rows, columns = self._weights.shape
         if self._follows:
             swing = _swing_of_other_pairs(left, usual)

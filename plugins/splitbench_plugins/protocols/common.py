@@ -29,8 +29,8 @@ def once_per_history(fit: Callable[..., T]) -> Callable[..., T]:
 
 
 def whole_number(name: str, value: float) -> int:
-    if not 1 <= value < np.inf or value != int(value):
-        raise sb.InputError(f"{name} must be a whole number of at least 1, not {value}.")
+    if not 1 <= value <= 10_000 or value != int(value):
+        raise sb.InputError(f"{name} must be a whole number from 1 to 10,000, not {value}.")
     return int(value)
 
 

@@ -43,7 +43,7 @@ def check_compliance(plan: Plan, seen: Observed, wanted: Array, absent: Absent) 
     own = np.abs(np.nan_to_num(seen.panel.outcome))
     stray = np.abs(seen.stray.get("outcome", 0.0)) * wanted
     off_plan = run_by_rival(seen) & wanted
-    aside = ~wanted | off_plan
+    aside = ~wanted | off_plan | seen.untold
     if absent == "auto":
         panel, rereadings, notes = _settle_gaps(plan, seen, aside)
     else:

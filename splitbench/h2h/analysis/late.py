@@ -107,7 +107,8 @@ def credit_late(
         return seen, found
     panel = panel_of(plan.names, plan.dates, grids, seen.panel.step)
     reported = seen.reported | (due & ~np.isnan(panel.outcome).all(axis=0))
-    return attrs.evolve(seen, panel=panel, stray=stray, reported=reported), found
+    untold = np.any(np.isnan(panel.compared) & ~np.isnan(seen.panel.compared), axis=0)
+    return attrs.evolve(seen, panel=panel, stray=stray, reported=reported, untold=untold), found
 
 
 def _lost_spells(plan: Plan, own: Floats, late: Floats) -> Array:

@@ -38,6 +38,8 @@ class Observed:
         The geos for which a day with nothing is ordinary, by the history or by these results.
     last_day
         The last date that the results of both competitors reach.
+    untold
+        The geo-days whose late conversions all fell on days that cannot be used.
     concerns
         Why the competitors' figures cannot be compared, if they cannot.
     """
@@ -50,6 +52,7 @@ class Observed:
     last_day: np.datetime64
     competitors: tuple[str, str]
     columns: Mapping[str, str]
+    untold: Array | bool = False
     concerns: tuple[str, ...]
     notes: tuple[str, ...]
 

@@ -74,8 +74,13 @@ def _records(
 ) -> Iterator[tuple[str | None, Records]]:
     """Read a table once, or once for each competitor if each has columns of its own."""
     split = {} if name else layouts.competitor_columns(table, plan.competitors)
-    roles = layouts.match_roles(table, _labels(chosen), plan.columns)[0] if split else {}
-    if "geo" not in roles or "competitor" in roles or table.find(chosen.get("outcome", "")):
+    roles = {} if name else layouts.match_roles(table, _labels(chosen), plan.columns)[0]
+    unnamed = "geo" in roles and "competitor" not in {*roles, *chosen}
+    if not (split and unnamed) or table.find(chosen.get("outcome", "")):
+        taken = [*roles.values(), *layouts.decision_columns(table, roles).values()]
+        if unnamed and "date" in roles:
+            named = layouts.column_of_names(table, plan.competitors, taken)
+            chosen = {**chosen, "competitor": named} if named else chosen
         yield name, read_records(table, columns=chosen, expected=plan.columns)
         return
     for owner, own in split.items():

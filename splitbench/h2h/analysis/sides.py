@@ -5,7 +5,7 @@ import numpy as np
 
 from splitbench.contract.errors import InputError
 from splitbench.h2h.analysis.parts import Part
-from splitbench.h2h.panels.spellings import name_key
+from splitbench.h2h.panels.spellings import bare_key, find_places
 from splitbench.h2h.planning.plan import Plan
 from splitbench.phrases import listing
 
@@ -40,11 +40,13 @@ def by_vendor(plan: Plan, parts: list[Part]) -> list[Part]:
 def by_side(
     plan: Plan, parts: list[Part], notes: list[str]
 ) -> tuple[tuple[list[Part], list[Part]], tuple[str, str]]:
-    planned = {name_key(name): side for side, name in enumerate(plan.competitors)}
+    def planned(name: str) -> int:
+        return find_places([name], [[each] for each in plan.competitors])[0]
+
     sides: tuple[list[Part], list[Part]] = ([], [])
     for part in parts:
-        side = planned.get(name_key(part.name or ""))
-        if side is None and (side := _side_by_schedule(plan, part)) is None:
+        by_name = planned(part.name or "")
+        if (side := by_name if by_name >= 0 else _side_by_schedule(plan, part)) is None:
             raise InputError(
                 f"Cannot tell whether {repr(part.name) if part.name else 'a table of results'} is "
                 f"{' or '.join(plan.competitors)}: its rows follow neither's schedule. Check that "
@@ -53,7 +55,7 @@ def by_side(
         sides[side].append(part)
     names = list(plan.competitors)
     for side, theirs in enumerate(sides):
-        found = sorted({name_key(p.name): p.name for p in theirs if p.name}.values())
+        found = sorted({bare_key(p.name): p.name for p in theirs if p.name}.values())
         if not theirs:
             raise InputError(f"The results have no row of {names[side]}. Give both competitors'.")
         if len(found) > 1:
@@ -61,7 +63,7 @@ def by_side(
                 f"{listing(found)} all have rows on the days of {names[side]}, and a test has two "
                 "competitors. Use one name for each, or choose rows with --where."
             )
-        if found and name_key(found[0]) not in planned:
+        if found and planned(found[0]) < 0:
             notes.append(f"{found[0]} followed the schedule of {names[side]}.")
             names[side] = found[0]
     return sides, (names[0], names[1])

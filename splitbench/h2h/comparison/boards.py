@@ -19,6 +19,7 @@ from splitbench.h2h.protocols import calls
 from splitbench.inference.relative import Relative
 from splitbench.inference.standings import Inference, Verdict
 from splitbench.loading.discovery import PluginFiles
+from splitbench.options.ranges import require, require_whole
 from splitbench.policy import IntervalPolicy
 from splitbench.results import Result
 from splitbench.runs.jobs import catalog_for
@@ -26,6 +27,7 @@ from splitbench.runs.registry import Registry
 from splitbench.runs.registry_file import read_registry
 from splitbench.runs.specification import Choices
 
+_MOST_UPLIFTS = 20
 _FIGURES = (
     "error",
     "relative",
@@ -196,16 +198,19 @@ def compare(
     ProtocolComparison
     """
     calls.check_test(days, lag, confidence_level, seed)
-    injected = [Scenario(u, shape, carry_over, carry_days) for u in dict.fromkeys(uplifts) if u]
+    require("--timeout", timeout or 0, 0, 10**8)
+    sizes = dict.fromkeys(uplifts if isinstance(uplifts, Iterable) else [uplifts])
+    require_whole("The number of --uplift", len(sizes), 0, _MOST_UPLIFTS)
+    injected = [Scenario(size, shape, carry_over, carry_days) for size in sizes if size]
     scenarios = [Scenario(), *injected]
     league = read_registry(registry) if registry else Registry()
     catalog = catalog_for(Choices(plugins=plugins, options={"timeout": timeout}), league)
     chosen, skipped, failed, wanted = choose_protocols(catalog, protocols, baseline, league)
     past = as_history(history, **reading)
     panel = past.panel
-    calls.check_size(len(panel.geos), days)
     count = int(np.clip(40_000 // len(panel.geos), 60, 500)) if replays is None else replays
     windows = Windows.apart(len(panel.dates), days, count, seed)
+    windows.check_work(len(panel.geos), len(scenarios))
     runs = {}
     options: dict[str, Any] = {"seed": seed, "washout": lag, "confidence_level": confidence_level}
     with guard.prints_to_stderr():

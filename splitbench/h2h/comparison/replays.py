@@ -15,12 +15,14 @@ from splitbench.h2h.panels.history import as_history
 from splitbench.h2h.panels.market import DEMO
 from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import discover
+from splitbench.options.ranges import require, require_whole
 
 Shape: TypeAlias = Literal["constant", "varying", "largest"]
 
 #: A replay needs at least this many days before it, as its own history.
 LEAD_DAYS = 14
 MAX_REPLAYS = 100_000
+MAX_REPLAYED_CELLS = 2_000_000_000
 _FEWEST_STRETCHES = 5
 
 
@@ -47,11 +49,9 @@ class Scenario:
     def __attrs_post_init__(self) -> None:
         if self.shape not in get_args(Shape):
             raise unknown_name("--shape", str(self.shape), get_args(Shape))
-        if not -0.5 <= self.uplift <= 1:
-            raise InputError(f"--uplift is from -0.5 to 1, as in 0.05 for 5%, not {self.uplift}.")
-        if not 0 <= self.carry_over <= 1:
-            raise InputError(f"--carry-over is a share from 0 to 1, not {self.carry_over}.")
-        calls.check_whole("--carry-days", self.carry_days, 1, 90)
+        require("--uplift, a share such as 0.05 for 5%,", self.uplift, -0.5, 1)
+        require("--carry-over", self.carry_over, 0, 1)
+        require_whole("--carry-days", self.carry_days, 1, 90)
 
     def by_geo(self, history: Panel) -> Floats:
         count = len(history.geos)
@@ -88,7 +88,7 @@ class Windows:
         cls, total: int, days: int, count: int, seed: int, latest: int | None = None
     ) -> Self:
         """Draw starts from the whole history, or from its ``latest`` days."""
-        calls.check_whole("--replays", count, 2, MAX_REPLAYS)
+        require_whole("--replays", count, 2, MAX_REPLAYS)
         if total < days + LEAD_DAYS:
             raise InputError(
                 f"Replaying {days} days needs a history of {days + LEAD_DAYS}, and this has "
@@ -101,7 +101,7 @@ class Windows:
     @classmethod
     def apart(cls, total: int, days: int, count: int, seed: int) -> Self:
         """Share the replays among as many separate stretches as fit, with room for any weekday."""
-        calls.check_whole("--replays", count, 2, MAX_REPLAYS)
+        require_whole("--replays", count, 2, MAX_REPLAYS)
         lead = max(days, LEAD_DAYS)
         stretches = min((total - lead) // (days + 6), count)
         if stretches < _FEWEST_STRETCHES:
@@ -110,6 +110,14 @@ class Windows:
         stretch = np.arange(count) * stretches // count
         starts = np.random.default_rng(seed).integers(edges[stretch], edges[stretch + 1] - days + 1)
         return cls(days, np.sort(starts), stretch)
+
+    def check_work(self, geos: int, scenarios: int) -> None:
+        calls.check_size(geos, self.days)
+        if (cells := len(self.starts) * scenarios * geos * self.days) > MAX_REPLAYED_CELLS:
+            raise InputError(
+                f"These replays come to {cells:,} geo-days for each protocol, and the limit is "
+                f"{MAX_REPLAYED_CELLS:,}. Ask for fewer --replays or --uplift."
+            )
 
 
 @attrs.frozen(eq=False)
@@ -233,12 +241,14 @@ def replay(
     """
     calls.check_test(days, washout, confidence_level, seed)
     panel = as_history(history).panel
+    windows = Windows.anywhere(len(panel.dates), days, replays, seed)
+    windows.check_work(len(panel.geos), 1)
     injected = scenario if isinstance(scenario, Scenario) else Scenario(scenario)
     with guard.prints_to_stderr():
         return run_replays(
             discover().resolve(Protocol, protocol),
             panel,
-            Windows.anywhere(len(panel.dates), days, replays, seed),
+            windows,
             [injected],
             seed=seed,
             washout=washout,

@@ -1,6 +1,7 @@
 """The currencies that a table's figures are in, by their cells, their heading or a column."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 #: ISO 4217 codes of the currencies in which ads are commonly bought.
@@ -20,12 +21,12 @@ _COLUMN = re.compile(r"(?i)currency|(?<![a-z])(ccy|w(ä|ae)hrung|devise|moneda|m
 
 def without_unit(name: str) -> str:
     """``Amount spent (USD)`` as ``Amount spent``."""
-    return _IN_NAME.sub("", name).strip(" ,_") or name
+    return _IN_NAME.sub("", unicodedata.normalize("NFKC", name)).strip(" ,_") or name
 
 
 def currency_in(name: str) -> str:
     """The currency that a column's name holds, or ``""``."""
-    found = _IN_NAME.search(name)
+    found = _IN_NAME.search(unicodedata.normalize("NFKC", name))
     return (found[1] or found[2]).upper() if found else ""
 
 

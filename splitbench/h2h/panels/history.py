@@ -9,7 +9,7 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
-from splitbench.contract.protocol import Panel
+from splitbench.contract.protocol import RECENT_DAYS, Panel
 from splitbench.h2h.panels.currencies import are_mixed
 from splitbench.h2h.panels.gaps import (
     Absent,
@@ -107,8 +107,9 @@ def read_history(
 
     left_out = np.array([is_total(geo) or name_key(geo) in _NOT_PLACES for geo in panel.geos])
     left_out &= len(left_out) > 1
+    left_out |= _sum_of_others(panel.outcome, left_out)
     if left_out.any():
-        notes.append(f"Not a place, and so excluded: {listing(panel.geos[left_out])}.")
+        notes.append(f"A total or no place, and so excluded: {listing(panel.geos[left_out])}.")
     left_out[_find(_listed(exclude), panel.geos, "--exclude")] = True
     excluded = tuple(panel.geos[left_out])
     panel = panel.transformed(lambda values: values[~left_out], geos=panel.geos[~left_out])
@@ -163,6 +164,21 @@ def _panel_of(
     return panel_of(records.geos, dates, grids, records.step), dict(records.columns), notes
 
 
+def _sum_of_others(outcome: Floats, no_place: Array) -> Array:
+    """Mark the largest geo if it adds up the rest, far more closely than they keep their shares."""
+    found = np.zeros(len(outcome), dtype=bool)
+    recent = np.nan_to_num(outcome[:, -RECENT_DAYS:])
+    order = np.argsort(np.where(no_place, np.inf, -recent.sum(axis=1)))[: np.sum(~no_place)]
+    if len(order) > 2 and (days := recent[order[0]] > 0).sum() > 7:
+        largest, *others = recent[order][:, days] / recent[order[0], days]
+        # What could not be placed may be in the sum.
+        gap = np.sum(others, axis=0) - largest
+        unplaced = recent[no_place][:, days] / recent[order[0], days]
+        gap = np.abs([gap, gap + unplaced.sum(axis=0, where=unplaced < 0.5)]).max(axis=1).min()
+        found[order[0]] = gap < 0.1 * np.ptp(others[0]) - 1e-9
+    return found
+
+
 def _check_names(panel: Panel, row: Integers) -> list[str]:
     """Refuse a geo under two names, which could go to both competitors at once."""
     days = reported_days(panel)
@@ -174,7 +190,7 @@ def _check_names(panel: Panel, row: Integers) -> list[str]:
                 f"like another spelling of {panel.geos[usual]!r}, which has no row then. Correct "
                 "the history, or else name it in --exclude, or both in --tie."
             )
-    once = present.sum(axis=1) <= 1
+    once = present.sum(axis=1) <= panel.step
     if not once.any() or once.all():
         return []
     advice = "If a name is mistyped or no place, correct it or --exclude it."

@@ -1,7 +1,8 @@
 """Which columns of a table hold what: long tables, ad platforms' downloads, and wide tables."""
 
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from splitbench.contract.arrays import Array
 from splitbench.contract.errors import InputError
 from splitbench.h2h.panels import metrics
 from splitbench.h2h.panels.currencies import without_unit
+from splitbench.h2h.panels.spellings import name_key
 from splitbench.phrases import listing
-from splitbench.tables import Table, plain_name
+from splitbench.tables import FILENAME, Table, plain_name
 from splitbench.tables.dates import to_dates
 from splitbench.tables.names import is_total
 from splitbench.tables.numbers import BadCell
@@ -27,6 +29,8 @@ _ROLES: dict[str, tuple[str, ...]] = {
     "denominator": (),
     "competitor": ("vendor",),
 }
+#: Beside a column for each geo, these are parts of the date.
+_CALENDAR = {"year", "quarter", "month", "week", "weeknumber", "day", "weekday", "dayofweek"}
 _OUTCOMES = "sales", "revenue", "conversions", "conv. value", "transactions", "orders"
 #: What ad platforms call the results that campaigns are run for.
 _GOALS = "conversions", "purchases", "key events", "results"
@@ -80,17 +84,23 @@ def _spellings(table: Table, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def says_total(name: str) -> bool:
+    """Also in one of its words, as in a spreadsheet's ``Ohio Total``."""
+    return any(map(is_total, [name, *name.split()]))
+
+
 def wide_columns(table: Table, roles: Mapping[str, str]) -> tuple[list[str], Array | None]:
     """The columns of a table that has one for each geo or each date, and those dates.
 
     There are none if the table is not wide.
     """
     labels = [roles.get(role) for role in ("date", "geo", "competitor")]
-    rest = [name for name in table.columns if name not in labels and not is_total(name)]
+    rest = [name for name in table.columns if name not in labels and not says_total(name)]
     if len(rest) < 2 or "outcome" in roles or ("date" in roles) == ("geo" in roles):
         return [], None
     if "date" in roles:
-        return ([] if any(map(metrics.kind_of, rest)) else rest), None
+        geos = [name for name in rest if plain_name(name) not in _CALENDAR]
+        return ([] if any(map(metrics.kind_of, rest)) else geos), None
     dated = [name for name in rest if re.search(r"\d", name)]
     try:
         dates = to_dates(np.array(dated, dtype=object), table.date_order)
@@ -115,6 +125,18 @@ def competitor_columns(table: Table, competitors: Sequence[str]) -> dict[str, di
                 break
     first, second = ({plain_name(without_unit(m)) for m in own} for own in found.values())
     return found if first and first == second else {}
+
+
+def column_of_names(table: Table, competitors: Sequence[str], taken: Iterable[str]) -> str | None:
+    """The column that holds just the competitors' names, whatever its heading."""
+    if free := sorted(set(table.columns) - set(taken) - {FILENAME}):
+        rows, wanted = table.read(free), set(map(name_key, competitors))
+        for name in free:
+            with contextlib.suppress(InputError):
+                names = rows.labels(name).names
+                if len(names) < 10 and set(map(name_key, names)) == wanted:
+                    return name
+    return None
 
 
 def unclear(table: Table, roles: Mapping[str, str]) -> InputError:

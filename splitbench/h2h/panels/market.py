@@ -4,14 +4,15 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
-from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Panel
+from splitbench.options.ranges import require, require_whole
 
 #: Stands for the built-in example wherever a history or results file is expected.
 DEMO = "demo"
 DEMO_UPLIFT = 0.05
 
 _FIRST_DAY = np.datetime64("2023-01-02")
+_MOST_CELLS = 30_000_000
 _SALE_DAY = 329  # the last week of November, in a year of 52 weeks
 _WEEK = np.array([0.3, 0.2, 0.1, 0.0, -0.4, -1.0, 0.8])
 
@@ -78,6 +79,7 @@ class Market:
 
     def history(self, days: int = 1456, seed: int = 0) -> Panel:
         """Draw what A alone achieved, from Monday 2 January 2023."""
+        require_whole("days", days, 1, _MOST_CELLS // len(self.visitors))
         return self.run(
             _FIRST_DAY + np.arange(days, dtype="timedelta64[D]"), False, np.random.default_rng(seed)
         )
@@ -122,8 +124,11 @@ def simulate_market(
     Market
         What every call takes in place of a history.
     """
-    if states < 1 or visitors < 1:
-        raise InputError("A market needs at least one state and one visitor.")
+    require_whole("states", states, 1, 20_000)
+    require("visitors", visitors, 1, 10**15)
+    shape = {"uplift": uplift, "uplift_spread": uplift_spread, "trend": trend, "drift": drift}
+    for name, value in (shape | {"seasonality": seasonality, "sale": sale}).items():
+        require(name, value, -1000, 1000)
     rng = np.random.default_rng(seed)
     share = 1 / np.arange(1, states + 1)
     return Market(

@@ -1,5 +1,7 @@
 """From a table of geos' days or weeks to arrays of geos × days."""
 
+import contextlib
+import datetime
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,13 +16,18 @@ from splitbench.contract.protocol import Panel
 from splitbench.h2h.panels import layouts, metrics
 from splitbench.h2h.panels.currencies import currency_column, currency_in
 from splitbench.h2h.panels.spellings import name_key
-from splitbench.phrases import counted
+from splitbench.phrases import counted, listing
 from splitbench.tables import Labels, Rows, Table, open_table, plain_name
 from splitbench.tables.names import is_total
 
 MAX_GEOS = 20_000
 MAX_CELLS = 20_000_000
 
+_WEEK_END = re.compile(r"(?i)(?:(?<![a-z])|week)end|^w/e\b")
+#: A week may be written as its first and last days, or by its number in ISO 8601.
+_SPAN = re.compile(r"(\d{4}-\d\d-\d\d)\s*(?:[-–/]|to)\s*(\d{4}-\d\d-\d\d)")
+_ISO_WEEK = re.compile(r"\d{4}-?W\d\d")
+_NUMBER = re.compile(r"\W*\d|[A-Z]{1,3}\W+\d")
 _DAY = np.timedelta64(1, "D")
 #: Ad platforms divide a geo's day by these.
 _SEGMENTS = "campaign", "campaign name", "ad group", "ad set name", "ad name", "device", "network"
@@ -137,11 +144,13 @@ def read_records(
             notes.append(f"The {kind} could not be read, and is not shown. {error}")
     # Such a name may also head amounts, as "Cost (converted currency)" does.
     labels = rows.labels(currency).names if currency else ()
-    stated = {label.upper() for label in labels if not re.search(r"\d", label)} - {"--"}
+    stated = {plain_name(label).upper() for label in labels if not re.search(r"\d", label)} - {"--"}
     currencies = {name: _currencies(rows, [column], stated) for name, column in wanted.items()}
+    if across and dates is None:
+        across = _columns_of_figures(table, rows, roles, across, notes)
     row = np.tile(np.arange(len(rows)), len(across) or 1)
     if across:
-        values["outcome"] = _melted(table, rows, roles, across)
+        values["outcome"] = np.concatenate([_figures(rows, column) for column in across])
         roles["outcome"], currencies["outcome"] = "outcome", _currencies(rows, across, stated)
     heading = np.repeat(np.arange(len(across)), len(rows))
     date = _dates(rows, roles["date"])[row] if dates is None else dates[heading]
@@ -191,8 +200,7 @@ def _without_totals(
     if "competitor" in roles:
         total |= marked("competitor", False)
     if "geo" in roles:
-        # A spreadsheet's subtotal reads "Ohio Total".
-        nowhere = marked("geo", True, lambda name: any(map(is_total, [name, *name.split()])))
+        nowhere = marked("geo", True, layouts.says_total)
         total |= nowhere & (rows.labels(roles["date"]).codes < 0)
         blank = rows.labels(roles["geo"]).codes < 0
         if ends and np.count_nonzero(blank) == 1:  # Meta's summary
@@ -213,12 +221,17 @@ def _figures(rows: Rows, column: str) -> Floats:
     return values
 
 
-def _melted(table: Table, rows: Rows, roles: Mapping[str, str], across: list[str]) -> Floats:
-    """A wide table's figures, column after column. Text or repeats show that it is a long one."""
+def _columns_of_figures(
+    table: Table, rows: Rows, roles: Mapping[str, str], across: list[str], notes: list[str]
+) -> list[str]:
+    """The geos of a wide table, without its remarks. Repeated dates show that it is a long one."""
     keys = {role: rows.labels(name).codes for role, name in roles.items()}
-    if pd.DataFrame(keys).duplicated().any() and "date" in roles:
+    geos = [name for name in across if any(map(_NUMBER.match, rows.labels(name).names))]
+    if pd.DataFrame(keys).duplicated().any() or not geos:
         raise layouts.unclear(table, roles)
-    return np.concatenate([_figures(rows, column) for column in across])
+    if remarks := sorted(set(across) - set(geos)):
+        notes.append(f"Without figures, and so taken for no geo: {listing(remarks)}.")
+    return geos
 
 
 def _currencies(rows: Rows, columns: Sequence[str], stated: set[str]) -> set[str]:
@@ -231,9 +244,21 @@ def _currencies(rows: Rows, columns: Sequence[str], stated: set[str]) -> set[str
 
 
 def _dates(rows: Rows, column: str) -> Array:
+    labels = rows.labels(column)
+    if (firsts := list(map(_first_day, labels.names))) != list(labels.names):
+        rows = rows.relabelled(column, Labels(labels.codes, np.array(firsts, dtype=object)))
     date = rows.dates(column).astype("datetime64[D]")
     rows.refuse(np.isnat(date), column, "is where a date belongs")
     return date
+
+
+def _first_day(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        if _ISO_WEEK.fullmatch(text):
+            return str(datetime.date.fromisoformat(text))
+        if (span := _SPAN.fullmatch(text)) and np.ptp(np.array(span.groups(), "M8[D]")) == 6 * _DAY:
+            return span[1]
+    return text
 
 
 def _spans(
@@ -249,7 +274,7 @@ def _spans(
     distinct = pd.unique(date.view(np.int64))
     aligned = not ((distinct - distinct[0]) % 7).any()
     if aligned and (len(distinct) > 1 or "week" in name):
-        return date - 6 * _DAY * ("end" in name), np.full(len(date), 7)
+        return date - 6 * _DAY * bool(_WEEK_END.search(column)), np.full(len(date), 7)
     if name.startswith("week"):
         rows.refuse(
             (date - date[0]).astype(int) % 7 > 0, column, "is not whole weeks from the first"

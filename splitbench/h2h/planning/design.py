@@ -25,11 +25,12 @@ from splitbench.h2h.panels.patterns import (
 )
 from splitbench.h2h.panels.spellings import name_key
 from splitbench.h2h.planning import precision
-from splitbench.h2h.planning.looks import levels_of, place_looks
+from splitbench.h2h.planning.looks import MOST_LOOKS, levels_of, place_looks
 from splitbench.h2h.planning.plan import TERMS, Geo, Plan
 from splitbench.h2h.planning.targets import Target, find_targets
 from splitbench.h2h.protocols import calls
 from splitbench.loading.discovery import PluginFiles, discover
+from splitbench.options.ranges import require_whole
 from splitbench.phrases import listing
 
 _DOMINANT = 0.5
@@ -101,6 +102,7 @@ def design(
     """
     seed = secrets.randbelow(10**9) if seed is None else seed
     calls.check_test(days, lag or 0, confidence_level, seed, cap)
+    require_whole("--looks", looks, 1, MOST_LOOKS)
     names = _two_names(competitors, "--competitors")
     first = None if start is None else _day(start, "--start")
     past = as_history(history, before=first, **reading)

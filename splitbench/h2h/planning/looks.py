@@ -11,16 +11,14 @@ import numpy as np
 
 from splitbench.contract.errors import InputError
 from splitbench.contract.protocol import Schedule
-from splitbench.h2h.protocols.calls import check_whole
 
 #: The share of the error rate that the looks before the end divide among them.
 _EARLY = 0.2
-_MOST = 10
+MOST_LOOKS = 10
 
 
 def place_looks(schedule: Schedule, looks: int) -> tuple[int, ...]:
     """The day after which each look but the last is taken: ends of blocks, evenly spread."""
-    check_whole("--looks", looks, 1, _MOST)
     days = schedule.to_b.shape[1]
     ends = np.flatnonzero(np.diff([0] if schedule.block is None else schedule.block)) + 1
     if looks > len(ends) + 1:

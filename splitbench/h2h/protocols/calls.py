@@ -3,7 +3,6 @@
 import json
 import math
 import numbers
-from typing import Any
 
 import attrs
 import numpy as np
@@ -20,28 +19,22 @@ from splitbench.contract.protocol import (
     after_washout,
 )
 from splitbench.execution import guard
+from splitbench.options.ranges import require, require_whole
 
 DEFAULT_PROTOCOL = "paired-swaps"
 MAX_DAYS = 731
 MAX_TEST_CELLS = 3_000_000
 
 
-def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> None:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
-        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
-
-
 def check_test(
     days: int, washout: int, confidence_level: float, seed: int, cap: float | None = None
 ) -> None:
-    check_whole("--days", days, 2, MAX_DAYS)
-    check_whole("The days of --lag or --washout", washout, 0, days - 1)
-    check_whole("--seed", seed, 0)
-    if not 0.5 <= confidence_level <= 0.999:
-        raise InputError(f"--confidence-level must be from 0.5 to 0.999, not {confidence_level}.")
-    if cap is not None and not cap >= 2:
-        raise InputError(f"--cap is a multiple of a geo's median day, at least 2, not {cap}.")
+    require_whole("--days", days, 2, MAX_DAYS)
+    require_whole("The days of --lag or --washout", washout, 0, days - 1)
+    require_whole("--seed", seed, 0)
+    require("--confidence-level", confidence_level, 0.5, 0.999)
+    if cap not in (None, math.inf):
+        require("--cap, a multiple of a geo's median day,", cap, 2, 10**9)
 
 
 def check_size(geos: int, days: int) -> None:

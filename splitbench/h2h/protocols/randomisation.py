@@ -124,7 +124,7 @@ def _with_interval(estimate: float, from_a: Floats, from_b: Floats, level: float
 def _sums_of_sets(values: Floats) -> Floats:
     """Sum over every set by a Walsh–Hadamard transform, in time that is linear in the coins."""
     codes, hadamard = _tables()
-    signed = np.bincount(codes[np.arange(len(values)) % len(codes)], values, _SETS)
+    signed: Array = np.bincount(codes[np.arange(len(values)) % len(codes)], values, _SETS)
     for _ in range(3):  # each pass transforms one axis of a cube, and moves it to the end
         signed = (signed.reshape(_SIDE, -1).T @ hadamard).ravel()
     sums: Floats = (signed[0] - signed) / 2

@@ -256,3 +256,21 @@ def test_a_weekly_download_may_also_spell_each_week_as_a_span(plan, results):
     spans = {"Week": first + " - " + last, "Reporting starts": first, "Reporting ends": last}
     download = weekly.drop(columns="date").rename(columns={"geo": "Town/City"}).assign(**spans)
     assert same(analyze(plan, download), analyze(plan, weekly.assign(date=first)))
+
+
+def test_a_column_of_the_competitors_names_is_known_by_them(plan, results):
+    swapped = results.drop(columns="competitor").assign(
+        Platform=results["competitor"].map({"A": "b", "B": "a"})
+    )
+    assert "names swapped" in analyze(plan, swapped).reason
+
+
+def test_a_competitors_name_may_be_typed_loosely(plan, results):
+    typed = results["competitor"].mask(results.index == 0, results["competitor"] + ".")
+    assert same(analyze(plan, results.assign(competitor=typed)), analyze(plan, results))
+
+
+def test_an_account_whose_dates_are_a_day_behind_loses_no_day_to_zeros(plan, results):
+    tables = by_vendor(results.assign(cost=results["conversions"] * 2))
+    tables["B"]["date"] += pd.Timedelta(days=1)
+    assert analyze(plan, tables).uplift.estimate == pytest.approx(0.1, abs=0.01)

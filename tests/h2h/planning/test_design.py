@@ -193,7 +193,7 @@ def test_location_ids_are_found_and_never_guessed(tmp_path):
         (HISTORY, {"days": 5000}, "731"),
         (HISTORY, {"competitors": ["a", "A"]}, "two different"),
         (HISTORY, {"sale_days": ["2026-03-08"]}, "no day of the test"),
-        (HISTORY, {"protocol": "paired-swaps:period=0"}, "at least 1"),
+        (HISTORY, {"protocol": "paired-swaps:period=0"}, "from 1 to"),
         (pd.DataFrame({"geo": range(5000), "date": "2027-01-01", "y": 1}), {"days": 700}, "limit"),
         (pd.DataFrame({"geo": range(20_001), "date": "2027-01-01", "y": 1}), {}, "limits"),
     ],
