@@ -127,6 +127,14 @@ def test_rows_that_share_a_unit_are_summed_and_stay_together():
     assert "were summed" in " ".join(found.notes)
 
 
+def test_a_unit_is_one_whether_a_file_writes_17_or_17_point_0(tmp_path):
+    frame = corpus(2)
+    later = frame.assign(outcome=frame.outcome[::-1].to_numpy())
+    frame.to_csv(tmp_path / "monday.csv", index=False)
+    later.astype({"unit": float}).to_csv(tmp_path / "tuesday.csv", index=False)
+    assert_same(reduce(tmp_path, cuped), reduce(pd.concat([frame, later]), cuped))
+
+
 def test_bad_rows_and_tests_are_left_out_and_counted():
     frame = corpus(6).astype({"arm": object})
     frame.loc[:4, "outcome"], frame.loc[10:11, "arm"] = np.nan, None
@@ -160,6 +168,8 @@ def test_bad_rows_and_tests_are_left_out_and_counted():
         ({"age": lambda f: f.unit}, {"context": "age"}, "one value for each test"),
         ({}, {"context": "outcome"}, "leak"),
         ({"kind": lambda f: f.arm}, {"by": "kind"}, "--by kind puts the experiment's arms in"),
+        ({"arm": lambda f: f.arm.astype(str).mask(f.unit // 50 == 9, "Variant-1")}, {}, "spelling"),
+        ({"unit": lambda f: (f.unit + 10**7).map(lambda x: f"{x * 1e6:.5E}")}, {}, "rounded"),
         ({"snapshot": 1}, {}, "cannot be snapshots"),
         ({"arm": lambda f: f.unit}, {}, "600 arms, and the limit"),
         (

@@ -126,8 +126,9 @@ def row_notes(schema: Schema, summaries: Sequence[Summary], unnamed: int) -> Ite
         tally.update(summary.tally)
     for cause, count in sorted((+tally).items()):
         if cause.startswith("empty:"):
-            or_else = " or a placeholder, such as N/A" * (cause[6:] == schema.roles.get("unit"))
-            yield f"Left out {counted(count, 'row')} in which {cause[6:]!r} is empty{or_else}."
+            end = ". If empty means zero, fill them in" * (cause[6:] in schema.outcomes)
+            end += " or a placeholder, such as N/A" * (cause[6:] == schema.roles.get("unit"))
+            yield f"Left out {counted(count, 'row')} in which {cause[6:]!r} is empty{end}."
         elif cause.startswith("rows:"):
             yield f"Left out {counted(count, 'row')}: {cause[5:]}."
     if tally["summed"]:

@@ -1,6 +1,6 @@
 """The columns of a batch of rows, converted and checked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import attrs
@@ -8,7 +8,7 @@ import numpy as np
 
 from splitbench.contract.arrays import Floats, Integers, Keys
 from splitbench.contract.errors import InputError
-from splitbench.corpus.units.ids import NO_ID, id_keys
+from splitbench.corpus.units.ids import NO_ID, id_keys, keys_without_point
 from splitbench.corpus.units.index import Index
 from splitbench.corpus.units.labels import labels_of
 from splitbench.corpus.units.schema import Schema
@@ -31,7 +31,7 @@ class Cells:
     entry: Floats | None
 
     @classmethod
-    def of(cls, rows: Rows, schema: Schema) -> Self:
+    def of(cls, rows: Rows, schema: Schema, experiments: Iterable[Index]) -> Self:
         roles = schema.roles
         numbers = {name: rows.numbers(name) for name in schema.numbers}
         gaps = frozenset(name for name in numbers if not np.isfinite(numbers[name].sum()))
@@ -44,6 +44,11 @@ class Cells:
         elif schema.denominator:
             rows.refuse(numbers[schema.denominator] < 0, schema.denominator, "is negative")
         ids = {r: id_keys(rows, roles[r]) for r in ("unit", "bucket") if r in roles}
+        if "unit" in ids and (plain := keys_without_point(rows, roles["unit"])) is not None:
+            # Where all are written alike they keep their keys, and so the buckets that records saw.
+            for index in experiments:
+                if ((ids["unit"][index] == plain[index]) & (plain[index] != NO_ID)).any():
+                    ids["unit"][index] = plain[index]
         if "unit" in ids and (ids["unit"] == NO_ID).any():
             gaps |= {roles["unit"]}
         if "bucket" in ids:

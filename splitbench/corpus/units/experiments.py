@@ -77,15 +77,15 @@ def read_experiments(
 ) -> list[Experiment]:
     """Return the experiments that stand at these places among the rows."""
     with np.errstate(all="ignore"):
-        reader = _Reader(rows, schema, seed, kept)
+        reader = _Reader(Cells.of(rows, schema, places.values()), seed, kept)
         return [reader.experiment(name, index) for name, index in places.items()]
 
 
 class _Reader:
-    def __init__(self, rows: Rows, schema: Schema, seed: int, kept: Kept) -> None:
-        self.rows, self.schema, self.seed, self.kept = rows, schema, seed, kept
+    def __init__(self, cells: Cells, seed: int, kept: Kept) -> None:
+        self.cells, self.seed, self.kept = cells, seed, kept
+        self.rows, self.schema = rows, schema = cells.rows, cells.schema
         roles, options, extra = schema.roles, schema.options, schema.extra
-        self.cells = Cells.of(rows, schema)
         self.arm = labels_of(rows, roles["arm"]).without_na()
         self.screen = Screen(self.cells, self.arm)
         stated = labels_of(rows, roles["currency"]) if "currency" in roles else None

@@ -10,7 +10,7 @@ from splitbench.contract.arrays import Array, Keys
 from splitbench.corpus.units.labels import text_layout
 from splitbench.storage import keys
 from splitbench.tables import Rows
-from splitbench.tables.labels import as_text
+from splitbench.tables.labels import as_text, is_text
 
 #: The key of a row whose id is empty.
 NO_ID = np.uint64(0x8000_0000_0000_0000)
@@ -26,6 +26,17 @@ def id_keys(rows: Rows, column: str) -> Keys:
     """Key each row's id, alike whether a file stores 17 as a number or as text."""
     parts = [_id_keys(chunk.columns[column]) for chunk in rows.chunks]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def keys_without_point(rows: Rows, column: str) -> Keys | None:
+    """Key 17.0 as 17, if any id is written so, as it is in a column that was once floats."""
+    cells = [chunk.columns[column] for chunk in rows.chunks]
+    if not any(
+        is_text(x) and pc.any(pc.ends_with(x.cast("large_string"), ".0")).as_py() for x in cells
+    ):
+        return None
+    plain = (pc.replace_substring_regex(as_text(x), r"^(-?\d+)\.0$", r"\1") for x in cells)
+    return np.concatenate(list(map(_id_keys, plain)))
 
 
 def has_repeats(ids: Keys) -> bool:

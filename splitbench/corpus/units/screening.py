@@ -1,6 +1,7 @@
 """Rows and groups of a unit table that are no unit and no arm: totals, placeholders and copies."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -22,7 +23,7 @@ from splitbench.corpus.repairs.names import (
 from splitbench.corpus.units import copies
 from splitbench.corpus.units.cells import Cells
 from splitbench.corpus.units.ids import NO_ID, has_repeats
-from splitbench.corpus.units.index import Index, first_of, size_of, within
+from splitbench.corpus.units.index import Index, first_of, one_row, positions, size_of, within
 from splitbench.tables import Labels
 
 #: A row is a total if it is the sum of more than so many others that are not zero; or if each
@@ -30,6 +31,7 @@ from splitbench.tables import Labels
 _FEWEST_SUMMED, _TIMES_LARGEST = 20, 5
 #: An id with so many rows, where nearly every other has one, stands for no one.
 PLACEHOLDER_ROWS = 4
+_ROUNDED_ID = re.compile(r"\d([.,]\d{1,5})?E\+1[1-9]")
 
 
 @attrs.define(eq=False)
@@ -51,6 +53,7 @@ class Screen:
         if len(arms) < 3 and not self._suspects:
             return index
         schema = self.cells.schema
+        self._require_one_spelling(arms)
         codes = self.arm.codes[[first_of(own) for own in arms.values()]]
         size = np.array([float(size_of(own)) for own in arms.values()])
         if schema.sums:
@@ -87,6 +90,16 @@ class Screen:
             index = _without(index, copies.of_rows(self.cells, self.arm, index), A_COPY, tally)
         return index, False
 
+    def _require_one_spelling(self, arms: Mapping[str | None, Index]) -> None:
+        """Arms as short as ``aB`` and ``Ab`` may differ by case alone, but words do not."""
+        first: dict[str, str] = {}
+        for name in (name for name in arms if name and len(name) > 3):
+            if (other := first.setdefault(name.casefold(), name)) != name:
+                problem = f"and {other!r} are arms of one experiment. Keep one spelling"
+                raise self.cells.rows.error(
+                    first_of(arms[name]), self.cells.schema.roles["arm"], problem
+                )
+
     @property
     def _outcome(self) -> Floats:
         return self.cells.numbers[self.cells.schema.numbers[0]]
@@ -110,12 +123,20 @@ class Screen:
             total = (many & (miss < 2e-7 * values)) | (far & in_each)
         return _without(index, total, A_TOTAL, tally)
 
+    def _require_all_digits(self, row: int) -> None:
+        rows, column = self.cells.rows, self.cells.schema.roles["unit"]
+        if _ROUNDED_ID.fullmatch(one_row(rows, row).labels(column).names[0]):
+            problem = "is an id that a spreadsheet rounded, so units share it. Save ids as text"
+            raise rows.error(row, column, problem)
+
     def _without_shared_ids(self, index: Index, tally: Counter[str]) -> Index:
         """Leave out the rows whose id stands for no one, and the units that are in several arms."""
         assert self.cells.unit is not None
         ids, unit, rows = np.unique(self.cells.unit[index], return_inverse=True, return_counts=True)
         known, arm = ids != NO_ID, self.arm.codes[index]
         repeated = known & (rows > 1)
+        if repeated.any():
+            self._require_all_digits(int(positions(index)[repeated[unit].argmax()]))
         alone = repeated.sum() <= 3 and known.sum() > _FEWEST_SUMMED
         placeholder = repeated & (alone and (rows[repeated] >= PLACEHOLDER_ROWS).all())
         some = np.full(len(ids), -1, dtype=arm.dtype)
