@@ -261,12 +261,16 @@ class Totals:
             return np.where(joint <= 1e-12 * apart, 0.0, joint)
 
         # A score that is the same on every experiment does not grow with its size.
-        larger = np.where(squares > ROUNDING**2, self.unseen_size, 1.0)[..., None]
+        larger = np.where(squares > ROUNDING**2, self.unseen_size, 1.0)
+
+        axes = max(map(np.ndim, (first, second, factor)))
 
         def gaps(values: Floats, size: Any = larger) -> Any:
-            found = values[first] + np.asarray(factor)[..., None] * values[other]
-            found = found * size - np.asarray(estimate)[..., None]
-            return np.array([-found.min(axis=-1, initial=0), found.max(axis=-1, initial=0)])
+            # NumPy reduces the first axis faster than a short last one.
+            one, other = (values.T[:, np.array(rows, ndmin=axes)] for rows in (first, second))
+            found = one + factor * other
+            low, high = found.min(axis=0, initial=np.inf), found.max(axis=0, initial=-np.inf)
+            return np.maximum([estimate - size * low, size * high - estimate], 0.0)
 
         unseen, usual = map(gaps, np.split(self.unseen, [2 * UNSEEN_STEPS], axis=1))
         # Where a few experiments hold the weight, even a usual effect may be absent from those.

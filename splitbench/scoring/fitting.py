@@ -26,8 +26,11 @@ def folds_of(tests: Tests) -> Integers:
 
 def in_key_order(tests: Tests) -> Tests:
     """Sort by identity, so that no fit can depend on the order of rows."""
+    # A fit names no test, and text is slow to copy.
+    tests = attrs.evolve(tests, experiment_id=None, arm=None, control=None)
     if len(tests.starts) < len(tests) and len(tests.decision_starts) == len(tests):
-        return tests.take(np.lexsort((tests.key, tests.experiment_key)))
+        rank = np.unique(tests.experiment_key, return_inverse=True)[1].astype(np.uint64)
+        return tests.take(np.argsort(rank << np.uint64(32) | tests.key >> np.uint64(32)))
     return tests.take(np.argsort(tests.experiment_key, kind="stable"))
 
 
@@ -37,8 +40,10 @@ class PastTests:
 
     tests: Tests
     splitter: Splitter
-    #: The steps fitted on them so far, by the chain up to each, so that chains share a fit.
+    #: The steps fitted on them so far, by the chain up to each, so that chains share a fit; and
+    #: what each chain hands to the step after it.
     fits: dict[Any, Any] = attrs.field(factory=dict, init=False)
+    histories: dict[Any, History] = attrs.field(factory=dict, init=False)
 
     @cached_property
     def blocks(self) -> list[tuple[Tests, Piece]]:
@@ -71,7 +76,7 @@ def prepare(pipeline: Pipeline, past: PastTests | None) -> FittedPipeline:
     fitted = FittedPipeline(pipeline, ())
     chain: tuple[Any, ...] = ()
     for step in pipeline.steps:
-        chain += (step.target, step.label)
+        before, chain = chain, (*chain, step.target, step.label)
         function = None if step.reduces else step.build()
         if function is not None and not callable(function):
             raise PluginError(f"the class {step.target.__name__} needs a __call__ method")
@@ -80,7 +85,9 @@ def prepare(pipeline: Pipeline, past: PastTests | None) -> FittedPipeline:
             if chain not in past.fits and step.level == "experiment":
                 function.fit([piece.experiments for _, piece in past.blocks])
             elif chain not in past.fits:
-                function.fit(past.history_after(fitted))
+                if before not in past.histories:
+                    past.histories[before] = past.history_after(fitted)
+                function.fit(past.histories[before])
             function = past.fits.setdefault(chain, function)
         fitted = FittedPipeline(pipeline, (*fitted.functions, function))
     return fitted

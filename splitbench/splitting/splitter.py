@@ -170,7 +170,7 @@ class Splitter(abc.ABC):
 def extrapolation(alphas: Sequence[float]) -> Floats:
     """Return Lagrange's weights for the value at λ = 0, from values at λ = (1 − α)/α."""
     noise = [(1 - alpha) / alpha for alpha in alphas]
-    return np.array([np.prod([b / (b - a) for b in noise if b != a]) for a in noise])
+    return np.array([math.prod([b / (b - a) for b in noise if b != a]) for a in noise])
 
 
 def _unsplit(tests: Tests) -> dict[str | None, Split]:

@@ -45,6 +45,9 @@ class Likelihood:
         covariates = [ones, ones, self.stride * ones, self.stride * (error - 1), 2 * np.log(error)]
         self._moves = np.array([0, 1, 2, 2, 3][: 5 if trend else 3])
         self._covariates = np.array(covariates[: len(self._moves)])
+        self._weighted = self._covariates * sample.weight
+        self._products = self._weighted[:, None] * self._covariates
+        self._precision = 1 / (self._variances + sample.variance)
 
     def maximum(self) -> tuple[Floats, Floats]:
         """Return the peak, and the standard errors that its curvature gives."""
@@ -68,9 +71,9 @@ class Likelihood:
     def __call__(self, point: Floats) -> tuple[float, Floats, Floats]:
         """Return the value, the gradient and the Hessian."""
         value, gradients, hessians = self._of_each_test(point)
-        moves, weighted = self._moves, self._covariates * self._sample.weight
+        moves, weighted = self._moves, self._weighted
         gradient = np.einsum("pi,pi->p", gradients[moves], weighted)
-        hessian = np.einsum("pqi,pi,qi->pq", hessians[moves][:, moves], weighted, self._covariates)
+        hessian = np.einsum("pqi,pqi->pq", hessians[moves[:, None], moves], self._products)
 
         small, tails = np.log(self._sample.variance.min()) - point[0], point[1]
         away = point[3:] - _TREND[: len(point) - 3]
@@ -92,8 +95,10 @@ class Likelihood:
         """
         sample, df = self._sample, degrees_of_freedom(point[1])
         gap = sample.estimate - point[2:4] @ self._covariates[2:4]
-        stretch = np.exp(point[4] * self._covariates[4]) if self._trend else 1.0
-        precision = 1 / (self._variances * stretch + sample.variance)
+        precision = self._precision
+        if self._trend:
+            stretch = np.exp(point[4] * self._covariates[4])
+            precision = 1 / (self._variances * stretch + sample.variance)
         shares = _shares(self._logs, point[0], df)
         posterior = relative_density(gap, precision) * shares[:, None]
         marginal = posterior.sum(axis=0)
@@ -122,8 +127,8 @@ class Likelihood:
         for j, part in enumerate(weighted, 2):
             moments[:2, j] = moments[j, :2] = own @ part
         for (j, k), curvature in curvatures.items():
-            within = weighted[j - 2] * scores[k - 2] + posterior * curvature
-            moments[j, k] = moments[k, j] = within.sum(axis=0)
+            within = scores[j - 2] * scores[k - 2] + curvature
+            moments[j, k] = moments[k, j] = np.einsum("ki,ki->i", posterior, within)
         value = np.log(marginal) - gap * pull[-1] / 2
         return value, gradients, moments - gradients[:, None] * gradients
 

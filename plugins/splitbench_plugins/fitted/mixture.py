@@ -1,5 +1,6 @@
 """The posterior under a prior that is a mixture of normal distributions."""
 
+import math
 from typing import Any, Self
 
 import attrs
@@ -28,7 +29,7 @@ class Mixture:
 
         ``variance`` has as many axes as ``estimate``, and the same length along the first.
         """
-        step = max(2 * CHUNK // (len(self.means) * int(np.prod(estimate.shape[1:]))), 1)
+        step = max(CHUNK * 2**estimate.ndim // (len(self.means) * math.prod(estimate.shape[1:])), 1)
         parts = [
             self._posterior(estimate[start : start + step], variance[start : start + step])
             for start in range(0, len(estimate) or 1, step)

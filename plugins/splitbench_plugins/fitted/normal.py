@@ -95,7 +95,7 @@ def _least_risk_variance(sample: Sample) -> float:
 def _maximum_likelihood_variance(sample: Sample) -> float:
     """Scan the binned tests, then climb on all by Newton's method."""
     candidates = _candidates(sample)
-    best = int(np.argmin(_deviances(sample.binned(), candidates)))
+    best = int(np.argmin(_deviances(sample.binned, candidates)))
     low, high = candidates[np.clip([best - 8, best + 8], 0, len(candidates) - 1)]
     variance = float(candidates[best])
     for _ in range(100):

@@ -34,7 +34,7 @@ class Npmle(PosteriorMean):
 
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(history)
-        cells = sample.binned()
+        cells = sample.binned
         means, variances = _grid(cells)
         precision = 1 / (variances[:, None] + cells.variance)
         density = relative_density(cells.estimate - means[:, None], precision)

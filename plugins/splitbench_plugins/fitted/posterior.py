@@ -16,6 +16,7 @@ _HALF = 128
 _BEND = 4.0
 _PLACES = np.arange(1 - _HALF, _HALF) / _HALF
 _Z = _BEND * _PLACES / (1 - np.abs(_PLACES))
+_WIDTHS = np.diff(_Z)
 #: The table's error, in standard errors.
 _TOLERANCE = 0.01
 
@@ -37,14 +38,14 @@ class Posterior:
         return self.body.joined(self.tail).posterior(estimate, variance)
 
     def tabulated(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        lowest, means, spreads = self._table
+        lowest, lines = self._table
         error = np.sqrt(variance)
         z = estimate / error
         size = np.abs(z)
         rise = np.log(error)
         rise -= lowest
         rise *= 1 / _ROW_STEP
-        outside = (size >= _Z[-1] * 0.999) | (rise < 0) | (rise >= means.shape[1] // (len(_Z) - 1))
+        outside = (size >= _Z[-1] * 0.999) | (rise < 0) | (rise >= lines.shape[-1] // (len(_Z) - 1))
         row = np.floor(rise)
         rise -= row
         size += _BEND
@@ -54,7 +55,7 @@ class Posterior:
         row *= len(_Z) - 1
         row += column
         cell = row.astype(np.intp)
-        mean, spread = _read(means, cell, z, rise), _read(spreads, cell, z, rise)
+        mean, spread = _read(lines, cell, z, rise)
         mean *= error
         spread *= variance
         outside |= np.isnan(mean)
@@ -65,7 +66,7 @@ class Posterior:
         return mean, spread
 
     @cached_property
-    def _table(self) -> tuple[float, Floats, Floats]:
+    def _table(self) -> tuple[float, Floats]:
         # Training splits are noisier than the history, so the table reaches further up.
         lowest = max(np.log(self.variances.min()) / 2 - 0.3, -6.0)
         highest = min(np.log(self.variances.max()) / 2 + 0.6, 6.0)
@@ -76,9 +77,10 @@ class Posterior:
         else:  # the prior is symmetric, so half of the columns give the rest
             mean, spread = self._direct(_Z[_HALF - 1 :] * error, error**2)
             mean, spread = np.hstack([-mean[:, :0:-1], mean]), np.hstack([spread[:, :0:-1], spread])
-        means = _lines(mean / error)
-        means[0, _bent(mean / error).ravel()] = np.nan
-        return lowest, means, _lines(spread / error**2)
+        table = np.array([mean / error, spread / error**2])
+        lines = _lines(table)
+        lines[0, 0, _bent(table[0]).ravel()] = np.nan
+        return lowest, lines
 
     def _direct(self, estimate: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Use the body alone, save for large estimates on which the tail shows."""
@@ -138,22 +140,22 @@ class PosteriorMean:
 
 def _lines(table: Floats) -> Floats:
     """Return each cell's intercept and slope in z, and the rise of each to the next row."""
-    slope = np.diff(table) / np.diff(_Z)
-    line = np.stack([table[:, :-1] - slope * _Z[:-1], slope])
-    return np.concatenate([line[:, :-1], np.diff(line, axis=1)]).reshape(4, -1)
+    slope = np.diff(table) / _WIDTHS
+    line = np.array([table[..., :-1] - slope * _Z[:-1], slope])
+    return np.concatenate([line[:, :, :-1], np.diff(line, axis=2)]).reshape(4, len(table), -1)
 
 
 def _bent(table: Floats) -> NDArray[np.bool_]:
     """Mark the cells with a corner at which the table is too far from straight to interpolate."""
     bend = np.zeros_like(table)
-    bend[:, 1:-1] = np.abs(np.diff(np.diff(table) / np.diff(_Z))) * np.diff(_Z)[1:]
-    bend += np.pad(np.abs(np.diff(table, 2, axis=0)), ((1, 1), (0, 0)), mode="edge")
+    bend[:, 1:-1] = np.abs(np.diff(np.diff(table) / _WIDTHS)) * _WIDTHS[1:]
+    bend += np.abs(np.diff(table, 2, axis=0)).take(range(-1, len(table) - 1), axis=0, mode="clip")
     corner = bend / 8 > _TOLERANCE
     return corner[:-1, :-1] | corner[:-1, 1:] | corner[1:, :-1] | corner[1:, 1:]
 
 
 def _read(lines: Floats, cell: NDArray[np.intp], z: Floats, rise: Floats) -> Floats:
-    value, slope, more, more_slope = lines.take(cell, axis=1, mode="clip")
+    value, slope, more, more_slope = lines.take(cell, axis=2, mode="clip")
     more_slope *= rise
     slope += more_slope
     slope *= z

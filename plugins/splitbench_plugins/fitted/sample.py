@@ -1,6 +1,8 @@
 """A history in units of its own, and binned into cells so that a fit's cost stops growing."""
 
+from functools import cached_property
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import attrs
 import numpy as np
@@ -12,6 +14,8 @@ _ERROR_STEP = 0.15  # a cell's height, in log standard error
 _Z_STEP = 0.2  # a cell's width in standard errors, which grows in proportion beyond _Z_EVEN
 _Z_EVEN = 8.0
 _EDGE = 0.5772  # keeps cell edges off round numbers, where rounding would pick the side
+#: Several priors are fitted to one history.
+_known: "WeakKeyDictionary[sb.History, Sample]" = WeakKeyDictionary()
 
 
 def weighted_tests(history: sb.History) -> tuple[Floats, Floats, Floats]:
@@ -23,7 +27,14 @@ def weighted_tests(history: sb.History) -> tuple[Floats, Floats, Floats]:
     return history.estimate[kept], history.variance[kept], weight / weight.max()
 
 
-@attrs.frozen(eq=False)
+def _median(values: Floats) -> float:
+    """NumPy's own partitions at several places, which is several times slower than at one."""
+    half = len(values) // 2
+    parted = np.partition(values, half)
+    return float(parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2)
+
+
+@attrs.frozen(eq=False, slots=False)
 class Sample:
     """Tests measured from their median ``centre``, in their median standard error ``unit``.
 
@@ -38,11 +49,17 @@ class Sample:
     unit: float
 
     @classmethod
-    def of(cls, history: sb.History) -> Self:
+    def of(cls, history: sb.History) -> "Sample":
+        if history not in _known:
+            _known[history] = cls._of(history)
+        return _known[history]
+
+    @classmethod
+    def _of(cls, history: sb.History) -> Self:
         estimate, variance, weight = weighted_tests(history)
         weight /= weight.sum()
-        centre = float(np.median(estimate))
-        typical = float(np.median(variance)) or float(variance.max()) or 1.0
+        centre = _median(estimate)
+        typical = _median(variance) or float(variance.max()) or 1.0
         with np.errstate(over="ignore"):
             return cls(
                 np.clip((estimate - centre) / typical**0.5, -1e15, 1e15),
@@ -62,6 +79,7 @@ class Sample:
     def variance_range(self) -> Floats:
         return np.array([self.variance.min(), self.variance.max()])
 
+    @cached_property
     def binned(self) -> Self:
         """Merge tests with nearly the same estimate and error. A lone test stays as it is."""
         row = np.floor(np.log(self.variance) / (2 * _ERROR_STEP) + _EDGE)

@@ -24,7 +24,7 @@ class StudentT(PosteriorMean):
 
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(history)
-        likelihood = Likelihood(sample.binned())
+        likelihood = Likelihood(sample.binned)
         point = self._maximise(likelihood, sample)
         prior = likelihood.prior(point, point[2] * likelihood.stride)
         self._posterior = Posterior(*prior, sample.variance_range)
@@ -100,7 +100,7 @@ class Close(StudentT):
 
     def fit(self, history: sb.History) -> None:
         sample = Sample.of(sb.History(history.estimate, history.variance, weight=_evenly(history)))
-        likelihood = Likelihood(sample.binned(), trend=True)
+        likelihood = Likelihood(sample.binned, trend=True)
         point = self._maximise(likelihood, sample)
         self.slope, self.power = self._natural(point)[3:]
         # The trend is carried a little past the errors that were seen, and then held.
@@ -111,7 +111,7 @@ class Close(StudentT):
         self._posterior = Posterior(*likelihood.prior(point, 0.0), variances)
 
     def _location_and_scale(self, variance: Floats) -> tuple[Floats, Floats]:
-        error = np.clip(np.sqrt(variance), *self._limits)
+        error = np.sqrt(variance).clip(*self._limits)
         location = error * self.slope + (self.location - self.slope * self._unit)
         return location, error**self.power * self._unit ** (1 - self.power)
 
