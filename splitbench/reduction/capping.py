@@ -169,19 +169,13 @@ def _ranks_near(
 
     Those count the training units before the first value and up to each, less all of them.
     """
-    first, last = (
-        int(min(max(share * len(value) + x, 0), len(value) - 1)) for x in (-margin, margin)
-    )
-    scratch = np.partition(value, first)[first:]
-    rows = (value >= scratch[0]).nonzero()[0]
-    scratch.partition(last - first)
-    value, bucket, count = (
-        value[rows],
-        bucket[rows],
-        np.ones(len(rows)) if count is None else count[rows],
-    )
+    ends = [int(min(max(share * len(value) + x, 0), len(value) - 1)) for x in (-margin, margin)]
+    least, most = np.sort(value)[ends]  # a selection is slower where many values tie
+    rows = (value >= least).nonzero()[0]
+    value, bucket = value[rows], bucket[rows]
+    count = np.ones(len(rows)) if count is None else count[rows]
     before = chosen @ -np.bincount(bucket, count, chosen.shape[1])
-    near = (value <= scratch[last - first]).nonzero()[0]
+    near = (value <= most).nonzero()[0]
     if len(near) > _FEW:
         value, bucket, merged = _distinct(value[near], bucket[near], chosen.shape[1])
         count = np.bincount(merged, count[near])

@@ -52,11 +52,10 @@ def trimmed(units: sb.Units, *, proportion: float = 0.01) -> sb.Estimate:
     def locate(arm: sb.Arm) -> tuple[float, float]:
         cut = min(int(proportion * np.count_nonzero(arm.outcome != 0)), (arm.n - 2) // 2)
         kept = arm.n - 2 * cut
-        values = np.partition(arm.linearised, cut)
-        low = values[cut]
-        values[cut:].partition(kept - 1)
+        values = arm.linearised.copy()
+        low, high = _select(values, cut, cut + kept - 1)
         middle = values[cut : cut + kept]
-        values[:cut], values[cut + kept :] = low, middle[-1]
+        values[:cut], values[cut + kept :] = low, high
         residual = values - values.sum() / arm.n
         return middle.sum() / kept, np.einsum("i,i", residual, residual) / (kept * (kept - 1))
 
@@ -77,14 +76,12 @@ def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
     """
     if not 0 < k < np.inf:
         raise sb.InputError(f"k must be above 0; got {k:g}.")
-    medians = {
-        arm: _quantile(arm.linearised.copy(), 0.5) for arm in (units.control, units.treatment)
-    }
+    medians = {arm: _median(arm.linearised.copy()) for arm in (units.control, units.treatment)}
     centred = {arm: arm.linearised - median for arm, median in medians.items()}
     deviations = _without_zeros(np.abs(np.concatenate(list(centred.values()))))
     if not len(deviations):
         return units.difference()
-    limit = k * _quantile(deviations, 0.5) / _NORMAL_MAD
+    limit = k * _median(deviations) / _NORMAL_MAD
 
     def locate(arm: sb.Arm) -> tuple[float, float]:
         centre, variance = _huber_location(centred[arm] / limit)
@@ -119,11 +116,17 @@ def _without_zeros(values: sb.Floats) -> sb.Floats:
     return values if present.all() else values.take(np.flatnonzero(present))
 
 
-def _quantile(scratch: sb.Floats, share: float) -> float:
-    """NumPy's default quantile, several times faster by one selection. It reorders ``scratch``."""
-    index, fraction = divmod(share * (len(scratch) - 1), 1)
-    scratch.partition(int(index))
-    below = scratch[int(index)]
-    return float(
-        below + fraction * (scratch[int(index) + 1 :].min() - below) if fraction else below
-    )
+def _median(scratch: sb.Floats) -> float:
+    return sum(_select(scratch, (len(scratch) - 1) // 2, len(scratch) // 2)) / 2
+
+
+def _select(scratch: sb.Floats, first: int, last: int) -> tuple[float, float]:
+    """Return two order statistics, and move all that ranks from one to the other between them."""
+    # NumPy's selection is several times quicker than its sort, but twenty times slower on ties.
+    if len(scratch) < 1000 or len(set(scratch[:32].tolist())) < 28:
+        scratch.sort()
+        return scratch.item(first), scratch.item(last)
+    scratch.partition(first)
+    if last > first:
+        scratch[first + 1 :].partition(last - first - 1)
+    return scratch.item(first), scratch.item(last)

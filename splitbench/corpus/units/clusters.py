@@ -1,17 +1,19 @@
 """Notice rows that were randomised together, and a unit's rows that are separate events."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from splitbench.contract.arrays import Array, Integers
 from splitbench.contract.errors import InputError
-from splitbench.corpus.choices import combine
+from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.repairs.repeats import LOAD_STAMP
+from splitbench.corpus.repairs.ties import later_copies
 from splitbench.corpus.units.batches import narrowed
 from splitbench.corpus.units.ids import has_repeats, id_keys
 from splitbench.corpus.units.index import take
@@ -48,12 +50,15 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
     if (head := _head(table, [*boards, arm, *spare])) is None:
         return
 
-    def cells(rows: Rows, name: str) -> pd.DataFrame:
+    @functools.cache
+    def tests(rows: Rows) -> list[Array]:
         board = combine(np.zeros(len(rows), int), *(labels_of(rows, own).codes for own in boards))
-        value = labels_of(rows, name).without_na().codes
-        return pd.DataFrame({"board": board, "arm": labels_of(rows, arm).codes, "value": value})
+        return [board, labels_of(rows, arm).codes]
 
-    def with_other_arms(name: str, row: int) -> pd.DataFrame:
+    def cells(rows: Rows, name: str) -> Integers:
+        return np.array([*tests(rows), labels_of(rows, name).without_na().codes])
+
+    def with_other_arms(name: str, row: int) -> Integers:
         own = labels_of(head, arm).text()
         chunks, own = [take(head.chunks[0], np.flatnonzero(own == own[row]))], own[row]
         for rows in table.batches([*boards, arm, name]):
@@ -67,7 +72,9 @@ def require_independent_rows(table: Table, schema: Schema) -> None:
 
     for name in spare:
         if _could_be_ids(head, name):
-            refuse_if_clustered(table, name, cells(head, name), partial(with_other_arms, name))
+            refuse_if_clustered(
+                table, name, cells(head, name), functools.partial(with_other_arms, name)
+            )
 
 
 def repeats_differ(table: Table, schema: Schema) -> bool | None:
@@ -100,22 +107,16 @@ def _head(table: Table, names: list[str]) -> Rows | None:
 
 
 def refuse_if_clustered(
-    table: Table, name: str, cells: pd.DataFrame, with_other_arms: Callable[[int], pd.DataFrame]
+    table: Table, name: str, cells: Integers, with_other_arms: Callable[[int], Integers]
 ) -> None:
-    """Judge a column by the first rows' ``board``, ``arm`` and ``value``, as codes.
+    """Judge a column by the first rows' (board, arm, value) × rows, as codes.
 
-    A table that is sorted by arm shows only one at first. Given one of its rows, by its label,
+    A table that is sorted by arm shows only one at first. Given one of its rows,
     ``with_other_arms`` returns the first rows of that arm with the first rows of the others.
     """
-    cells = cells[(cells.value >= 0) & (cells.arm >= 0)]
-    found = _keeps_to_one_arm(cells)
-    if found is None and (main := cells.arm == cells.arm.mode()[0]).mean() > 0.9:
-        cells = with_other_arms(main.idxmax()).query("value >= 0 and arm >= 0")
-        # The two may span different parts of a sorted column, of which one then holds the other.
-        values = cells.drop_duplicates()
-        shared = values.duplicated(["board", "value"]).sum()
-        fewest = values.groupby(["board", "arm"]).size().groupby("board").min().sum()
-        found = _keeps_to_one_arm(cells) and shared < fewest / 2
+    found, arms = _keeps_to_one_arm(cells), cells[1] + 1
+    if found is None and (main := arms == np.bincount(arms).argmax()).mean() > 0.9:
+        found = _keeps_to_one_arm(with_other_arms(int(main.argmax())), apart=True)
     if found:
         raise InputError(
             f"Rows of {table.name} that share a {name!r} are in the same arm, so they "
@@ -129,12 +130,18 @@ def _could_be_ids(rows: Rows, name: str) -> bool:
     return is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_dictionary(cells.type)
 
 
-def _keeps_to_one_arm(cells: pd.DataFrame) -> bool | None:
+def _keeps_to_one_arm(cells: Integers, apart: bool = False) -> bool | None:
     """None if values repeat, but too few had the chance to be in another arm."""
-    repeat = cells.duplicated(["board", "value"])
-    arms, boards = cells.groupby(["board", "arm"]).arm, cells.groupby("board").arm
-    if repeat.sum() < _EXPECTED or (~repeat).sum() < _VALUES_IN_AN_ARM * arms.ngroups:
+    board, arm, value = cells.compress((cells >= 0).all(axis=0), axis=1)
+    same, test = combine(board, value), combine(board, arm)
+    repeat, first = later_copies(same), first_of_each(same)
+    if repeat.sum() < _EXPECTED or len(first) < _VALUES_IN_AN_ARM * (test.max() + 1):
         return False
-    expected = (1 - arms.transform("size") / boards.transform("size"))[repeat].sum()
-    crossed = np.sum(cells.arm != cells.groupby(["board", "value"]).arm.transform("first"))
-    return bool(crossed <= _SHARE * expected) if expected >= _EXPECTED else None
+    expected = (1 - np.bincount(test)[test] / np.bincount(board)[board])[repeat].sum()
+    if expected < _EXPECTED:
+        return None
+    if apart:  # arms that were read apart may span more or less of a column that is sorted too
+        own = first_of_each(combine(same, arm))
+        if len(own) - len(first) > (len(own) - np.bincount(arm[own]).max()) / 2:
+            return False
+    return bool(np.count_nonzero(arm != arm[first][same]) <= _SHARE * expected)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from splitbench.contract.arrays import Array, Floats, Integers
@@ -47,19 +46,17 @@ def require_independent_rows(relation: Relation, source: Table, schema: Schema) 
         return
     query = BucketQuery(schema=schema, outcomes=())
 
-    def cells(rows: Rows) -> pd.DataFrame:
-        counted = pd.DataFrame({"board": _cells(query, rows, with_arm=False)})
-        counted = counted.assign(
-            arm=rows.labels(query.arm_label).codes, value=rows.numbers("value")
-        )
-        each = counted.loc[counted.index.repeat(rows.numbers("n"))]
-        return each.assign(
-            value=np.where(each.value, each.value, 3 * clusters.ROWS + np.arange(len(each)))
-        )
+    def cells(rows: Rows) -> Integers:
+        counted = [_cells(query, rows, with_arm=False), rows.labels(query.arm_label).codes]
+        each = np.array([*counted, rows.numbers("value")], int).repeat(_sizes(rows), axis=1)
+        each[2] = np.where(each[2], each[2], 3 * clusters.ROWS + np.arange(each.shape[1]))
+        return each
 
-    def with_other_arms(name: str, head: Rows, row: int) -> pd.DataFrame:
-        arm = head.chunks[0].columns[query.arm_label][row].as_py()
-        return cells(relation.fetch(query.shared_values(table, name, clusters.ROWS, arm)))
+    def with_other_arms(name: str, head: Rows, row: int) -> Integers:
+        arm = head.chunks[0].columns[query.arm_label][
+            int(_sizes(head).cumsum().searchsorted(row + 1))
+        ]
+        return cells(relation.fetch(query.shared_values(table, name, clusters.ROWS, arm.as_py())))
 
     with relation.connected() as whole:
         table = filtered(whole, source)
@@ -136,6 +133,10 @@ def refuse_faults(name: str, query: BucketQuery, rows: Rows, faults: list[str]) 
                 f"In {name}, every row of some experiment has a copy. Remove the copies with "
                 "--query, or add --repeats keep if they are different units."
             )
+
+
+def _sizes(rows: Rows) -> Integers:
+    return rows.numbers("n").astype(np.intp)
 
 
 def _cells(query: BucketQuery, rows: Rows, with_arm: bool) -> Integers:
