@@ -31,7 +31,7 @@ UNSEEN_STEPS = 7
 #: Where a mean has fewer degrees of freedom than this, its most extreme tenth is also winsorized
 #: (``limits``).
 DOMINATED_DEGREES, WINSORIZED_SHARE = 10, 0.1
-#: Past this many experiments, neither winsorizing nor smoothing is worth its time.
+#: Past this many experiments, smoothing is not worth its time, and unseen ones count for little.
 SMALL_CORPUS = 2000
 #: Advice prefers a row that is shown to beat the baseline if it is within the first of these many
 #: standard errors of the best, and else the best smoothed one within the second (``advice``).

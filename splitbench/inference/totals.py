@@ -15,7 +15,6 @@ from splitbench.policy import (
     DOMINATED_DEGREES,
     REDRAW_SHARE,
     REFIT_FACTOR,
-    SMALL_CORPUS,
     UNSEEN_OVER_SEEN,
     UNSEEN_STEPS,
     WINSORIZED_SHARE,
@@ -177,18 +176,18 @@ class Totals:
         pulled, usual = int(WINSORIZED_SHARE * count), self.unseen[:, 2 * UNSEEN_STEPS :]
         dominated = mean.effective_experiments < DOMINATED_DEGREES
         # Selection biases the ordinary experiments too, by more than their small spread shows.
-        trusted = count <= SMALL_CORPUS and self.policy.widening == 1
-        if not (pulled and usual.size and trusted and dominated.any()):
+        if not (pulled and usual.size and self.policy.widening == 1 and dominated.any()):
             return mean
         dominated &= np.isfinite(usual[first, 0] + usual[second, 0] * factor) & ~mean.is_zero
-        one, other = (self.sums[np.asarray(rows)[dominated]] for rows in (first, second))
-        parts = (one + factor * other) * self.multiplier
-        side = np.where(parts.max(axis=1) > -parts.min(axis=1), 1.0, -1.0)[:, None]
-        parts *= side
-        parts = side * np.minimum(parts, np.partition(parts, -pulled - 1)[:, [-pulled - 1]])
-        sums = np.full((3, *np.shape(dominated)), np.nan)
+        one, other = (np.asarray(rows)[dominated] for rows in (first, second))
+        sums, places = np.full((3, *np.shape(dominated)), np.nan), np.flatnonzero(dominated)
         widening = (1 - pulled / count) ** -np.array([[0], [2], [4]])
-        sums.reshape(3, -1)[:, np.ravel(dominated)] = widening * self._sums(parts)
+        for pairs in chunks(len(places), max(CHUNK // count, 1)):
+            parts = (self.sums[one[pairs]] + factor * self.sums[other[pairs]]) * self.multiplier
+            side = np.where(parts.max(axis=1) > -parts.min(axis=1), 1.0, -1.0)[:, None]
+            parts *= side
+            parts = side * np.minimum(parts, np.partition(parts, -pulled - 1)[:, [-pulled - 1]])
+            sums.reshape(3, -1)[:, places[pairs]] = widening * self._sums(parts)
         winsorized = self.assemble(
             first, second, factor, sums[0], sums[1], sums[2], any_effect=True
         )

@@ -79,8 +79,10 @@ class Scorer:
         return scores
 
     def finite(self, scores: Floats) -> Floats:
-        if not np.isfinite(scores).all():
-            raise PluginError(f"got a score from {self.label} that is not finite")
+        if not np.isfinite(np.vdot(scores, scores)):
+            raise PluginError(
+                f"got a score from {self.label} that is not finite, or too large to square"
+            )
         return scores
 
     def check_unbiased(self, unit: float, nodes: int = 1001) -> None:

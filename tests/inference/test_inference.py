@@ -207,3 +207,12 @@ def test_squared_error_falls_by_no_more_than_all_of_it():
     row = sb.leaderboard(corpus, ["shrinkage:weight=0"]).boards[0]["shrinkage:weight=0"]
     assert row.performance.estimate < 0
     assert (row.relative.low, row.relative.estimate) == (-1, -1)
+
+
+def test_two_huge_gains_do_not_hide_a_verdict_on_thousands_of_experiments():
+    rng = np.random.default_rng(0)
+    error = np.append([8.0, 8.0], np.ones(3000))
+    table = {"estimate": error * np.append([0.0, 0.1], rng.normal(size=3000)), "std_error": error}
+    row = sb.leaderboard(table, ["shrinkage"]).boards[0]["shrinkage"]
+    by_student = 2 * stats.t.cdf(row.difference.estimate / row.difference.std_error, 3)
+    assert row.effective_experiments < 3 and row.p_value < by_student / 100 and row.survives
