@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from splitbench.report.render import charts, numbers
 from splitbench.report.render.charts import Mark
-from splitbench.report.render.scales import Scale, forest_scale
+from splitbench.report.render.scales import Scale, forest_scale, markers, plane_scales
 
 
 @given(st.floats(min_value=1e-30, max_value=1e30), st.sampled_from([-1, 1]))
@@ -50,3 +50,9 @@ def test_one_far_row_does_not_squash_a_forest_plot():
     marks = [Mark(x, x - 0.1, x + 0.1) for x in (0.5, 0.4, 0.1, -300)]
     scale = forest_scale(charts.Forest(entries=[charts.Entry("", [mark]) for mark in marks]))
     assert [any(scale.overflow(mark)) for mark in marks] == [False, False, False, True]
+
+
+def test_points_that_would_hide_each_other_share_a_marker():
+    points = [charts.Point("", Mark(x), Mark(y)) for x, y in [(0, 0), (1, 1), (0.99, 0.99), (1, 0)]]
+    chart = charts.Curve(lines=[], points=points)
+    assert markers(chart, *plane_scales(chart)) == [("1", 0, 0), ("2, 3", 1, 1), ("4", 1, 0)]

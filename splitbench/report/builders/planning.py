@@ -41,7 +41,7 @@ def _detectable(plan: SampleSize, percent: bool) -> str:
 
 
 def _blocks(board: PowerBoard) -> Iterator[Block]:
-    percent, planned = _is_percent(board), [plan for plan in board.rows if plan.needed]
+    percent = _is_percent(board)
     yield charts.Bars(
         bars=[
             charts.Bar(p.methodology, p.detectable_relative if percent else p.detectable)
@@ -69,7 +69,7 @@ def _blocks(board: PowerBoard) -> Iterator[Block]:
         ]
         for plan in board.rows
     )
-    crowded = len(board.rows) > 1 and any(plan.needed_on_board for plan in planned)
+    crowded = len(board.rows) > 1 and any(plan.needed_on_board for plan in board.rows)
     yield Table(columns, rows).keeping(lambda column: crowded or column is not columns[-1])
 
 

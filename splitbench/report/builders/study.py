@@ -1,13 +1,12 @@
 """The frame that the reports of studies share with the leaderboard's."""
 
 import pprint
-import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 from splitbench.phrases import counted, series
 from splitbench.ranking.boards import Board
-from splitbench.report.builders.leaderboard import wording
+from splitbench.report.builders.leaderboard import rerun, wording
 from splitbench.report.builders.leaderboard.remarks import remarks
 from splitbench.report.render.document import (
     Block,
@@ -58,8 +57,7 @@ def study_document(
 
 
 def _instructions(study: Study[Any]) -> Iterator[Block]:
-    commands = (shlex.join(["splitbench", *r["command"]]) for r in study.runs if "command" in r)
-    yield from map(Code, dict.fromkeys(commands))
+    yield from rerun.commands(study.runs)
     yield Paragraph("The sources, options and versions of each corpus:")
     for run in study.runs:
         boards = [board for board in study.boards if board.corpus == run["corpus"]]

@@ -1,20 +1,11 @@
 """What a report says, apart from how any format shows it.
 
-A result names its builder in the class attribute ``report``: a module of this package, whose
-function ``document(result)`` is called, or ``"module:function"``. It is imported on first use::
+A result names its builder in the class attribute ``report``: a module of `report.builders`, whose
+function ``document(result)`` is called, or ``"module:function"``. It is imported on first use.
 
-    @attrs.frozen
-    class Power(Result):
-        report: ClassVar[str] = "planning:power"
-
-    def power(result: Power) -> Document:          # in splitbench/report/planning.py
-        table = Table([Column("Methodology"), Column("Needs", align="right")], [("bayes", "120")])
-        return Document("Power", [Section("By methodology", [table])], finding="120 will do.")
-
-Every string is plain text. Renderers escape it, so builders never do. `splitbench.report.numbers`
-formats figures, and `splitbench.report.charts` holds the charts, which are blocks like any other
-but appear only in HTML and in ``.plot()``: say in a table or a sentence whatever a terminal must
-show. Empty tables, notes and sections are left out, as is ``None`` in place of a block.
+Every string is plain text. Renderers escape it, so builders never do. Charts are blocks like any
+other, but appear only in HTML and in ``.plot()``: say in a table or a sentence whatever a terminal
+must show. Empty tables, notes and sections are left out, as is ``None`` in place of a block.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -87,15 +78,12 @@ class Column:
         A narrow terminal drops columns with a positive ``drop``, the highest first.
     group
         A heading over neighbouring columns that share it.
-    html_only
-        Left out of the terminal and Markdown.
     """
 
     title: str
     align: Literal["left", "right"] = "left"
     drop: int = attrs.field(default=0, kw_only=True)
     group: str = attrs.field(default="", kw_only=True)
-    html_only: bool = attrs.field(default=False, kw_only=True)
 
 
 @attrs.frozen
@@ -187,8 +175,6 @@ def shown(blocks: Iterable[Block | None], *, html: bool) -> Iterator[Block]:
                     yield attrs.evolve(block, blocks=inside)
             case Table(rows=()) | Notes(items=()) | Facts(items=()) | Paragraph(text=""):
                 pass
-            case Table() if not html:
-                yield block.keeping(lambda column: not column.html_only)
             case Chart():
                 if html and not block.empty:
                     yield block

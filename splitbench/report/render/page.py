@@ -19,7 +19,8 @@ _HEAD = """<!doctype html>
 _SECTIONS_WITH_CONTENTS = 6
 #: An option, with its value where that is plainly one, or a command.
 _CODE = (
-    r"(?<!\S)--[a-z][a-z-]{,24}(?: (?:\d[\d.e-]{,12}(?<![.e-])%?|[A-Z]{2,9}|first)(?![\w=]))?"
+    r"(?<!\S)--[a-z][a-z-]{,24}"
+    r"(?: (?:\d[\d.e-]{,12}(?<![.e-])%?|[A-Z]{2,9}|first|standardized)(?![\w=]))?"
     r"|\bsplitbench (?:power|record|inspect|plugins)\b"
 )
 _SCIENTIFIC = r"(?<![\w.-])[+-]?\d[\d.]{,8}e-\d{1,3}\b"

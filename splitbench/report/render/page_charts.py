@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from splitbench.report.render import charts, numbers
-from splitbench.report.render.scales import Scale, forest_scale, plane_scales
+from splitbench.report.render.scales import Scale, forest_scale, markers, plane_scales
 from splitbench.report.render.tags import Content, Html, optional, tag
 
 #: Past this many columns a matrix has no room for symbols, and equal neighbours are merged.
@@ -190,13 +190,8 @@ def _plane(chart: charts.Curve | charts.Histogram) -> Content:
     crosses = [arm for _, point in points for arm in point.cross if all(map(_known, arm))]
     shapes += [path("cross", *crosses)] if crosses else []
     numbered = [
-        tag(
-            "b.point",
-            str(number),
-            style=f"left:{across.at(point.x.estimate):.2f}%;bottom:{up.at(point.y.estimate):.2f}%",
-            title=point.label,
-        )
-        for number, point in points
+        tag("b.point", text, style=f"left:{across.at(x):.2f}%;bottom:{up.at(y):.2f}%")
+        for text, x, y in markers(chart, across, up)
     ]
 
     drawing = tag(

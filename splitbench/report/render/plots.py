@@ -17,7 +17,7 @@ from splitbench.contract.errors import InputError
 from splitbench.report.render import charts
 from splitbench.report.render import document as doc
 from splitbench.report.render.escaping import for_matplotlib
-from splitbench.report.render.scales import Scale, forest_scale, plane_scales
+from splitbench.report.render.scales import Scale, forest_scale, markers, plane_scales
 
 _SERIES = ("#3a6fd8", "#e8912d", "#189a8c", "#b455b6", "#d6494f", "#7d8590")
 _GREY = "#6b7280"
@@ -178,10 +178,10 @@ def _plane(axes: Axes, chart: charts.Curve | charts.Histogram) -> None:
     for number, point in enumerate(chart.points if isinstance(chart, charts.Curve) else (), 1):
         for arm in point.cross:
             axes.plot(*zip(*arm, strict=True), color=_GREY, linewidth=1, alpha=0.6)
-        at = point.x.estimate, point.y.estimate
-        axes.plot(*at, "o", color=_SERIES[0], ms=11)
-        axes.text(*at, str(number), color="white", fontsize="x-small", ha="center", va="center")
         keys.append((f"{number} {point.label}", Line2D([], [], linestyle="")))
+    pill = {"boxstyle": "round,rounding_size=0.7", "color": _SERIES[0]}
+    for text, x, y in markers(chart, across, up):
+        axes.text(x, y, text, color="white", size="x-small", ha="center", va="center", bbox=pill)
     _axis(axes, "x", across)
     _axis(axes, "y", up)
     _legend(axes, keys)

@@ -10,6 +10,8 @@ from splitbench.report.render import charts
 
 _MARGIN = 0.04
 _TICKS = 5
+#: A marker's width and height, in hundredths of a chart's.
+_MARKER = 2.0, 6.0
 #: A forest plot's axis reaches at most this many times the bulk's range beyond the bulk.
 _REACH = 2.0
 
@@ -106,3 +108,18 @@ def _round_values(low: float, high: float, whole: bool = False) -> tuple[float, 
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(m * power for m in (1, 2, 5, 10) if m * power >= rough * (1 if whole else 0.85))
     return tuple(k * step for k in range(math.ceil(low / step), math.floor(high / step) + 1))
+
+
+def markers(chart: charts.Chart, across: Scale, up: Scale) -> list[tuple[str, float, float]]:
+    """Number a chart's points. Those that would hide each other share one marker, at the first."""
+    found: dict[tuple[float, float], list[str]] = {}
+    for number, point in enumerate(getattr(chart, "points", ()), 1):
+        own = x, y = point.x.estimate, point.y.estimate
+        near = (
+            place
+            for place in found
+            if abs(across.at(place[0]) - across.at(x)) < _MARKER[0]
+            and abs(up.at(place[1]) - up.at(y)) < _MARKER[1]
+        )
+        found.setdefault(next(near, own), []).append(str(number))
+    return [(", ".join(numbers), *place) for place, numbers in found.items()]

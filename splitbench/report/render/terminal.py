@@ -28,7 +28,7 @@ def render(
     screen = _Screen(max(width, 40), colour, encoding)
     head = [*screen.prose(document.title, "strong"), *screen.prose(document.subtitle, "muted")]
     finding = [screen.prose(text, document.tone or "strong") for text in document.finding]
-    parts = [head, *screen.blocks(doc.shown(document.blocks, html=False), 0), *finding]
+    parts = [head, *screen.blocks(doc.shown(document.blocks, html=False)), *finding]
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
@@ -87,12 +87,12 @@ class _Screen:
         leads = itertools.chain([lead], itertools.repeat(" " * indent))
         return [next(leads) + self.paint(line, tone) for line in lines]
 
-    def blocks(self, blocks: Iterable[doc.Block], depth: int) -> Iterator[list[str]]:
+    def blocks(self, blocks: Iterable[doc.Block]) -> Iterator[list[str]]:
         for block in blocks:
             match block:
                 case doc.Section(title, inside, subtitle):
                     head = self.prose(title, "strong") + self.prose(subtitle, "muted")
-                    first, *rest = self.blocks(inside, depth + 1)
+                    first, *rest = self.blocks(inside)
                     yield from [head, first] if subtitle else [head + first]
                     yield from rest
                 case doc.Paragraph(text, tone):

@@ -28,7 +28,8 @@ def document(whole: Leaderboard) -> Document:
 
     def page() -> Iterator[Block]:
         yield brief.cover(result)
-        yield from (trade_offs.section(pair, boards) for pair in pairs)
+        for pair in dict.fromkeys([*leading, *pairs]):
+            yield attrs.evolve(trade_offs.section(pair, boards), folded=pair not in leading)
         yield from details.sections(result)
         yield Section("How to run it again", rerun.instructions(whole))
 

@@ -65,7 +65,8 @@ def cover(result: Leaderboard) -> Section:
             Notes(result.concerns, "Concerns", "warning"),
             *charts[:1],
         ],
-        "Shown: the past experiments establish it. Best bet: it has the best estimate. "
+        "Shown: the past experiments establish it, with a doubt if marked by ?. Best bet: they "
+        "favour it, short of proof. "
         "Risk: the most that it could plausibly lose to another.",
         cover=True,
     )
@@ -104,7 +105,9 @@ def _advice(listed: Sequence[Board], boards: Sequence[Board]) -> Table:
     )
     cutoffs = [learned.in_practice(pick.learned) for pick in rules]
     said = "; ".join(cutoff or "as named" for cutoff in cutoffs)
-    caption = [f"In order, the rules come to: {said}."] * any(cutoffs)
+    caption = [
+        f"{'In order, the rules come' if cutoffs[1:] else 'The rule comes'} to: {said}."
+    ] * any(cutoffs)
     caption += [_TRAILS] * any(map(_trails, advised))
     return Table(columns, rows, " ".join(caption))
 

@@ -6,6 +6,8 @@ from splitbench.report.render import charts, numbers
 
 #: More bands than this hide each other.
 _CURVES = 4
+#: A larger matrix cannot be read.
+_PAIRED = 100
 
 
 def forest(board: Board, measure: wording.Measure) -> charts.Forest:
@@ -48,9 +50,9 @@ def ranks(board: Board) -> charts.Ranks:
 def pairs(board: Board) -> charts.Matrix | None:
     if board.inference is None:
         return None
-    names, verdict = [row.methodology for row in board.rows], board.inference.verdict
+    names, verdict = [row.methodology for row in board.rows[:_PAIRED]], board.inference.verdict
     return charts.Matrix(
-        title="Every pair",
+        title="Every pair" + f" of the first {_PAIRED} rows" * (len(board.rows) > _PAIRED),
         labels=names,
         verdicts=[["" if a == b else verdict(a, b) for b in names] for a in names],
         caption=f"{wording.sample(board.alpha)}. Columns are numbered as the rows are.",

@@ -14,9 +14,13 @@ _SHOWN = {"command", "corpus", "sources", "registry", "plugins", "methodologies"
 _SHOWN |= {"reading", "settings", "report", "versions"}
 
 
+def commands(runs: Sequence[Mapping[str, Any]]) -> Iterator[Code]:
+    lines = (shlex.join(["splitbench", *run["command"]]) for run in runs if run.get("command"))
+    return map(Code, dict.fromkeys(lines))
+
+
 def instructions(result: Leaderboard) -> Iterator[Block]:
-    commands = (shlex.join(["splitbench", *r["command"]]) for r in result.runs if r.get("command"))
-    yield from map(Code, dict.fromkeys(commands))
+    yield from commands(result.runs)
     for run in result.runs:
         boards = [board for board in result.boards if board.corpus == run["corpus"]]
         if not run["sources"]:

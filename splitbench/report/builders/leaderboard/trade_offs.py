@@ -90,10 +90,12 @@ def sentence(pair: TradeOff, boards: Sequence[Board]) -> str:
     quick = (row for row in early if row.difference.estimate >= least)
     row = next(quick, min(early, key=lambda row: row.rank))
     what, against = wording.quantity(pair.value), named(baseline.methodology)
+    unit = "in standard errors" if pair.value.scale == "standardized" else "a test"
     earns = (
-        f"keeps {pair.worth(row)} of the {what} of {against}"
+        f"{'earns' if row.difference.estimate > 0 else 'keeps'} {pair.worth(row)} "
+        f"of the {what} of {against}"
         if pair.has_shares
-        else f"differs from {against} in {what} by {pair.worth(row)} a test,"
+        else f"differs from {against} in {what} by {pair.worth(row)} {unit},"
     )
     text = f"{named(row.methodology)} {earns} on {pair.traffic(row)} of the traffic."
     if row.verdict == "unclear":
