@@ -2,8 +2,8 @@
 
 import argparse
 
-from splitbench.cli.output import add_output_arguments, check_output, emit
-from splitbench.cli.run_options import add_run_arguments, exit_status, run_options
+from splitbench.cli.output import add_output_arguments, check_output
+from splitbench.cli.run_options import add_run_arguments, deliver, run_options
 
 EXAMPLES = """\
 examples:
@@ -32,6 +32,4 @@ def run(args: argparse.Namespace) -> int:
     from splitbench.studies.alpha import alpha_curve
 
     check_output(args)
-    result = alpha_curve(args.corpus, alphas=args.alphas, **run_options(args))
-    emit(result.run_by(args.words), args)
-    return exit_status(result.failures)
+    return deliver(alpha_curve(args.corpus, alphas=args.alphas, **run_options(args)), args)

@@ -2,8 +2,8 @@
 
 import argparse
 
-from splitbench.cli.output import add_output_arguments, check_output, emit
-from splitbench.cli.run_options import add_one_methodology_arguments, exit_status, run_options
+from splitbench.cli.output import add_output_arguments, check_output
+from splitbench.cli.run_options import add_one_methodology_arguments, deliver, run_options
 
 EXAMPLES = """\
 examples:
@@ -25,7 +25,4 @@ def run(args: argparse.Namespace) -> int:
     from splitbench.studies.audit import audit
 
     check_output(args)
-    result = audit(args.corpus, args.methodology, **run_options(args))
-    emit(result, args)
-    failed = (f"{a.methodology} {a.reason}" for board in result.boards for a in board.failed)
-    return exit_status([*result.problems, *failed])
+    return deliver(audit(args.corpus, args.methodology, **run_options(args)), args)

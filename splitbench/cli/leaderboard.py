@@ -2,9 +2,9 @@
 
 import argparse
 
-from splitbench.cli.output import add_output_arguments, check_output, emit, output_format
+from splitbench.cli.output import add_output_arguments, check_output, output_format
 from splitbench.cli.process import lasting_imports
-from splitbench.cli.run_options import add_options, add_run_arguments, exit_status, run_options
+from splitbench.cli.run_options import add_options, add_run_arguments, deliver, run_options
 from splitbench.options.fields import RANKING
 from splitbench.runs.settings import options_about
 
@@ -26,16 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with lasting_imports():
-        import attrs
-
         from splitbench.ranking.run import rank
         from splitbench.runs.specification import Choices, specify
 
     check_output(args)
     defaults = {name: o.command_line_default for name, o in options_about(*RANKING).items()}
     defaults |= dict.fromkeys(("sensitivity", "curve"), output_format(args).name == "html")
-    result = rank(specify(args.corpus, Choices.of(run_options(args), RANKING), defaults))
-    runs = tuple({**described, "command": args.words} for described in result.runs)
-    emit(attrs.evolve(result, runs=runs), args)
-    failures = (f"{a.methodology} {a.reason}" for board in result.boards for a in board.failed)
-    return exit_status([*result.problems, *failures])
+    choices = Choices.of(run_options(args), RANKING)
+    return deliver(rank(specify(args.corpus, choices, defaults)), args)

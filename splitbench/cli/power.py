@@ -2,8 +2,8 @@
 
 import argparse
 
-from splitbench.cli.output import add_output_arguments, check_output, emit
-from splitbench.cli.run_options import add_run_arguments, exit_status, run_options
+from splitbench.cli.output import add_output_arguments, check_output
+from splitbench.cli.run_options import add_run_arguments, deliver, run_options
 
 EXAMPLES = """\
 examples:
@@ -37,6 +37,4 @@ def run(args: argparse.Namespace) -> int:
 
     check_output(args)
     goal = {"difference": args.difference, "relative": args.relative, "power": args.power}
-    result = power(args.corpus, **goal, **run_options(args))
-    emit(result.run_by(args.words), args)
-    return exit_status(result.failures)
+    return deliver(power(args.corpus, **goal, **run_options(args)), args)

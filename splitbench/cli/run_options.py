@@ -5,12 +5,18 @@ import os
 import sys
 from collections.abc import Container, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import attrs
+
+from splitbench.cli.output import emit
 from splitbench.options.fields import RANKING, READING, RUNNING, Topic
 from splitbench.report.render.escaping import printable
 from splitbench.runs.settings import options_about
 from splitbench.storage.urls import STDIN, is_url
+
+if TYPE_CHECKING:
+    from splitbench.ranking.boards import Boards
 
 _TITLES: dict[Topic, str] = {
     "reading": "reading the corpus",
@@ -146,3 +152,9 @@ def exit_status(failures: Iterable[str]) -> int:
     for failure in distinct:
         print(f"splitbench: {printable(failure)}", file=sys.stderr)
     return 3 if distinct else 0
+
+
+def deliver(result: "Boards[Any]", args: argparse.Namespace) -> int:
+    """Write a result with the command that made it, and return the exit status."""
+    emit(attrs.evolve(result, runs=tuple({**r, "command": args.words} for r in result.runs)), args)
+    return exit_status(result.failures)

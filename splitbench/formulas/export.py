@@ -25,6 +25,7 @@ _REACHES = ((1000.0, 1e4), (20.0, 2.0))
 #: A trace holds at any range, so a spline must reach this far to replace one for its length alone.
 _FAR_REACH, _LONG_SQL = (1e6, 1e7), 20_000
 _FARTHEST_CUTOFF = 1e9
+_MOST_PIECES, _FEW_PIECES = 400, 50
 _POINTS = 20_000
 
 
@@ -71,7 +72,7 @@ def export(
     def shorter(length: int) -> tuple[Formula, Accuracy] | None:
         with contextlib.suppress(PluginError, InputError):
             if (far := target(*_FAR_REACH)).has_one_variable():
-                formula, accuracy = far.approximated(1)
+                formula, accuracy = far.approximated(1, _FEW_PIECES)
                 if _is_close(accuracy) and len(to_sql(formula)) < length:
                     return formula, accuracy
         return None
@@ -127,10 +128,10 @@ class _Target:
         if traced:
             yield traced
         for power in (1,) if self._has_cutoff else (1, 0):
-            yield self.approximated(power)
+            yield self.approximated(power, _MOST_PIECES)
 
-    def approximated(self, power: int) -> tuple[Formula, Accuracy]:
-        return self._measured(trace(self._spline(power)), "spline")
+    def approximated(self, power: int, pieces: int) -> tuple[Formula, Accuracy]:
+        return self._measured(trace(self._spline(power, pieces)), "spline")
 
     def has_one_variable(self) -> bool:
         """Whether it is a cut-off in the standard error, or an estimator of z alone."""
@@ -149,7 +150,7 @@ class _Target:
         largest = float(np.nan_to_num(np.abs(misses), nan=np.finfo(float).max).max())
         return formula, Accuracy(method, largest, self._reach, self._errors)
 
-    def _spline(self, power: int) -> Function:
+    def _spline(self, power: int, most_pieces: int) -> Function:
         """Measure estimates in the standard error to this power. A rule's cut-off is smooth."""
         function, (least, most) = self._function, self._errors
 
@@ -167,7 +168,9 @@ class _Target:
             return TOLERANCE / 3 * (1 if power or self._decides else np.exp(log_error) / least)
 
         reach = self._reach * most / unit(most)
-        pieces = spline(target, np.array([[-reach, reach], np.log(self._errors)]), tolerance)
+        pieces = spline(
+            target, np.array([[-reach, reach], np.log(self._errors)]), tolerance, most_pieces
+        )
 
         def approximation(estimate: Any, error: Any) -> Any:
             value = pieces(estimate / unit(error), np.log(error))

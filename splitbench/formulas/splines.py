@@ -10,7 +10,6 @@ from numpy.polynomial.polynomial import polyvander
 
 from splitbench.contract.arrays import Floats
 
-_MOST_PIECES = 400
 #: Chebyshev points of the second kind, drawn in a little: a jump on an edge belongs to one side.
 _NODES = np.cos(np.linspace(np.pi, 0, 13)) * (1 - 1e-9)
 _EVEN = np.linspace(-1, 1, 50)[1:-1]
@@ -44,9 +43,12 @@ class _Piece:
 
 
 def spline(
-    function: Callable[[Floats, Floats], Floats], box: Floats, tolerance: Callable[[Floats], Any]
+    function: Callable[[Floats, Floats], Floats],
+    box: Floats,
+    tolerance: Callable[[Floats], Any],
+    most: int,
 ) -> Callable[[Any, Any], Any]:
-    """Halve the worst piece until all are within ``tolerance``, or there are too many.
+    """Halve the worst piece until all are within ``tolerance``, or there are ``most``.
 
     ``function`` takes z, or the estimate in another unit, and the log standard error, on which the
     tolerance may depend. Beyond ``box`` the result is linear in the first, and flat in the other.
@@ -54,7 +56,7 @@ def spline(
     reach = box[0, 1]
     done: list[_Piece] = []
     pending = [_fit(function, box, reach, tolerance)]
-    while pending and len(pending) + len(done) < _MOST_PIECES:
+    while pending and len(pending) + len(done) < most:
         piece = heapq.heappop(pending)
         axis = piece.worst_axis
         if piece.error <= 1 or piece.widths[axis] < _NARROWEST:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from splitbench.contract.arrays import Floats, Integers
-from splitbench.leagues.pairing import Paired, experiments
+from splitbench.leagues.pairing import Paired
 from splitbench.leagues.results import Place, Snapshot
+from splitbench.regression.matching import experiments_in
 
 
 def snapshots(sheets: Sequence[Paired], baseline: str) -> Iterator[Snapshot]:
@@ -34,7 +35,11 @@ def snapshots(sheets: Sequence[Paired], baseline: str) -> Iterator[Snapshot]:
     def shared(keys: frozenset[bytes]) -> tuple[Integers, Floats, int]:
         rows = np.flatnonzero(np.logical_and.reduce([masks[key] for key in keys]))
         weight = latest.board.weight[rows]
-        return rows, weight / weight.sum(), experiments(latest.group.tests, latest.board.test[rows])
+        return (
+            rows,
+            weight / weight.sum(),
+            experiments_in(latest.group.tests, latest.board.test[rows]),
+        )
 
     @functools.cache
     def performance(source: Paired, label: str, keys: frozenset[bytes]) -> float:

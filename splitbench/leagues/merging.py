@@ -12,11 +12,11 @@ from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.reading import read_corpus
 from splitbench.corpus.tests import Tests
 from splitbench.leagues.members import Sheet
-from splitbench.leagues.pairing import Paired, Version, experiment_starts
+from splitbench.leagues.pairing import Paired, Version
 from splitbench.phrases import listing
 from splitbench.policy import IntervalPolicy
-from splitbench.ranking.scored import ScoredBoard, caveats
-from splitbench.regression.matching import tests_of
+from splitbench.ranking.scored import ScoredBoard, about_paths, caveats
+from splitbench.regression.matching import experiment_starts, tests_of
 from splitbench.regression.stored import Findings, StoredFunction
 from splitbench.runs.resolver import FIRST_PARTY
 from splitbench.runs.settings import Settings
@@ -90,6 +90,8 @@ def merged(
     if tests.contradiction:
         scores = attrs.evolve(scores, names=(), values=scores.values[:0], refit={})
     refitted = [name for name in scores.refit if len(sources[name].sheet.board.test) > count]
+    has_looks = scorer.output.decides and "looks" in latest.group.splitting
+    paths = about_paths(latest.group.splitting) if has_looks else ()
     return _RecordedBoard(
         corpus=latest.corpus.title,
         reading=ReadOptions(**latest.corpus.reading),
@@ -105,7 +107,7 @@ def merged(
             skipped={},
             failed={},
         ),
-        notes=(*_notes(sheets, refitted), *caveats(tests, scorer)),
+        notes=(*_notes(sheets, refitted), *caveats(tests, scorer), *paths),
         nonnegative=_is_nonnegative(latest.function),
     )
 

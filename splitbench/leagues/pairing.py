@@ -8,10 +8,9 @@ import numpy as np
 
 from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError
-from splitbench.corpus.tests import run_starts
 from splitbench.leagues.members import Sheet, pairing_settings
 from splitbench.regression.boards import probes_agree
-from splitbench.regression.matching import Fingerprint, match
+from splitbench.regression.matching import Fingerprint, experiments_in, match
 from splitbench.regression.stored import Step, StoredEntry, StoredGroup
 from splitbench.results import plain
 from splitbench.runs.resolver import FIRST_PARTY
@@ -59,7 +58,7 @@ def pair(sheet: Sheet, latest: Sheet, rows: Integers, restated: tuple[str, ...])
     place = np.full(len(ours["key"]) + 1, -1)
     place[sheet.board.test] = np.arange(len(sheet.board.test))
     index = place[rows[latest.board.test]]
-    shared = experiments(theirs, latest.board.test[index >= 0])
+    shared = experiments_in(theirs, latest.board.test[index >= 0])
     if shared <= len(restated):
         reading = [plain(each.corpus.reading) for each in (sheet, latest)]
         keys = [k for k in {**reading[0], **reading[1]} if reading[0].get(k) != reading[1].get(k)]
@@ -101,16 +100,6 @@ def _identical(first: Fingerprint, second: Fingerprint) -> bool:
     """Names need no comparing, as the keys are their hashes."""
     shared = (name for name in first.keys() & second.keys() if name not in ("experiment", "arm"))
     return first is second or all(np.array_equal(first[name], second[name]) for name in shared)
-
-
-def experiment_starts(tests: Fingerprint, rows: Integers) -> Integers:
-    """Return where each experiment begins among these rows. Without ids, each test is one."""
-    named = "experiment" in tests
-    return run_starts(tests["experiment_key"][rows]) if named else np.arange(len(rows))
-
-
-def experiments(tests: Fingerprint, rows: Integers) -> int:
-    return len(experiment_starts(tests, rows))
 
 
 @attrs.frozen(eq=False)

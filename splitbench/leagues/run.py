@@ -13,12 +13,13 @@ from splitbench.execution.threads import one_blas_thread
 from splitbench.leagues.history import snapshots
 from splitbench.leagues.members import read_members, sheets_by_board
 from splitbench.leagues.merging import merged
-from splitbench.leagues.pairing import Paired, Version, experiments, pair, rows_in, versions
+from splitbench.leagues.pairing import Paired, Version, pair, rows_in, versions
 from splitbench.leagues.results import League, LeagueEntry, LeftOut, Provenance
 from splitbench.phrases import counted, listing
 from splitbench.ranking.boards import Board
 from splitbench.ranking.run import board_of
-from splitbench.runs.registry import Entry
+from splitbench.regression.matching import experiments_in
+from splitbench.runs.registry import MOST_ENTRIES, Entry
 from splitbench.runs.settings import Settings
 from splitbench.runs.specification import as_list
 
@@ -106,6 +107,8 @@ def _board(
     if not rows.any():
         raise InputError(f"No experiment is in all of {listing(names)} with the same data.")
     named = versions(current, rows)
+    if len(named) > MOST_ENTRIES + 1:  # a run may add its baseline
+        raise InputError(f"A board has at most {MOST_ENTRIES:,} entries, not {len(named):,}.")
     own = [name for name, version in named.items() if version.sheets[-1] is current[-1]]
     usual = next((name for name in own if named[name].label == latest.function.baseline), own[0])
     baseline = next((name for name in baselines if name in named), usual)
@@ -113,8 +116,8 @@ def _board(
     settings = Settings(**{**latest.corpus.settings, **given})
     scored = merged(current, rows, named, baseline, settings)
 
-    shared = experiments(latest.group.tests, latest.board.test[rows])
-    held = (experiments(each.sheet.group.tests, each.sheet.board.test) for each in current)
+    shared = experiments_in(latest.group.tests, latest.board.test[rows])
+    held = (experiments_in(each.sheet.group.tests, each.sheet.board.test) for each in current)
     origin = Provenance(
         records=names,
         left_out=tuple(

@@ -1,7 +1,7 @@
 """The leaderboard's results."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import attrs
 import pandas as pd
@@ -172,8 +172,36 @@ class Board(Heading):
         return inference.compare(methodology, against)
 
 
+AnyBoard = TypeVar("AnyBoard", bound=Heading)
+
+
 @attrs.frozen(kw_only=True, eq=False)
-class Leaderboard(Result):
+class Boards(Result, Generic[AnyBoard]):
+    """What a leaderboard, an audit and the studies share."""
+
+    boards: tuple[AnyBoard, ...]
+    problems: tuple[str, ...] = ()
+    runs: tuple[Mapping[str, Any], ...] = ()
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """The boards' concerns, each stated once."""
+        return tuple(once_each(self.boards, [board.concerns for board in self.boards]))
+
+    @property
+    def failures(self) -> list[str]:
+        """A sentence for each plugin that failed."""
+        failed = (f"{a.methodology} {a.reason}" for board in self.boards for a in board.failed)
+        return [*self.problems, *failed]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no plugin failed."""
+        return not self.failures
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Leaderboard(Boards[Board]):
     """Every board of a run.
 
     Attributes
@@ -188,20 +216,7 @@ class Leaderboard(Result):
 
     report: ClassVar[str] = "leaderboard"
 
-    boards: tuple[Board, ...]
-    problems: tuple[str, ...] = ()
-    runs: tuple[Mapping[str, Any], ...] = ()
     details: bool = attrs.field(default=False, repr=False)
-
-    @property
-    def concerns(self) -> tuple[str, ...]:
-        """The boards' concerns, each stated once."""
-        return tuple(once_each(self.boards, [board.concerns for board in self.boards]))
-
-    @property
-    def ok(self) -> bool:
-        """Whether no plugin failed."""
-        return not self.problems and not any(board.failed for board in self.boards)
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each row of each board, with columns such as ``relative_low``."""

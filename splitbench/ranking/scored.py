@@ -119,7 +119,7 @@ def score_boards(
             notes = [*prepared.notes, *tests.notes, *caveats(tests, scorer)]
             names = measured.scores[conditions[0]].names
             if any(candidates[name].pipeline.output.sequential for name in names):
-                notes += _about_paths(splitter.describe())
+                notes += about_paths(splitter.describe())
             if measured.scores[conditions[0]].allowance:
                 notes.append(
                     "Arms are unequal and the outcome is skewed, which biases launch values from "
@@ -186,7 +186,7 @@ def caveats(tests: Tests, scorer: Scorer) -> Iterator[str]:
         )
 
 
-def _about_paths(splitting: Mapping[str, Any]) -> Iterator[str]:
+def about_paths(splitting: Mapping[str, Any]) -> Iterator[str]:
     """Say what the earlier looks of stopping rules rest on."""
     if splitting["looks"] == 1:
         return

@@ -10,7 +10,6 @@ import numpy as np
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError, NotApplicable, PluginError
 from splitbench.contract.views import Proxy
-from splitbench.corpus.tests import run_starts
 from splitbench.execution import guard
 from splitbench.ranking.scored import ScoredBoard
 from splitbench.regression.comparison import Criteria, compare, count_flips
@@ -139,9 +138,3 @@ def changes(
 
 def _paired(then: Mapping[str, T], now: Mapping[str, T], name: str) -> dict[str, T]:
     return {when: rows[name] for when, rows in (("then", then), ("now", now)) if name in rows}
-
-
-def experiments_in(board: StoredBoard, tests: Fingerprint) -> int:
-    if "experiment" not in tests:
-        return len(board.test)
-    return len(run_starts(tests["experiment_key"][board.test]))

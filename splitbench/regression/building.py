@@ -16,7 +16,7 @@ from splitbench.ranking.groups import GroupName, Prepared, prepare
 from splitbench.ranking.scored import ScoredBoard, score_boards
 from splitbench.regression import boards
 from splitbench.regression.lineup import stored_entry
-from splitbench.regression.matching import Fingerprint, fingerprint, in_stored_order
+from splitbench.regression.matching import Fingerprint, experiments_in, fingerprint, in_stored_order
 from splitbench.regression.outcomes import RecordedBoard
 from splitbench.regression.paths import relative
 from splitbench.regression.stored import (
@@ -166,7 +166,7 @@ def _summary(scored: ScoredBoard, board: StoredBoard, tests: Fingerprint) -> Rec
         concerns=scored.concerns,
         performance=board.performance,
         tests=len(board.test),
-        experiments=boards.experiments_in(board, tests),
+        experiments=experiments_in(tests, board.test),
         performances={
             label: float(np.average(scores, weights=board.weight))
             for label, scores in board.scores.items()

@@ -16,6 +16,7 @@ from splitbench.regression import boards
 from splitbench.regression.comparison import Criteria
 from splitbench.regression.lineup import edits, steps_of
 from splitbench.regression.margins import Margins, share_of
+from splitbench.regression.matching import experiments_in
 from splitbench.regression.outcomes import STATUSES, Change, Check, CheckedBoard
 from splitbench.regression.protocols import ERROR, check_protocols
 from splitbench.regression.rerun import Rerun, plan_rerun
@@ -84,8 +85,8 @@ def restated_share(given: Any, registry: Registry) -> float:
 
 
 def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) -> Check:
-    share = restated_share(restated, rerun.league)
-    stated = rerun.league.check
+    share = restated_share(restated, rerun.registry)
+    stated = rerun.registry.check
     margins = Margins(
         stated.margin if margin is None else margin,
         stated.absolute_margin if absolute_margin is None else absolute_margin,
@@ -117,7 +118,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) ->
         new += selection.new_experiments
         left_out += selection.restated
     replayed, unchecked = check_protocols(
-        rerun.league, rerun.catalog, rerun.record.replays, margins, rerun.only
+        rerun.registry, rerun.catalog, rerun.record.replays, margins, rerun.only
     )
     found += replayed
     absent, unchecked = rerun.current.lineup.unavailable, {**rerun.current.unchecked, **unchecked}
@@ -138,7 +139,7 @@ def run_check(rerun: Rerun, margin: Any, absolute_margin: Any, restated: Any) ->
         new_experiments=new,
         restated=tuple(left_out),
         unchecked=tuple(Absence(*item) for item in sorted(unchecked.items())),
-        plugin_files=tuple(plugin_files(rerun.choices, rerun.league)),
+        plugin_files=tuple(plugin_files(rerun.choices, rerun.registry)),
         notes=tuple(notes),
         problems=(*rerun.catalog.problems, *(f"{k} {each.reason}" for k, each in absent.items())),
         runs=tuple(runs),
@@ -188,14 +189,14 @@ def _board(
             edited = [f"renamed from {current.renamed[name]}"] if name in current.renamed else []
             edited += edits(entry.steps, steps_of(current.lineup.candidates[name]))
             rows[name] = attrs.evolve(rows[name], edits=tuple(dict.fromkeys(edited)))
-    compared = attrs.evolve(then, test=then.test[intact[then.test]])
+    compared = then.test[intact[then.test]]
     return CheckedBoard(
         corpus=selection.prepared.corpus.name,
         metric=group.metric,
         segment=group.segment,
         performance=label,
-        tests=len(compared.test),
-        experiments=boards.experiments_in(compared, group.tests),
+        tests=len(compared),
+        experiments=experiments_in(group.tests, compared),
         better=function.better,
         alpha=job.settings.alpha,
         confidence_level=job.settings.confidence_level,

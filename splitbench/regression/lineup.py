@@ -57,12 +57,12 @@ class CurrentLineup:
 def current_lineup(
     record: Record,
     catalog: Catalog,
-    league: Registry,
+    registry: Registry,
     choices: Choices,
     only: Sequence[str] = (),
 ) -> CurrentLineup:
     """Resolve the record's labels: by the caller's word, else the registry's, else its own."""
-    listed, broken = _listed(record, catalog, league)
+    listed, broken = _listed(record, catalog, registry)
     renamed = renames(record.entries, [*map(stored_entry, listed.values())])
     record = record.relabelled(renamed)
     given = _given(record, catalog, listed, broken, choices.methodologies)
@@ -88,11 +88,11 @@ def current_lineup(
     for function in record.functions:
         try:
             boards.append(
-                (objects.get(function.label) or _judge(function, catalog), function.baseline)
+                (objects.get(function.label) or _scorer(function, catalog), function.baseline)
             )
         except (InputError, PluginError, NotApplicable) as error:
             gone_functions[function.label] = f"{function.label} cannot be run: {error}"
-    asked = {*objects, *(str(board.performance).strip() for board in league.boards)}
+    asked = {*objects, *(str(board.performance).strip() for board in registry.boards)}
     notes = [
         f"The record has no board for {label}. Record again to add one."
         for label in sorted(asked - {function.label for function in record.functions})
@@ -108,7 +108,7 @@ def current_lineup(
     if only:
         owners = {entry.label: entry.owner for entry in record.entries}
         owners |= {k: each.entry.owner for k, each in (candidates | unrecorded).items()}
-        owners |= {entry.label: entry.owner for entry in league.protocols}
+        owners |= {entry.label: entry.owner for entry in registry.protocols}
         for name in set(only) - {*owners, *owners.values()}:
             raise unknown_name("entry or owner", name, {*owners, *filter(None, owners.values())})
         others = {label for label, owner in owners.items() if not {label, owner} & set(only)}
@@ -130,12 +130,12 @@ def current_lineup(
 
 
 def _listed(
-    record: Record, catalog: Catalog, league: Registry
+    record: Record, catalog: Catalog, registry: Registry
 ) -> tuple[dict[str, Candidate], dict[str, Unavailable]]:
     """The registry's entries by label: those that resolve, and those that fail alone."""
     candidates: dict[str, Candidate] = {}
     broken = {}
-    for entry in league.entries:
+    for entry in registry.entries:
         try:
             candidate = candidate_for(catalog, entry)
         except InputError as error:
@@ -225,7 +225,7 @@ def _refuse_namesake(then: Step, now: Step) -> None:
         raise InputError(_PASS_AGAIN if then.distribution == _LOCAL else other)
 
 
-def _judge(function: StoredFunction, catalog: Catalog) -> Scorer:
+def _scorer(function: StoredFunction, catalog: Catalog) -> Scorer:
     scorer = scorer_for(catalog, function.label, function.step.distribution)
     _refuse_namesake(function.step, Step.of(scorer.function))
     return scorer

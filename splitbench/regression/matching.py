@@ -235,6 +235,16 @@ def _clusters(columns: Fingerprint, name: str) -> Integers:
     return codes
 
 
+def experiment_starts(tests: Fingerprint, rows: Integers) -> Integers:
+    """Return where each experiment begins among these rows. Without ids, each test is one."""
+    named = "experiment" in tests
+    return run_starts(tests["experiment_key"][rows]) if named else np.arange(len(rows))
+
+
+def experiments_in(tests: Fingerprint, rows: Integers) -> int:
+    return len(experiment_starts(tests, rows))
+
+
 class _RecordedTests(Tests):
     def experiment_label(self, index: int) -> str:
         """A record does not hold the rows of its table, so a test without an id goes by value."""
@@ -259,8 +269,8 @@ def _fields(recorded: Fingerprint) -> dict[str, Any]:
     fields: dict[str, Any] = {name: recorded.get(name) for name in (*_IDENTITY[:2], *_NUMBERS)}
     fields |= {field: recorded[name] for name, field in _NAMES.items() if name in recorded}
     fields |= {field: _prefixed(recorded, field) for field in _BY_METRIC}
-    count, named = len(recorded["key"]), "experiment" in recorded
-    starts = run_starts(recorded["experiment_key"]) if named else np.arange(count)
+    count = len(recorded["key"])
+    starts = experiment_starts(recorded, np.arange(count))
     fields["experiment"] = np.repeat(np.arange(len(starts)), np.diff(starts, append=count))
     return fields | ({"turns": recorded["turns"]} if "turns" in recorded else {})
 

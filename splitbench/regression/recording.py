@@ -78,9 +78,9 @@ def record(
         jobs, path, earlier = [job for job, _ in rerun.jobs], rerun.path, rerun.record
         scored = _score_all(jobs, path, earlier.entries_from) if jobs else Scored(earlier)
         named = [each.entry.label for each in earlier.replays.protocols] if earlier.replays else []
-        whole_league = earlier.entries_from != "argument"
+        whole_registry = earlier.entries_from != "argument"
         written = _write(
-            scored, path, earlier, rerun.league, rerun.catalog, None if whole_league else named
+            scored, path, earlier, rerun.registry, rerun.catalog, None if whole_registry else named
         )
         return attrs.evolve(written, check=checked)
     if margin is not None or absolute_margin is not None:
@@ -130,12 +130,14 @@ def _score(
 
 
 def _target(run: Specification, output: str | os.PathLike[str] | None) -> Path:
-    league = run.registry
-    path = default_record(league) if output is None else Path(output)
+    registry = run.registry
+    path = default_record(registry) if output is None else Path(output)
     if path is None:
         raise InputError("Say where to write the record, with -o FILE.")
-    if output is None and [each.name for each in run.corpora] != [c.name for c in league.corpora]:
-        raise InputError(f"{path} is for all corpora of {league.path}. Name none, or add -o FILE.")
+    if output is None and [each.name for each in run.corpora] != [c.name for c in registry.corpora]:
+        raise InputError(
+            f"{path} is for all corpora of {registry.path}. Name none, or add -o FILE."
+        )
     if path.is_file() and path.stat().st_size and not is_record(path):
         raise InputError(
             f"{path} is not a record, so it is left alone. Remove it, or name another."
@@ -195,7 +197,7 @@ def _score_some(corpus: Any, path: Path, job: Job, kept: Record, restated: Any) 
     corpora, notes = [], [f"Kept as they were recorded: {listing(sorted(kept.labels), 10)}."]
     for recorded, stored in rerun.jobs:
         prepared = prepare(attrs.evolve(recorded, lineup=lineup))
-        found = select(stored, prepared, restated_share(restated, rerun.league))
+        found = select(stored, prepared, restated_share(restated, rerun.registry))
         if found.restated and prepared.unit_splitters:
             raise InputError("Take the restated experiments in first, with record --extend.")
         if found.new_experiments or found.restated:

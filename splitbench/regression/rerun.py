@@ -33,7 +33,7 @@ class Rerun:
 
     path: Path
     record: Record
-    league: Registry
+    registry: Registry
     choices: Choices
     catalog: Catalog
     only: Sequence[str]
@@ -51,7 +51,7 @@ def plan_rerun(
     every_corpus: bool = False,
 ) -> Rerun:
     """Open the record and resolve all that it names."""
-    path, record, league = _open(against, choices.registry)
+    path, record, registry = _open(against, choices.registry)
     named = {Path(file).name for file in choices.plugin_files}
     found = [locate(file, record, path) for file in record.plugins if Path(file).name not in named]
     absent = [file for file in found if not file.is_file()]
@@ -59,29 +59,31 @@ def plan_rerun(
     if not named:
         present = [file for file in found if file not in absent]
         choices = attrs.evolve(choices, plugins=[*choices.plugins, *present])
-    catalog = catalog_for(choices, league)
-    current = current_lineup(record, catalog, league, swept(choices, catalog), only)
+    catalog = catalog_for(choices, registry)
+    current = current_lineup(record, catalog, registry, swept(choices, catalog), only)
     record = current.record
 
     notes = [*current.notes, *(f"The recorded plugin file {file} is not there." for file in absent)]
     corpora = {}
-    for stored, choice in _corpora(one_or_many(corpus), record, path, league):
-        stated = {**league.options, **choice.options}
-        notes += _drift(stored, stated, league)
+    for stored, choice in _corpora(one_or_many(corpus), record, path, registry):
+        stated = {**registry.options, **choice.options}
+        notes += _drift(stored, stated, registry)
         corpora[stored] = _as_recorded(stored, choice.source, stated, choices.options)
     if every_corpus and len(corpora) < len(record.corpora):
         raise InputError(f"{path} holds several corpora. Name none, to record them all.")
     recorded = {stored.name for stored in record.corpora}
     notes += [
         f"The record does not hold the corpus {choice.name}. Record again to add it."
-        for choice in league.corpora
+        for choice in registry.corpora
         if choice.name not in recorded and None not in recorded
     ]
-    jobs = jobs_of(Specification(choices, league, tuple(corpora.values())), catalog, current.lineup)
+    jobs = jobs_of(
+        Specification(choices, registry, tuple(corpora.values())), catalog, current.lineup
+    )
     return Rerun(
         path=path,
         record=record,
-        league=league,
+        registry=registry,
         choices=choices,
         catalog=catalog,
         only=only,
@@ -92,28 +94,28 @@ def plan_rerun(
 
 
 def _open(
-    against: str | os.PathLike[str] | None, registry: str | os.PathLike[str] | None
+    against: str | os.PathLike[str] | None, given: str | os.PathLike[str] | None
 ) -> tuple[Path, Record, Registry]:
-    if against is None and registry is None and not Path(FILE_NAME).exists():
+    if against is None and given is None and not Path(FILE_NAME).exists():
         raise InputError(f"Name a record, or run in a folder that has a {FILE_NAME}.")
-    league = Registry()
-    if against is None or registry is not None:
-        league = read_registry(registry or FILE_NAME)
-    path = Path(against or default_record(league) or "")
+    registry = Registry()
+    if against is None or given is not None:
+        registry = read_registry(given or FILE_NAME)
+    path = Path(against or default_record(registry) or "")
     record = read_record(path)
-    if league.path is None and record.registry is not None:
+    if registry.path is None and record.registry is not None:
         place = locate(record.registry, record, path)
         if not place.exists():
             raise InputError(
                 f"{path} was made from the registry {place}, which is not there. "
                 "Say where it is with --registry."
             )
-        league = read_registry(place)
-    return path, record, league
+        registry = read_registry(place)
+    return path, record, registry
 
 
 def _corpora(
-    corpus: Any, record: Record, path: Path, league: Registry
+    corpus: Any, record: Record, path: Path, registry: Registry
 ) -> Iterator[tuple[StoredCorpus, CorpusChoice]]:
     chosen = record.corpora
     if isinstance(corpus, str) and (named := tuple(c for c in chosen if c.name == corpus)):
@@ -121,7 +123,7 @@ def _corpora(
     if corpus is not None and len(chosen) > 1:
         names = ", ".join(str(stored.name) for stored in chosen)
         raise InputError(f"{path} holds several corpora. Name one of them, or none: {names}.")
-    listed = {choice.name: choice for choice in league.corpora}
+    listed = {choice.name: choice for choice in registry.corpora}
     for stored in chosen:
         choice = listed.get(stored.name, CorpusChoice(stored.name, None))
         if corpus is not None:
@@ -130,7 +132,7 @@ def _corpora(
             yield stored, choice
         elif stored.name is not None:
             raise InputError(
-                f"The recorded corpus {stored.name} is no longer in {league.path}. "
+                f"The recorded corpus {stored.name} is no longer in {registry.path}. "
                 "Put it back, or record again."
             )
         elif stored.sources:
@@ -162,7 +164,7 @@ def _as_recorded(
     return CorpusSpecification.layered(stored.name, source, *layers, given, {"context": context})
 
 
-def _drift(stored: StoredCorpus, stated: Mapping[str, Any], league: Registry) -> list[str]:
+def _drift(stored: StoredCorpus, stated: Mapping[str, Any], registry: Registry) -> list[str]:
     """Point out what the registry now says, where the check goes by the record."""
     recorded = Settings(**stored.settings).about("scores")
     today = {key: stated[key] for key in stated.keys() & recorded.keys()}
@@ -171,7 +173,7 @@ def _drift(stored: StoredCorpus, stated: Mapping[str, Any], league: Registry) ->
     ).to_dict()
     recorded |= stored.reading
     return [
-        f"{league.path} says {key} = {value}, but the check runs as recorded"
+        f"{registry.path} says {key} = {value}, but the check runs as recorded"
         f"{f', with {recorded[key]}' if recorded.get(key) is not None else ''}. "
         "Record again to adopt it."
         for key, value in sorted(today.items())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from splitbench.contract.plugin import spell
-from splitbench.regression.boards import experiments_in
+from splitbench.regression.matching import experiments_in
 from splitbench.regression.protocols import recorded_boards
 from splitbench.regression.selection import spelled
 from splitbench.regression.stored import Record, StoredCorpus, StoredEntry, StoredReplays
@@ -61,7 +61,9 @@ def _corpus(corpus: StoredCorpus) -> Iterator[str]:
     for group in corpus.groups:
         for board in group.boards:
             place = f" on {spelled(group.name)}" if any(group.name) else ""
-            size = f"{len(board.test)} tests in {experiments_in(board, group.tests)} experiments"
+            size = (
+                f"{len(board.test)} tests in {experiments_in(group.tests, board.test)} experiments"
+            )
             yield from ("", f"  {board.performance}{place}: {size}")
             for label, scores in sorted(board.scores.items()):
                 line = f"    {label}: {np.average(scores, weights=board.weight):.6g}"

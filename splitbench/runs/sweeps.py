@@ -18,6 +18,8 @@ from splitbench.loading.discovery import Catalog
 from splitbench.runs.registry import MOST_ENTRIES
 from splitbench.runs.specification import Choices
 
+#: Each cost gets a board, and a row on every board for each rule that plays for it.
+MOST_BOARDS = 25
 _SCALARS = {"float", "int", "bool", "str", "None"}
 
 
@@ -47,8 +49,9 @@ def _points(catalog: Catalog, kind: type[Plugin], choice: Any) -> Iterator[Any]:
     if not axes:
         yield choice
         return
-    if (count := math.prod(map(len, axes.values()))) > MOST_ENTRIES:
-        raise InputError(f"The sweep {choice} has {count:,} points; the limit is {MOST_ENTRIES:,}.")
+    most = MOST_ENTRIES if kind is Methodology else MOST_BOARDS
+    if (count := math.prod(map(len, axes.values()))) > most:
+        raise InputError(f"The sweep of {steps[0][0]} has {count:,} points; the limit is {most:,}.")
     for values in itertools.product(*axes.values()):
         point = dict(zip(axes, values, strict=True))
         yield "+".join(

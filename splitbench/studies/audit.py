@@ -12,17 +12,16 @@ from scipy.special import ndtr, ndtri
 from splitbench.contract.arrays import Floats, Integers
 from splitbench.contract.errors import InputError
 from splitbench.contract.views import Split
-from splitbench.corpus.corpus import once_each
 from splitbench.execution import guard
 from splitbench.inference.means import Interval
 from splitbench.inference.shares import LARGEST_Z, Share, SignalToNoise, share
 from splitbench.options.keywords import JobKeywords
 from splitbench.ranking import groups
-from splitbench.ranking.boards import Heading
+from splitbench.ranking.boards import Boards, Heading
 from splitbench.ranking.learned import after_units
 from splitbench.ranking.run import returns_of
 from splitbench.ranking.scored import ScoredBoard, heading, score_boards
-from splitbench.results import Result, plain
+from splitbench.results import plain
 from splitbench.runs.jobs import Job, jobs_for
 from splitbench.runs.lineup import DEFAULT_BASELINE
 from splitbench.runs.specification import Choices, specify
@@ -89,19 +88,10 @@ FIGURES = ("launches", "gain", "naive_gain", "exaggeration", *MODEL_BASED)
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Audit(Result):
+class Audit(Boards[AuditBoard]):
     """The result of ``audit``. With one board, its figures are also keys of ``to_dict()``."""
 
     report: ClassVar[str] = "audit"
-
-    boards: tuple[AuditBoard, ...]
-    problems: tuple[str, ...] = ()
-    runs: tuple[Mapping[str, Any], ...] = ()
-
-    @property
-    def concerns(self) -> tuple[str, ...]:
-        """The boards' concerns, each stated once."""
-        return tuple(once_each(self.boards, [board.concerns for board in self.boards]))
 
     def to_dict(self) -> dict[str, Any]:
         whole = super().to_dict()

@@ -29,7 +29,7 @@ _Z = float(ndtri(0.975))
 
 
 @attrs.frozen
-class Share:
+class NoiseShare:
     """An experiment's part of the plain estimate's squared error."""
 
     experiment: str
@@ -69,7 +69,7 @@ class Profile:
     significant_up: float
     significant_down: float
     half_of_noise: int
-    dominant: tuple[Share, ...]
+    dominant: tuple[NoiseShare, ...]
     z_counts: tuple[int, ...]
     notes: tuple[str, ...]
 
@@ -193,7 +193,7 @@ def _profile(tests: Tests, corpus: SummaryCorpus) -> Profile:
         significant_down=float(np.mean(z < -_Z)),
         half_of_noise=int(np.searchsorted(np.cumsum(descending), 0.5 - 1e-9)) + 1,
         dominant=tuple(
-            Share(tests.experiment_label(tests.starts[index]), float(noise[index]))
+            NoiseShare(tests.experiment_label(tests.starts[index]), float(noise[index]))
             for index in large[order[:DOMINANT]]
         ),
         z_counts=tuple(np.histogram(np.clip(z, *Z_EDGES[[0, -1]]), Z_EDGES)[0].tolist()),

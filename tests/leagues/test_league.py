@@ -163,3 +163,9 @@ def test_a_test_without_an_id_goes_by_its_estimate(record):
     corpus = {"estimate": [*np.linspace(-1, 1, 30), 12.5], "std_error": np.ones(31)}
     board = sb.league(record("team", corpus, "shrinkage")).boards[0]
     assert board["shrinkage"].drivers[0].experiment == "estimate 12.5"
+
+
+def test_a_board_past_the_limit_is_refused(record, tests_frame, monkeypatch):
+    monkeypatch.setattr("splitbench.leagues.run.MOST_ENTRIES", 1)
+    with pytest.raises(sb.InputError, match="at most 1 entries, not 3"):
+        sb.league(record("team", tests_frame, "shrinkage", "significant-only"))

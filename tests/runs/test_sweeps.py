@@ -72,3 +72,8 @@ def test_a_chain_shares_its_estimators_fit():
     _, rules = rows("counted", "counted+significant", plugins=[Counted])
     assert len(fits) == 6  # five folds, and all
     assert rules["counted+significant"] == pytest.approx(rules["significant"])
+
+
+def test_a_sweep_of_too_many_boards_is_refused():
+    with pytest.raises(sb.InputError, match="26 points; the limit is 25"):
+        sb.leaderboard("demo", performance=f"launch-only-value:cost={list(range(26))}")
