@@ -78,11 +78,15 @@ def _with_alarm(timeout: float, job: Callable[[], T]) -> T:
         return job()  # the limit of an enclosing call covers it
     if _nowhere is not None:
         faulthandler.dump_traceback_later(timeout + supervisor.GRACE, exit=True, file=_nowhere)
-    signal.setitimer(signal.ITIMER_REAL, timeout, 1.0)
     try:
-        return job()
-    finally:
+        signal.setitimer(signal.ITIMER_REAL, timeout, 1.0)
+        answer = job()
         signal.setitimer(signal.ITIMER_REAL, 0)
+        return answer
+    except BaseException:  # the alarm may ring on any line above, and must not ring again
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        raise
+    finally:
         if _nowhere is not None:
             faulthandler.cancel_dump_traceback_later()
 

@@ -101,19 +101,19 @@ class Dispatcher:
     def _pilot(self, jobs: Iterator[Job], batches: Sequence[Batch], threads: int) -> float:
         """Do the first jobs here, and return how many seconds of the rest others could take on."""
         total, done = sum(batch.size for batch in batches), 0
-        started, reducing = time.perf_counter(), 0.0
         counts_reading = threads == 1 and all(batch.reads_files for batch in batches)
+        last, loading, working = time.perf_counter(), 0.0, 0.0
         for job in jobs:
             before = time.perf_counter()
+            reading = (before - last) * counts_reading
             self._send(job)
-            reducing += (now := time.perf_counter()) - before
-            reading, done = (
-                (now - started - reducing) * counts_reading,
-                done + self._rows(job.wanted),
-            )
-            if reading + reducing > _PILOT_SECONDS:
-                read = sum(b.size for b in batches if not self.plains.keys().isdisjoint(b.names))
-                return reading * (total / read - 1) + reducing * (total / done - 1)
+            last = time.perf_counter()
+            # The first job waits for its whole batch to be read.
+            loading += 0 if done else reading
+            working += last - before + (reading if done else 0)
+            done += self._rows(job.wanted)
+            if loading + working > _PILOT_SECONDS:
+                return loading * (len(batches) - 1) + working * (total / done - 1)
         return 0.0
 
     def _choose(self, seconds: float, threads: int, jobs: Iterator[Job]) -> None:
@@ -159,29 +159,36 @@ class Dispatcher:
 
     def _jobs(self, batches: Sequence[Batch], readers: Workers) -> Generator[Job, None, None]:
         """Yield batches that the workers can read, and the others' experiments in parcels."""
-        reading: deque[tuple[int, Future[list[Prepared]]]] = deque()
+        reading: deque[tuple[int, Future[Iterator[Prepared]]]] = deque()
         total = sum(batch.size for batch in batches)
+        ahead = readers.count if readers.count > 1 else 0
+
+        def read(batch: Batch) -> Iterator[Prepared]:
+            experiments = prepare(batch, *self._reading)
+            return iter(list(experiments)) if ahead else experiments
+
         with readers:
             for batch in batches:
                 enough = len(batches) >= 2 * self.workers.count or not self.workers.is_local
                 if batch.reads_files and enough and not self.workers.shares_memory:
                     yield self._job(batch, batch.names)
                     continue
-                reading.append((batch.size, readers.submit(prepare, batch, *self._reading)))
-                ahead = readers.count if readers.count > 1 else 0
+                reading.append((batch.size, readers.submit(read, batch)))
                 while len(reading) > ahead or sum(rows for rows, _ in reading) > _ROWS_IN_FLIGHT:
-                    yield from self._parcels(deque(reading.popleft()[1].result()), total)
+                    yield from self._parcels(reading.popleft()[1].result(), total)
             while reading:
-                yield from self._parcels(deque(reading.popleft()[1].result()), total)
+                yield from self._parcels(reading.popleft()[1].result(), total)
 
-    def _parcels(self, waiting: deque[Prepared], total: int) -> Iterator[Job]:
+    def _parcels(self, experiments: Iterator[Prepared], total: int) -> Iterator[Job]:
         """Yield experiments one by one, or in parcels that repay being sent."""
-        while waiting:
+        while True:
             parcel, room = [], 1 if self.workers.shares_memory else total / self.workers.count / 32
-            while waiting and room > 0:
-                parcel.append(experiment := waiting.popleft())
+            while room > 0 and (experiment := next(experiments, None)):
+                parcel.append(experiment)
                 self.outputs[experiment.name] |= self.cache.outputs(experiment.plain)
                 room -= self._rows([experiment.name])
+            if not parcel:
+                return
             yield self._job(parcel, [experiment.name for experiment in parcel])
 
     @functools.cached_property

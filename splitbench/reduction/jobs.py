@@ -1,7 +1,7 @@
 """A parcel of work that any worker can do."""
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -46,9 +46,11 @@ class Job:
         return attrs.evolve(self, wanted=wanted)
 
     def run(self, reducers: Mapping[str, Reducer]) -> list[Reduced]:
-        experiments = self.source
-        if isinstance(experiments, Batch):
-            experiments = prepare(experiments, self.caller.plan, self.kept, self.digest)
+        experiments: Iterable[Prepared] = (
+            prepare(self.source, self.caller.plan, self.kept, self.digest)
+            if isinstance(self.source, Batch)
+            else self.source
+        )
         results, caller, out = [], self.caller, set()
         with guard.time_limits():
             for experiment in experiments:

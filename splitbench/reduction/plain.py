@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -29,6 +29,7 @@ FIELDS = {
     "proxy_variance": 2,
     "excess": 2,
 }
+_BYTES_OF_SUMS = 1 << 24
 
 
 @attrs.frozen(eq=False)
@@ -61,10 +62,16 @@ class Prepared:
         return self.plain.summary.experiment
 
 
-def prepare(batch: Batch, plan: PartitionScheme, kept: Kept, digest: bool) -> list[Prepared]:
-    experiments = batch.load(plan.seed, kept)
-    with np.errstate(all="ignore"):
-        return [_prepare(experiment, plan, digest) for experiment in experiments]
+def prepare(batch: Batch, plan: PartitionScheme, kept: Kept, digest: bool) -> Iterator[Prepared]:
+    """Read a batch. Each stage is quicker on many experiments in a row, as far as memory allows."""
+    waiting, held = [], 0
+    for experiment in batch.load(plan.seed, kept):
+        waiting.append(experiment)
+        held += sum(test.treatment.sums.table.nbytes for test in experiment.tests)
+        if held > _BYTES_OF_SUMS:
+            yield from [_prepare(each, plan, digest) for each in waiting]
+            waiting, held = [], 0
+    yield from [_prepare(each, plan, digest) for each in waiting]
 
 
 def _prepare(experiment: Experiment, plan: PartitionScheme, digest: bool) -> Prepared:
@@ -74,7 +81,8 @@ def _prepare(experiment: Experiment, plan: PartitionScheme, digest: bool) -> Pre
     blank = np.full((len(FIELDS) + 2 * interim, plan.size), np.nan)
     for test in experiment.tests:
         large = test.record.buckets >= plan.fewest_units
-        found = _split(test, plan) if large else blank
+        with np.errstate(all="ignore"):
+            found = _split(test, plan) if large else blank
         if large and not np.isfinite(found).all():
             reason = "nearly all of an arm's denominators are zero"
             left_out.append((test.record.metric, test.record.segment, reason))

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from splitbench.contract.arrays import Floats
+from splitbench.contract.errors import InputError
 from splitbench.contract.methodology import Methodology
 from splitbench.contract.views import Estimate
 from splitbench.corpus.tests import Tests
@@ -27,6 +28,9 @@ from splitbench.reduction.replay import LEAST_VARIANCE, Folds
 from splitbench.reduction.store import Store, default_folder
 from splitbench.splitting.partitions import PartitionScheme, too_small_note
 from splitbench.splitting.splitter import Splitter
+
+#: The most experiments × partitions. Each takes about 150 bytes.
+MAX_PARTITIONS = 30_000_000
 
 
 @attrs.frozen(eq=False)
@@ -85,6 +89,11 @@ def reduce_corpus(
         with Threads(min(cores, 8)) as threads:
             survey = Survey.of(corpus.table, schema, (workers if remote else threads).map)
         names = sorted(survey.extents)
+        if len(names) * plan.size > MAX_PARTITIONS:
+            raise InputError(
+                f"{len(names):,} experiments × {plan.size:,} partitions is more than the limit of "
+                f"{MAX_PARTITIONS:,}. Ask for fewer --draws, or choose experiments with --where."
+            )
         store = Store(default_folder() if cache is True else Path(cache)) if cache else None
         if store:
             stack.callback(store.close)

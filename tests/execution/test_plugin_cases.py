@@ -1,14 +1,17 @@
 """Plugins as authors really write them, and what they must not cost anyone else."""
 
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
 
 import splitbench as sb
 from splitbench.cli.main import main
+from splitbench.execution import guard
 from splitbench.loading.discovery import discover
 
 WORKBOOK = """
@@ -89,3 +92,9 @@ def test_a_module_in_the_current_folder_hides_none_of_pythons(folder):
     words = [sys.executable, "-m", "splitbench", "leaderboard", "units.parquet", "-mtrimmed"]
     subprocess.run([*words, "--jobs=2"], check=True, env=os.environ | {"PYTHONPATH": ""})
     assert not (folder / "imported").exists()
+
+
+def test_an_alarm_that_rings_at_once_leaves_no_timer_to_end_the_process():
+    with pytest.raises(guard.Overdue):
+        guard.call(time.sleep, 1, timeout=1e-9)
+    assert signal.setitimer(signal.ITIMER_REAL, 0) == (0, 0)

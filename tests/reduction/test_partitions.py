@@ -205,3 +205,8 @@ def test_a_rule_may_refuse_an_impossible_decoy(level):
         return _significant(view.difference())
 
     assert not reduce(corpus(3), sb.decision_rule(rule, level=level)).failed
+
+
+def test_more_partitions_than_memory_holds_are_refused_before_any_is_made():
+    with pytest.raises(sb.InputError, match="Ask for fewer --draws"):
+        reduce(corpus(4000, 2), draws=10_000)

@@ -82,7 +82,7 @@ def regression_adjusted(
 
 def _arms(moments: sb.Moments, wanted: Sequence[str] | None) -> tuple[_Arm, _Arm]:
     names = [name.removesuffix(" is missing") for name in moments.covariate_names]
-    wanted = names if wanted is None else [wanted] if isinstance(wanted, str) else wanted
+    wanted = names if wanted is None else np.ravel(wanted).astype(str).tolist()
     for name in set(wanted) - set(names):
         raise sb.NotApplicable(f"needs the covariate {name}: add --column covariate={name}")
     used = [index for index, name in enumerate(names) if name in wanted]

@@ -74,8 +74,8 @@ def huber(units: sb.Units, *, k: float = 1.345) -> sb.Estimate:
     k
         How many scales from the centre a unit's pull stops growing.
     """
-    if not 0 < k < np.inf:
-        raise sb.InputError(f"k must be above 0; got {k:g}.")
+    if not 0 < k <= 1e6:
+        raise sb.InputError(f"k must be above 0 and at most a million; got {k:g}.")
     medians = {arm: _median(arm.linearised.copy()) for arm in (units.control, units.treatment)}
     centred = {arm: arm.linearised - median for arm, median in medians.items()}
     deviations = _without_zeros(np.abs(np.concatenate(list(centred.values()))))

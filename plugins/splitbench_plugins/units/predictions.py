@@ -39,8 +39,8 @@ def cupac(
     """
     if not (isinstance(folds, int) and 2 <= folds <= 20):
         raise sb.InputError(f"folds must be a whole number from 2 to 20; got {folds}.")
-    if options and model is None:
-        raise sb.InputError("options are a regressor's own: name it with model=.")
+    if options and (model is None or not isinstance(options, Mapping)):
+        raise sb.InputError("options are a regressor's own, as in model=Ridge:options={alpha=2}.")
     predict = _ridge if model is None else _scikit_learn(model, options or {})
     arms = control, treatment = units.control, units.treatment
     if min(control.n, treatment.n) < 2 * folds:

@@ -182,7 +182,7 @@ class Batch:
         """Whether a worker that sees the same files can load it."""
         return bool(self.pieces) and all(is_streamed(piece) for piece, _ in self.pieces)
 
-    def load(self, seed: int, kept: Kept) -> list[Experiment]:
+    def load(self, seed: int, kept: Kept) -> Iterator[Experiment]:
         chunks = [chunk if isinstance(chunk, Chunk) else chunk() for chunk in self.chunks]
         wanted = self.schema.without_experiment().columns if self.runs else self.schema.columns
         for piece, span in self.pieces:

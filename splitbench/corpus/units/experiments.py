@@ -74,11 +74,14 @@ def experiment_labels(rows: Rows, schema: Schema) -> Labels:
 
 def read_experiments(
     rows: Rows, schema: Schema, places: Mapping[str, Index], seed: int, kept: Kept
-) -> list[Experiment]:
-    """Return the experiments that stand at these places among the rows."""
+) -> Iterator[Experiment]:
+    """Yield the experiments at these places among the rows, each made when it is wanted."""
     with np.errstate(all="ignore"):
         reader = _Reader(Cells.of(rows, schema, places.values()), seed, kept)
-        return [reader.experiment(name, index) for name, index in places.items()]
+    for name, index in places.items():
+        with np.errstate(all="ignore"):
+            experiment = reader.experiment(name, index)
+        yield experiment
 
 
 class _Reader:

@@ -42,9 +42,13 @@ def keys_without_point(rows: Rows, column: str) -> Keys | None:
 def has_repeats(ids: Keys) -> bool:
     if (ids[1:] > ids[:-1]).all():
         return False
+    least = ids.min()
+    if (span := int(ids.max() - least)) < 4 * len(ids):
+        seen = np.zeros(span + 1, dtype=bool)
+        seen[(ids - least).view(np.int64)] = True
+        return bool(np.count_nonzero(seen) < len(ids))
     # Half as many bytes sort twice as fast, and tell apart the ids that count up from somewhere.
-    narrow = ids.max() - ids.min() < 1 << 32
-    ordered = ids.astype(np.uint32 if narrow else np.uint64)
+    ordered = ids.astype(np.uint32 if span < 1 << 32 else np.uint64)
     ordered.sort()
     return bool((ordered[1:] == ordered[:-1]).any())
 

@@ -67,13 +67,13 @@ def _as_runs(cells: pa.Array, starts: Integers) -> tuple[pa.Array, Array, Array]
 def _run_starts(cells: pa.Array) -> Integers | None:
     """Return where each run of equal cells starts, unless runs are short."""
     starts = [np.zeros(1, dtype=np.intp)]
-    for start in range(1, len(cells), _BLOCK):
-        block = cells[start : start + _BLOCK]
+    for start, stop in itertools.pairwise([1, *range(1024, len(cells), _BLOCK), len(cells)]):
+        block = cells[start:stop]
         before = cells[start - 1 : start - 1 + len(block)]
         if not block.equals(before):
             changed = pc.not_equal(block, before).fill_null(True).to_numpy(zero_copy_only=False)
             starts.append(start + np.flatnonzero(changed))
-            if len(starts[-1]) > _BLOCK // 16:
+            if len(starts[-1]) > len(block) // 16:
                 return None
     return np.concatenate(starts)
 
