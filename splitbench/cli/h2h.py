@@ -92,6 +92,7 @@ def _analyze_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
     return [
         add(
             "--washout",
+            "--lag",
             type=int,
             metavar="DAYS",
             help="days not counted after each swap (default: the plan's lag)",
@@ -134,7 +135,7 @@ def _compare_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
             "--uplift",
             dest="uplifts",
             action="append",
-            type=float,
+            type=_share,
             metavar="SHARE",
             help="B's uplift; repeats (default: 0.05)",
         ),
@@ -145,7 +146,7 @@ def _compare_arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]
         ),
         inject(
             "--carry-over",
-            type=float,
+            type=_share,
             metavar="SHARE",
             help="the share of a day's outcome that is owed to earlier days (default: 0)",
         ),
@@ -250,7 +251,7 @@ def run(args: argparse.Namespace) -> int:
     options = {name: value for name, value in options.items() if value is not None}
     options |= given_options(args, "file")
     if "columns" in options:
-        options["columns"] = _pairs(options["columns"], "--column takes ROLE=NAME")
+        options["columns"] = _columns(options["columns"])
     results = _results(args.results) if args.job == "analyze" else None
     if "where" in options:
         options["where"] = _conditions(options["where"], results)
@@ -309,11 +310,19 @@ def _keep_plans(args: argparse.Namespace) -> None:
         raise InputError(f"{args.output} belongs to a saved plan. Give -o another name.")
 
 
-def _pairs(given: list[str], usage: str) -> dict[str, str]:
-    for text in given:
-        if "=" not in text:
-            raise InputError(f"{usage}, not {text!r}.")
-    return dict(text.split("=", 1) for text in given)
+def _pair(text: str, usage: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{usage}, not {text!r}.")
+    return name, value
+
+
+def _columns(given: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for role, name in (_pair(text, "--column takes ROLE=NAME") for text in given):
+        if found.setdefault(role, name) != name:
+            raise InputError(f"--column {role} was given twice, as {found[role]} and {name}.")
+    return found
 
 
 def _conditions(given: list[str], results: Any) -> str | dict[str, str]:
@@ -331,7 +340,6 @@ def _results(given: list[str]) -> Any:
     if all("=" not in text or is_url(text) or Path(text).exists() for text in given):
         return given[0] if len(given) == 1 else given
     files: dict[str, list[str]] = {}
-    for text in given:
-        for name, file in _pairs([text], "Give every file of results as NAME=FILE").items():
-            files.setdefault(name, []).append(file)
+    for name, file in (_pair(text, "Give every file of results as NAME=FILE") for text in given):
+        files.setdefault(name, []).append(file)
     return files

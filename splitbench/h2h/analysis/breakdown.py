@@ -139,7 +139,9 @@ def by_geo_and_day(
     """Break the plan's metric down by geo, largest first, and by day."""
     known = ~np.isnan(figures).any(axis=0)
     sides = np.array([known & ~plan.to_b, known & plan.to_b])
-    geos, days = [], []
+    block = np.zeros(plan.days, int) if plan.drawn.block is None else plan.drawn.block
+    geos, days, blocks = [], [], np.asarray(block[:, None] == np.unique(block), float)
+    both = (sides @ blocks).all(axis=0) @ blocks.T > 0
     with np.errstate(divide="ignore", invalid="ignore"):
         for values in np.where(known, figures, 0.0):
             means = np.nan_to_num((sides * values).sum(axis=2) / sides.sum(axis=2))
@@ -147,9 +149,14 @@ def by_geo_and_day(
             of_a, of_b = means[:, sides.any(axis=2).all(axis=0)].sum(axis=1)
             worth = sides[0] + sides[1] * (of_b / of_a if min(of_a, of_b) > 0 else 1.0)
             usual = np.nan_to_num(values.sum(axis=1) / worth.sum(axis=1))
+            # Geos drift apart, so a day is scaled by the sizes of its own block, if both held it.
+            local = np.nan_to_num(values @ blocks / (worth @ blocks)) @ blocks.T
+            usual = np.where(both, local, usual[:, None])
             swing = np.nan_to_num(values.sum(axis=0) / np.einsum("sg,sgd->d", means, sides))
             geos.append((sides * values).sum(axis=2) / (sides @ swing))
-            days.append((sides * values).sum(axis=1) / (usual @ sides) * usual.sum())
+            days.append(
+                (sides * values).sum(axis=1) / (usual * sides).sum(axis=1) * usual.sum(axis=0)
+            )
         order = np.argsort(-plan.shares, kind="stable")
         return (
             _rows(plan.names[order], [each[:, order] for each in geos]),

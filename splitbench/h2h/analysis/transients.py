@@ -14,7 +14,7 @@ from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.protocol import daily_mean
 from splitbench.h2h.analysis.late import delayed
-from splitbench.h2h.analysis.regression import SwapRegression, as_reported, less, rhythm_of, unit
+from splitbench.h2h.analysis.regression import SwapRegression, as_reported, rhythm_of, unit
 from splitbench.h2h.planning.plan import Plan
 
 _LONGEST = 13
@@ -69,9 +69,8 @@ class Transients:
             settled = values - daily_mean(values)[:, None] * effect
             if again:
                 fit = attrs.evolve(fit.weighted_by(residuals), rhythm=rhythm_of(settled))
-        # The coins show the noise of the plain difference, and this is orthogonal to it.
-        added = less(influence[0], design[0])
-        variance = fit.variance(residuals, unit(added)) * (added @ added)
+        # The coins then count a little of this noise again, which errs on the safe side.
+        variance = fit.variance(residuals, unit(influence[0])) * (influence[0] @ influence[0])
         return settled, float(variance * (np.nansum(values) / np.nansum(settled)) ** 2)
 
 

@@ -161,3 +161,11 @@ def test_spend_is_not_measured_against_the_history_of_another_metric():
     plan = design(protocol="incumbent-history")
     found = analyze(plan, samples.results(plan).assign(cost=2.0))
     assert [each.name for each in found.metrics] == ["outcome"]
+
+
+def test_geos_that_drift_apart_do_not_show_as_weeks_won_and_lost(plan):
+    results = samples.results(plan, noise=0)
+    fortnight = (results["date"] - results["date"].min()).dt.days // 14
+    results["outcome"] *= np.where(results["geo"] == "g00", 1 + fortnight / 3, 1)
+    days = [day.uplift for day in analyze(plan, results).timeline]
+    assert days == pytest.approx([0.1] * 56, abs=0.01)
