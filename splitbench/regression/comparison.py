@@ -116,10 +116,11 @@ def _movers(
     parts = signs[NOW] * totals.contrast(NOW, THEN, -signs[NOW] * signs[THEN])
     # Those that push the way the change points: they are the ones that explain it.
     size = parts * math.copysign(1, parts.sum())
-    top = np.argpartition(size, -min(_MOVERS, len(size)))[-_MOVERS:]
+    top = np.flatnonzero(size > totals.rounding)
+    if len(top) > _MOVERS:
+        top = top[np.argpartition(size[top], -_MOVERS)[-_MOVERS:]]
     top = top[np.lexsort((top, -size[top]))]
-    moved = (g for g in top if size[g] > totals.rounding[g])
-    return tuple(Mover(label(int(starts[g])), float(parts[g])) for g in moved)
+    return tuple(Mover(label(int(starts[g])), float(parts[g])) for g in top)
 
 
 def count_flips(then: Floats, now: Floats, decision_starts: Integers) -> Decisions:

@@ -30,6 +30,7 @@ from splitbench.scoring.fitting import PastTests, in_key_order, prepare
 from splitbench.scoring.pipeline import FittedPipeline, Pipeline
 from splitbench.splitting.layout import repeated
 from splitbench.splitting.splitter import Piece, Splitter
+from splitbench.studies.study import flattened
 
 _NOTHING = "splitbench/never-launch"
 _STOPPED_EARLY = (
@@ -101,11 +102,7 @@ class Audit(Boards[AuditBoard]):
     def to_frame(self) -> pd.DataFrame:
         """One line for each board, with columns such as ``false_launches_high``."""
         keys = ("corpus", "metric", "segment", "rule", "tests", "experiments", *FIGURES)
-        lines = [{key: plain(getattr(board, key)) for key in keys} for board in self.boards]
-        frame = pd.json_normalize(lines, sep="_")
-        return frame.drop(
-            columns=[key for key in FIGURES if f"{key}_estimate" in frame], errors="ignore"
-        )
+        return flattened([{key: plain(getattr(b, key)) for key in keys} for b in self.boards])
 
 
 def audit(corpus: Any = None, rule: Any = None, **options: Unpack[JobKeywords]) -> Audit:

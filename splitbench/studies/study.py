@@ -33,7 +33,10 @@ class Study(Boards[Board]):
             for board in self.boards
             for row in board.rows
         ]
-        frame = pd.json_normalize(lines, sep="_")
-        # A figure that is null as a whole leaves an empty column beside those of its parts.
-        whole = [name for name in frame if f"{name}_estimate" in frame]
-        return frame.drop(columns=whole)
+        return flattened(lines)
+
+
+def flattened(lines: list[dict[str, Any]]) -> pd.DataFrame:
+    """Give each part of a figure a column. One that is null as a whole would add an empty one."""
+    frame = pd.json_normalize(lines, sep="_")
+    return frame.drop(columns=[name for name in frame if f"{name}_estimate" in frame])

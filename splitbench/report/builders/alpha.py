@@ -34,7 +34,7 @@ def _blocks(board: AlphaBoard) -> Iterator[Block]:
     drawn = list(board.curves.items())[:_DRAWN]
     level = numbers.level(board.confidence_level)
     yield charts.Curve(
-        lines=[_band(name, points) for name, points in drawn],
+        lines=[charts.Line.of(n, [p.alpha for p in ps], [*map(_figure, ps)]) for n, ps in drawn],
         x_axis=_ALPHA,
         y_axis=charts.Axis(f"{title} against {board.baseline}", percent=percent),
         reference=0.0,
@@ -55,11 +55,6 @@ def _blocks(board: AlphaBoard) -> Iterator[Block]:
 
 def _figure(point: AlphaPoint) -> numbers.Estimated:
     return point.relative if point.relative and point.measure == "relative" else point.difference
-
-
-def _band(name: str, points: list[AlphaPoint]) -> charts.Line:
-    parts = ([getattr(_figure(p), part) for p in points] for part in ("estimate", "low", "high"))
-    return charts.Line(name, [point.alpha for point in points], *parts)
 
 
 def _least_error(points: list[AlphaPoint]) -> AlphaPoint | None:

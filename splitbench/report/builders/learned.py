@@ -109,14 +109,10 @@ def response(fitted: dict[str, Learned]) -> Curve:
 def cutoffs(board: Board) -> Curve:
     """Draw the cut-off that paid best against the cost of a launch."""
     costs = [point.cost for point in board.cutoffs]
-    parts = (
-        [getattr(point.cutoff, part) for point in board.cutoffs]
-        for part in ("estimate", "low", "high")
-    )
     return Curve(
         title="The best cut-off at each cost of a launch",
         caption="The rule across is z = 1.96, or p = 0.05.",
-        lines=[Line("", costs, *parts)],
+        lines=[Line.of("", costs, [point.cutoff for point in board.cutoffs])],
         x_axis=Axis("Cost of a launch, in the metric's unit"),
         y_axis=Axis("Launch above this z"),
         reference=1.96,

@@ -6,8 +6,8 @@ An end of an interval that is infinite is drawn as an arrow, and what is NaN is 
 import abc
 import datetime
 import math
-from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, Self, TypeAlias
 
 import attrs
 
@@ -121,6 +121,13 @@ class Line:
     y: tuple[float, ...] = attrs.field(converter=_floats)
     low: tuple[float, ...] = attrs.field(default=(), converter=_floats)
     high: tuple[float, ...] = attrs.field(default=(), converter=_floats)
+
+    @classmethod
+    def of(cls, label: str, x: Iterable[float], figures: Sequence[numbers.Estimated]) -> Self:
+        """The line through estimates, with their intervals as its band."""
+        return cls(
+            label, x, *([getattr(f, k) for f in figures] for k in ("estimate", "low", "high"))
+        )
 
 
 @attrs.frozen

@@ -67,8 +67,7 @@ def curve(board: Board, measure: wording.Measure) -> charts.Curve:
     for name in wording.challengers(board)[:_CURVES]:
         points = [point for point in board.curve if name in point.comparisons]
         marks = [measure.mark(point.comparisons[name]) for point in points]
-        parts = ([getattr(mark, part) for mark in marks] for part in ("estimate", "low", "high"))
-        lines.append(charts.Line(name, [point.alpha for point in points], *parts))
+        lines.append(charts.Line.of(name, [point.alpha for point in points], marks))
     return charts.Curve(
         lines=lines,
         x_axis=charts.Axis("α, the share of each test's data that a methodology sees"),

@@ -16,20 +16,15 @@ _LEADERS = 8
 
 def ranking(board: Board, measure: wording.Measure) -> Table:
     """The board itself: the split's figures beside the full sample's."""
-    level = numbers.level(board.confidence_level)
     columns = [Column("Rank", "right"), Column("Methodology"), Column("Verdict")]
     for group in wording.samples(board):
-        columns += [Column(t, "right", group=group) for t in (measure.title, f"{level} interval")]
+        columns += _figure_columns(board, measure.title, group)
 
     def cells(row: Row) -> Iterator[str | Cell]:
-        yield wording.rank_range(row)
-        yield Cell(row.methodology, "strong" if row.rank_high == 1 else None)
+        yield from _rank_and_name(row)
         yield Cell(row.verdict + "*" * _disagrees(board, row), wording.TONES.get(row.verdict))
         for standing in wording.standings(board, row):
-            mark = measure.mark(standing)
-            blank = row.verdict == "baseline" and measure.field != "performance"
-            yield "" if blank else numbers.point(mark, as_percent=measure.is_percent)
-            yield Cell(numbers.spread(mark, as_percent=measure.is_percent), "muted")
+            yield from _figure(measure, standing)
 
     return Table(columns, map(cells, board.rows), " ".join(_footnotes(board, measure)))
 
@@ -38,22 +33,14 @@ def short_ranking(board: Board, measure: wording.Measure) -> Table:
     """The board in one line a row, with hindsight and the full sample's estimate beside θ."""
     unit = f" ×1e{measure.exponent}" if measure.exponent else ""
     columns = [Column("Rank", "right", drop=2), Column("Methodology"), Column("Verdict")]
-    columns += [Column(measure.title + unit, "right")]
-    columns += [Column(f"{numbers.level(board.confidence_level)} interval", "right")]
-    has_full = len(wording.samples(board)) > 1
-    has_hindsight = any(row.hindsight for row in board.rows)
-    columns += [Column("Full", "right", drop=1)] * has_full + [Column("Hindsight")] * has_hindsight
+    columns += _figure_columns(board, measure.title + unit)
+    columns += [Column("Full", "right", drop=1)] * (len(wording.samples(board)) - 1)
+    columns += [Column("Hindsight")] * any(row.hindsight for row in board.rows)
 
     def cells(row: Row) -> Iterator[str | Cell]:
-        yield wording.rank_range(row)
-        yield Cell(row.methodology, "strong" if row.rank_high == 1 else None)
-        yield _verdict(row.verdict)
-        blank = row.verdict == "baseline" and measure.field != "performance"
-        mark, *full = map(measure.mark, wording.standings(board, row))
-        yield "" if blank else numbers.point(mark, as_percent=measure.is_percent)
-        yield Cell(numbers.spread(mark, as_percent=measure.is_percent), "muted")
-        for own in full:
-            yield "" if blank else numbers.point(own, as_percent=measure.is_percent)
+        yield from (*_rank_and_name(row), _verdict(row.verdict), *_figure(measure, row))
+        if full := wording.full_sample(board, row):
+            yield measure.point(full)
         if row.hindsight:
             yield "" if row.verdict == "baseline" else _verdict(row.hindsight.verdict)
 
@@ -63,19 +50,27 @@ def short_ranking(board: Board, measure: wording.Measure) -> Table:
 def hindsight(board: Board, measure: wording.Measure) -> Table:
     """Each comparison with the baseline on the corpus's own experiments."""
     measure = measure.comparative
-    columns = [Column("Methodology"), Column("Verdict"), Column(measure.title, "right")]
-    columns += [Column(f"{numbers.level(board.confidence_level)} interval", "right")]
     rows = (
-        (
-            row.methodology,
-            _verdict(row.hindsight.verdict),
-            numbers.point(mark := measure.mark(row.hindsight), as_percent=measure.is_percent),
-            Cell(numbers.spread(mark, as_percent=measure.is_percent), "muted"),
-        )
+        (row.methodology, _verdict(row.hindsight.verdict), *_figure(measure, row.hindsight))
         for row in board.rows
         if row.hindsight and row.verdict != "baseline"
     )
+    columns = [Column("Methodology"), Column("Verdict"), *_figure_columns(board, measure.title)]
     return Table(columns, rows)
+
+
+def _rank_and_name(row: Row) -> tuple[str, Cell]:
+    return wording.rank_range(row), Cell(row.methodology, "strong" if row.rank_high == 1 else None)
+
+
+def _figure_columns(board: Board, title: str, group: str = "") -> list[Column]:
+    level = numbers.level(board.confidence_level)
+    return [Column(text, "right", group=group) for text in (title, f"{level} interval")]
+
+
+def _figure(measure: wording.Measure, comparison: Comparison) -> tuple[str, Cell]:
+    ends = numbers.spread(measure.mark(comparison), as_percent=measure.is_percent)
+    return measure.point(comparison), Cell(ends, "muted")
 
 
 def fragile(board: Board) -> Paragraph:
@@ -119,13 +114,8 @@ def _footnotes(board: Board, measure: wording.Measure) -> Iterator[str]:
 def returns(board: Board) -> Table:
     """Each rule's return over the corpus, beside what its winners' estimates add up to."""
     on_full = bool(board.rows) and board.rows[0].full_sample is not None
-    columns = [
-        Column("Methodology"),
-        Column("Launches", "right"),
-        Column("Total return", "right"),
-        Column(f"{numbers.level(board.confidence_level)} interval", "right"),
-        Column("Naive sum", "right"),
-    ]
+    columns = [Column("Methodology"), Column("Launches", "right")]
+    columns += [*_figure_columns(board, "Total return"), Column("Naive sum", "right")]
     rows = (
         (
             row.methodology,
@@ -193,7 +183,7 @@ def sensitivity(board: Board, measure: wording.Measure) -> Table:
         comparisons = {1.0: row} | {s.factor: s.comparison for s in row.sensitivity}
         yield row.methodology
         for found in map(comparisons.__getitem__, factors):
-            yield numbers.point(measure.mark(found), as_percent=measure.is_percent)
+            yield measure.point(found)
             yield Cell(found.verdict, None if found.verdict == row.verdict else "warning")
 
     caption = f"{measure.describe(board)}, if the true standard errors differ from the corpus's."
@@ -209,8 +199,8 @@ def curve(board: Board, measure: wording.Measure) -> Table:
     def cells(name: str) -> Iterator[str]:
         yield name
         for point in board.curve:
-            mark = measure.mark(point.comparisons[name]) if name in point.comparisons else None
-            yield numbers.point(mark, as_percent=measure.is_percent)
+            found = point.comparisons.get(name)
+            yield measure.point(found) if found else numbers.MISSING
 
     names = wording.challengers(board)[:_LEADERS] if board.curve else []
     return Table(columns, map(cells, names), f"{measure.describe(board)}.")

@@ -187,6 +187,12 @@ class Measure:
     def axis(self, board: Board) -> Axis:
         return Axis(f"{self.describe(board)} ({direction(board)})", percent=self.is_percent)
 
+    def point(self, comparison: Comparison) -> str:
+        """The estimate as text. The baseline differs from itself by nothing worth writing."""
+        if comparison.verdict == "baseline" and self.field != "performance":
+            return ""
+        return numbers.point(self.mark(comparison), as_percent=self.is_percent)
+
     def mark(self, comparison: Comparison) -> Mark:
         """The figure, toned by its verdict."""
         figure = getattr(comparison, self.field)
