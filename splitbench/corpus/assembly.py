@@ -63,6 +63,7 @@ def assemble(
     ]
     ordered = [groups[k] for k in sorted(groups, key=lambda name: [*map(natural_order, name)])]
     said = [*notes.about_table(source), *found.notes, *notes.about_tests(found)]
+    said += notes.about_directions(source, found)
     corpus = SummaryCorpus(
         name=source.name,
         table=source.table,

@@ -107,6 +107,7 @@ HINTS: dict[str, tuple[str, ...]] = {
         *("sessions", "sent"),
     ),
     "successes": ("successes", "conversions", "clicks", "converted", "events", "orders", "opens"),
+    "rate": ("rate", "cvr", "cr", "ctr"),
     "mean": ("mean", "average", "avg"),
     "sd": ("sd", "std", "stddev", "stdev", "deviation", "spread"),
     "outcome": ("outcome", "y", "revenue", "spend", "profit", "value", "score", "conversion"),

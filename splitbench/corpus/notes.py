@@ -1,18 +1,24 @@
 """Notes on a table that can be read, but perhaps not as its owner meant."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
 
 from splitbench.corpus.candidates import Candidates
 from splitbench.corpus.corpus import Corpus
-from splitbench.corpus.suggestions import likely_column
+from splitbench.corpus.suggestions import likely_column, words
+from splitbench.phrases import series
 from splitbench.tables import FILENAME
 
 #: Nobody types more names than this.
 _TYPED = 20_000
 _AN_ID = re.compile(r"(?i)(^|[_ ])id$|(user|visitor|customer|account|device|cluster)(id)?$")
+_A_HARM = re.compile(
+    r"(abandonment|bounce|cancel(lation)?|chargeback|churn|complaint|crashe?|error|failure|fraud"
+    r"|refund|timeout|uninstall|unsubscribe)[sd]?|latency|load|lcp|ttfb|cac|cpa"
+)
 
 
 def about_table(corpus: Corpus) -> Iterator[str]:
@@ -38,6 +44,27 @@ def about_table(corpus: Corpus) -> Iterator[str]:
         )
     if options.control and roles.shape in ("tests", "pairs") and "pair" not in roles:
         yield "--control pairs no arms here, since each row is already a test."
+
+
+def about_directions(corpus: Corpus, found: Candidates) -> Iterator[str]:
+    """Point out metrics that are named like a harm, but are read as if higher were better."""
+    if "higher_is_better" in corpus.roles:
+        return
+    measured = " ".join(corpus.roles.all("outcome", "estimate", "mean", "successes"))
+    metrics = dict.fromkeys(metric for metric, _ in found.group_names)
+    harms = [m for m in metrics if corpus.options.sign(m) > 0 and _is_harm(m or measured)]
+    if harms:
+        flags = (f"--lower-is-better {shlex.quote(m) if m else ''}".strip() for m in harms[:5])
+        names = series([repr(metric or measured) for metric in harms], 5)
+        yield (
+            f"Higher is taken to be better on {names}, so "
+            f"rules launch for a rise. If lower is better, add {' '.join(flags)}."
+        )
+
+
+def _is_harm(name: str) -> bool:
+    named = words(name)
+    return any(map(_A_HARM.fullmatch, named)) and not named & {"free", "no", "non", "without"}
 
 
 def about_tests(found: Candidates) -> Iterator[str]:

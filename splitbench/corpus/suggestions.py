@@ -3,7 +3,7 @@
 import contextlib
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,7 @@ CHOICES = """A row can be:
 
 #: How many of a table's first rows and columns are looked at.
 _ROWS, _COLUMNS = 2_000, 100
+_IDS = ("experiment", "arm", "metric")
 #: What the values of each role look like.
 _KINDS = {
     "spread": ("std_error", "sd", "variance", "half_width", "sum_squares"),
@@ -30,13 +31,20 @@ _KINDS = {
     "label": ("arm", "metric", "bucket"),
     "id": ("experiment",),
 }
+#: What to compute where a spreadsheet holds a figure that is made from the one we need.
+_FROM_P_VALUE = (
+    "A p-value is no standard error. If it is two-sided, unrounded and from a fixed-horizon test, "
+    "add a column of =ABS(estimate / NORM.S.INV(p / 2)). Each arm's counts are safer."
+)
+_FROM_RATE = "For a conversion rate, add a column of successes: =ROUND(rate * n, 0)."
 
 
 def unknown_layout(
     table: Table, found: Mapping[str, tuple[str, ...]], possible: Sequence[Form]
 ) -> InputError:
     """Return the error for a table whose columns fill no form, with flags for the nearest."""
-    kinds = _kinds(table)
+    rows = _first_rows(table)
+    kinds = {} if rows is None else {x: _kinds_of(rows, x) for x in table.columns[:_COLUMNS]}
 
     def free(role: str, used: Sequence[str]) -> list[str]:
         taken = {*used, *(name for names in found.values() for name in names)}
@@ -59,11 +67,16 @@ def unknown_layout(
                 result["arm"] = name
         return result
 
-    def nearness(form: Form) -> tuple[float, int]:
-        present, guessed = len(found.keys() & set(form[1])), len(suggested(form[1]))
-        return (present + guessed) / len(form[1]), 2 * present + guessed
+    ids = {role: found[role][0] for role in _IDS if role in found} | suggested(_IDS)
 
-    usual = [form for form in possible if form[0] != "buckets" or "bucket" in found]
+    def nearness(form: Form) -> tuple[float, int]:
+        present, guessed = found.keys() & set(form[1]), suggested(form[1]).keys()
+        # Any kind of row may name its arm, so that speaks for none.
+        evidence = 2 * len(present - {"arm"}) + len(guessed - {"arm"})
+        return (len(present) + len(guessed)) / len(form[1]), evidence
+
+    unlikely = {"buckets": "bucket" not in found, "units": _are_summaries(rows, ids, kinds)}
+    usual = [form for form in possible if not unlikely.get(form[0])]
     shape, required = max(usual or possible, key=nearness)
     flags = suggested(required)
     missing = [role for role in required if role not in found]
@@ -73,10 +86,13 @@ def unknown_layout(
         if role not in flags and len(left) == 1 and left[0] in kinds:
             flags[role] = left[0]
     flags = {role: flags.get(role, "NAME") for role in missing} | suggested(
-        [role for role in ("experiment", "arm", "metric") if role not in required],
-        list(flags.values()),
+        [role for role in _IDS if role not in required], list(flags.values())
     )
     advice = " ".join(f"--column {shlex.quote(f'{role}={name}')}" for role, name in flags.items())
+    if flags.get("std_error") == "NAME" and shape == "tests" and "p_value" in found:
+        advice += f"\n{_FROM_P_VALUE}"
+    elif flags.get("successes") == "NAME" and likely_column("rate", table.columns):
+        advice += f"\n{_FROM_RATE}"
     return InputError(
         f"Cannot tell what a row of {table.name} is. Its columns are: "
         f"{listing(table.columns, 40)}.\n"
@@ -84,19 +100,29 @@ def unknown_layout(
     )
 
 
-def _kinds(table: Table) -> dict[str, set[str]]:
-    """Return what each column's first values could be."""
+def _first_rows(table: Table) -> Rows | None:
     if any(source.is_database for source in table.sources):
-        return {}  # its rows may be units, which stay there
-    names = table.columns[:_COLUMNS]
+        return None  # its rows may be units, which stay there
     with contextlib.suppress(InputError, pa.ArrowException):
-        for rows in table.batches(names, _ROWS):
-            return {name: _kinds_of(rows, name) for name in names}
-    return {}
+        for rows in table.batches(table.columns[:_COLUMNS], _ROWS):
+            return rows
+    return None
+
+
+def _are_summaries(rows: Rows | None, ids: Mapping[str, str], read: Container[str]) -> bool:
+    """Return whether an experiment's arm has about one row, where units would give it many."""
+    if rows is None or "experiment" not in ids or not all(name in read for name in ids.values()):
+        return False
+    cells = set(zip(*(rows.labels(name).codes for name in ids.values()), strict=True))
+    return len(cells) > 0.9 * len(rows)
 
 
 def _kinds_of(rows: Rows, column: str) -> set[str]:
-    names = rows.labels(column).names
+    """Return what a column's first values could be."""
+    try:
+        names = rows.labels(column).names
+    except (InputError, pa.ArrowException):
+        return set()
     labels = {"id", "label"} if len(names) <= max(2, len(rows) / 2) else {"id"}
     if any(name.casefold() == "control" for name in names):
         return {*labels, "label", "control"}
@@ -117,12 +143,14 @@ def likely_column(role: str, columns: Sequence[str]) -> str | None:
         "control": {"control", "ctrl", "c", "a", "baseline"},
         "treatment": {"treatment", "test", "t", "b", "variant"},
     }.get(side)
-    words = {
-        name: set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-        for name in columns
-    }
+    named = {name: words(name) for name in columns}
     for hint in forms.HINTS.get(measure if sides else role, ()):
-        fitting = [name for name in columns if {hint, f"{hint}s"} & words[name]]
-        if fitting := [name for name in fitting if sides is None or sides & words[name]]:
+        fitting = [name for name in columns if {hint, f"{hint}s"} & named[name]]
+        if fitting := [name for name in fitting if sides is None or sides & named[name]]:
             return min(fitting, key=len)
     return None
+
+
+def words(name: str) -> set[str]:
+    """Return the words of a name such as ``page_load`` or ``PageLoad``, in lower case."""
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

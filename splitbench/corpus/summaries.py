@@ -22,6 +22,7 @@ from splitbench.corpus.sheet import Converted, Sheet, spare_columns
 from splitbench.corpus.snapshots import choose_snapshots
 from splitbench.corpus.suggestions import likely_column
 from splitbench.corpus.units_of_measure import currencies, require_percent_on_all, written_signs
+from splitbench.phrases import listing
 from splitbench.tables import FILENAME, Rows, Table
 
 
@@ -225,7 +226,11 @@ def _from_arms(sheet: Sheet, who: Identity, arms: Measures) -> Candidates:
     if options.by and (lone := found["pair"] < 0).any():
         found.leave_out(lone & _parted(who)[found["origin"]], parted_by(options.by))
     found.leave_out(found["pair"] == pairing.NO_TREATMENT, ONE_ARM)
-    found.leave_out(found["pair"] == pairing.NO_CONTROL, NO_CONTROL)
+    if (lacking := found["pair"] == pairing.NO_CONTROL).any():
+        counts = np.bincount(found["arm"][lacking])
+        common = pairs.arm.names[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]]
+        found.notes.append(f"Experiments with no control have the arms {listing(common, 8)}.")
+        found.leave_out(lacking, NO_CONTROL)
     return found
 
 

@@ -136,7 +136,7 @@ def _parse_distinct(text: pa.Array, notation: Notation, whole: bool) -> Floats:
     fits = {mark: _has(digits, pattern) for mark, pattern in _NUMBER.items()}
     negative = _has(text, r"^[^\d]*-|-[^\d]*$|^[^\d]*\(.*\)")
     doubled = _has(text, r"^[^\d]*[-(+][^\d]*[-(+]|^[^(]*\)|\([^)]*$")
-    refuse(doubled | ~(fits["."] | fits[","]), "is not a number")
+    refuse(doubled | ~(fits["."] | fits[","]), "is not a number. Correct it, or empty the cell")
 
     mark = _decimal_mark(digits, fits, notation, whole)
     refuse(~fits[mark], f"is not a number with {mark!r} as the decimal mark")

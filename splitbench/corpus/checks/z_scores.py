@@ -13,6 +13,8 @@ from splitbench.policy import FEWEST_FOR_A_VERDICT
 
 #: The kind of concern that leaves a board its figures, and no verdicts.
 LARGE_ERRORS = "large errors"
+#: A z-score beyond this that holds a quarter of Σz² is suspect (Twyman's law). ASOS's reach 29.
+_IMPLAUSIBLE = 35
 
 
 def mean_square(tests: Tests) -> tuple[float, float]:
@@ -57,3 +59,12 @@ def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
             "Most tests are about 6 standard errors or more from zero. Check that estimates and "
             "errors are in one unit, and that a variance was not given as a standard error.",
         )
+    elif far and tests.row is not None:
+        top = int(np.abs(tests.z).argmax())
+        if (z := abs(tests.z[top])) > max(_IMPLAUSIBLE, np.sqrt(mean * len(tests) / 4)):
+            of = "" if tests.experiment_id is None else f", experiment {tests.experiment_id[top]},"
+            yield Concern(
+                "outlier",
+                f"The test at row {tests.row[top]}{of} is {z:,.0f} standard errors from zero, far "
+                "beyond the rest, and it can decide a board. Check its numbers for a slip.",
+            )
