@@ -52,11 +52,11 @@ class MeasuredErrors:
 
     @property
     def variance(self) -> float:
-        """The mean squared error of (true ÷ corrected standard error)² about 1."""
+        """The variance of (true ÷ corrected standard error)² that spans its skewed interval."""
         if self.factor == 1 and self.experiments < FEWEST_A_A_EXPERIMENTS:
             return 0.0
-        left = self.mean_square / self.factor**2
-        return 2 * left**2 / self.degrees + (left - 1) ** 2
+        reach = max(abs((end / self.factor) ** 2 - 1) for end in self.interval)
+        return float(reach / special.ndtri(0.975)) ** 2
 
     @property
     def finding(self) -> str:

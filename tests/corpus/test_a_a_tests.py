@@ -38,7 +38,8 @@ def test_errors_that_hold_are_left_alone_and_their_doubt_widens_intervals():
     assert marked["positive"].difference.estimate == bare["positive"].difference.estimate
     # The value of `positive` falls by the density of z at zero, for each unit of f².
     z = corpus.estimate[corpus.kind == "A/A"]
-    doubt = stats.norm.pdf(0, scale=0.9**-0.5) * np.hypot((z**2).mean() * 0.2, (z**2).mean() - 1)
+    ends = (z**2).sum() / np.array(stats.chi2.interval(0.95, len(z)))
+    doubt = stats.norm.pdf(0, scale=0.9**-0.5) * np.abs(ends - 1).max() / 1.96
     expected = np.hypot(bare["positive"].difference.std_error, doubt)
     assert marked["positive"].difference.std_error == pytest.approx(expected, rel=0.2)
 
