@@ -9,9 +9,9 @@ import time
 from collections.abc import Mapping
 
 from splitbench.contract.arrays import Floats
-from splitbench.corpus.units.batches import Survey, is_streamed
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.survey import Survey, is_streamed
 from splitbench.reduction.chains import Reducer, most_needed
 from splitbench.reduction.code import core_version, libraries_version
 from splitbench.reduction.plain import Plain

@@ -11,8 +11,9 @@ import attrs
 
 from splitbench.contract.arrays import Floats
 from splitbench.contract.errors import InputError
-from splitbench.corpus.units.batches import Batch, Survey
+from splitbench.corpus.units.batches import Batch
 from splitbench.corpus.units.samples import Kept
+from splitbench.corpus.units.survey import Survey
 from splitbench.execution import supervisor
 from splitbench.execution.executors import Inline, Processes, Threads, Unsendable, Workers
 from splitbench.reduction.cache import Cache

@@ -75,7 +75,8 @@ class Caller:
 
     def _on_moments(self, reducer: Reducer, test: Test) -> Floats:
         def ask(rows: Integers | None = None, lift: Floats | None = None) -> Floats:
-            return self._ask(reducer, Partitions(test, self.plan, rows, lift).moments(), test)
+            view = Partitions(test, self.plan, rows, lift).moments(reducer.steps[0].caps_only)
+            return self._ask(reducer, view, test)
 
         together = ask()
         if not self.probe:

@@ -14,7 +14,8 @@ from splitbench.contract.methodology import Methodology
 from splitbench.contract.views import Estimate
 from splitbench.corpus.tests import Tests
 from splitbench.corpus.units import UnitCorpus
-from splitbench.corpus.units.batches import Survey, batches_of, is_streamed
+from splitbench.corpus.units.batches import batches_of
+from splitbench.corpus.units.survey import Survey, is_streamed
 from splitbench.execution import guard
 from splitbench.execution.executors import Cluster, Inline, Threads, available_cores
 from splitbench.execution.memory import keep_freed_memory

@@ -11,6 +11,7 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import NotApplicable
 from splitbench.contract.units import Arm, ArmMoments, Cap, Moments, Units
 from splitbench.corpus.units.candidates import context_values
+from splitbench.corpus.units.corpus import ONLY_SUMS
 from splitbench.corpus.units.experiments import Test
 from splitbench.corpus.units.samples import Sample
 from splitbench.corpus.units.sums import Sums
@@ -33,7 +34,7 @@ class Partitions:
     rows: Integers | None = None
     lift: Floats | None = None
 
-    def moments(self) -> Moments:
+    def moments(self, can_cap: bool) -> Moments:
         def arm(sample: Sample, apart: bool) -> ArmMoments:
             # Picking rows afterwards keeps their rounding the same, whichever are picked.
             found = sample.sums.moments(training_buckets(self.plan, sample.sums.buckets), apart)
@@ -45,7 +46,7 @@ class Partitions:
         def arms(apart: bool) -> list[ArmMoments]:
             return [arm(sample, apart) for sample in (self.test.control, self.test.treatment)]
 
-        return self._view(arms(False), lambda: arms(True), outcomes=self)
+        return self._view(arms(False), lambda: arms(True), outcomes=self if can_cap else None)
 
     def quantile(self, share: float, zeros: bool) -> Floats:
         return capping.quantile(self._ranked, share, zeros)
@@ -130,7 +131,8 @@ def units_views(test: Test, plan: PartitionScheme, rows: list[int]) -> Iterator[
 
 def _arms(sample: Sample, plan: PartitionScheme, rows: list[int]) -> Iterator[Arm]:
     members, sizes = sample.members, sample.sums.sizes.astype(np.intp)
-    assert members and members.order is not None
+    if members is None or members.order is None:
+        raise NotApplicable(ONLY_SUMS)
     columns = {"measures": np.array([values.take(members.order) for values in members.values])}
     if members.stratum is not None:
         columns["stratum"] = members.stratum.take(members.order).astype(np.intp)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import splitbench as sb
-from splitbench.corpus.units import batches
+from splitbench.corpus.units import batches, survey
 from splitbench.corpus.units.assignment import value_order
 from splitbench.corpus.units.ids import NO_ID, _id_keys
 from splitbench.corpus.units.labels import _dictionary
@@ -187,7 +187,7 @@ def test_bad_input_is_refused_with_its_cause(change, reading, message):
 
 
 def test_an_experiment_past_the_limit_is_refused_before_its_units_are_read(monkeypatch):
-    monkeypatch.setattr(batches, "MAX_ROWS", 500)
+    monkeypatch.setattr(survey, "MAX_ROWS", 500)
     with pytest.raises(sb.InputError, match=r"limit of 500 rows\. Sum them by bucket"):
         reduce(corpus(2).assign(outcome="never converted"))
 
@@ -316,7 +316,8 @@ def test_unbroken_and_interleaved_experiments_named_in_text_read_alike(monkeypat
     reading = {"where": "experiment <> '3' and unit <> 600", "context": ["experiment"]}
     expected = reduce(frame, cuped, reading=reading)
     monkeypatch.setattr(batches, "BATCH_ROWS", 100)
-    monkeypatch.setattr(batches, "_READ_ROWS", 70)
+    monkeypatch.setattr(batches, "READ_ROWS", 70)
+    monkeypatch.setattr(survey, "READ_ROWS", 70)
     shuffled = frame.sample(frac=1, random_state=0)
     shuffled.to_parquet(tmp_path / "shuffled.parquet")
     for source in (frame, shuffled, tmp_path / "shuffled.parquet"):

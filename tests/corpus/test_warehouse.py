@@ -196,7 +196,8 @@ def test_sessions_are_noticed_where_the_first_rows_are_all_of_one_arm(store, mon
 def test_units_in_several_arms_are_left_out_unless_most_are(store):
     frame = units()
     other = frame.assign(arm=frame["arm"].map({"control": "treated", "treated": "control"}))
-    for crossed in (other[::15], other[::15].assign(unit=-1), other):
+    heavy = frame.iloc[[5, 9] * 6]  # two placeholders
+    for crossed in (other[::15], other[::15].assign(unit=-1), other[::3], other, heavy):
         both = pd.concat([frame, crossed.assign(outcome=np.arange(len(crossed)) / 7)])
         ours = sb.read_corpus(store("crossed", both), table="crossed")
         assert_same_tests(ours, sb.read_corpus(both))

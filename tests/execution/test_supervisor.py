@@ -112,7 +112,7 @@ import os, time
 import splitbench as sb
 from splitbench.corpus.units import batches
 
-batches.BATCH_ROWS, batches._READ_ROWS, batches._MOST_REREADS = 100, 100, 0
+batches.BATCH_ROWS, batches.READ_ROWS, batches._MOST_REREADS = 100, 100, 0
 
 @sb.estimator(level="units")
 def slow(units):

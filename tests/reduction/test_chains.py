@@ -235,3 +235,11 @@ def test_cupac_is_unbiased_and_honest_even_with_a_model_that_memorises(model, mo
     values, claimed = np.array([e.value for e in found]), np.mean([e.variance for e in found])
     assert abs(values.mean() - 0.5) < 3 * values.std() / 10
     assert 0.65 < values.var() / claimed < 1.5 and claimed < most * 2 * 3 / 200
+
+
+def test_only_a_step_that_says_so_can_cap_whoever_else_runs():
+    @sb.estimator(level="moments")
+    def undeclared(moments):
+        return moments.quantile(0.5)
+
+    assert "caps_only=True" in reduce(corpus(1), undeclared, winsorized).failed["undeclared"]

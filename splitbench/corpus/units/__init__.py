@@ -1,6 +1,6 @@
 """Corpora whose rows are units, or the sums of buckets of units.
 
-schema → batches → experiments (samples, assignment, sums) → records → candidates
+schema → survey → batches → cells → screening → samples → experiments → records → candidates
 """
 
 from splitbench.corpus.units.corpus import UnitCorpus, open_units

@@ -14,11 +14,11 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine, first_of_each
 from splitbench.corpus.repairs.repeats import LOAD_STAMP
 from splitbench.corpus.repairs.ties import later_copies
-from splitbench.corpus.units.batches import narrowed
 from splitbench.corpus.units.ids import has_repeats, id_keys
 from splitbench.corpus.units.index import take
 from splitbench.corpus.units.labels import labels_of
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.survey import narrowed
 from splitbench.tables import Rows, Table
 from splitbench.tables.labels import is_text
 

@@ -10,13 +10,16 @@ from splitbench.contract.methodology import Methodology
 from splitbench.corpus import choices, notes
 from splitbench.corpus.assembly import assemble, nothing_usable
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
-from splitbench.corpus.units.batches import Survey, batches_of
+from splitbench.corpus.units.batches import batches_of
 from splitbench.corpus.units.candidates import candidates_of, left_out_of, row_notes
 from splitbench.corpus.units.clusters import repeats_differ, require_independent_rows
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.samples import Kept
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.survey import Survey
 from splitbench.tables.files import File
+
+ONLY_SUMS = "needs unit data, and this corpus has only the sums of buckets"
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)
@@ -41,7 +44,7 @@ class UnitCorpus(Corpus):
     def unmet(self, methodology: Methodology) -> str | None:
         can_cap = methodology.caps_only and "ceiling" in self.schema.roles
         if methodology.level == "units" and self.schema.sums and not can_cap:
-            return "needs unit data, and this corpus has only the sums of buckets"
+            return ONLY_SUMS
         return super().unmet(methodology)
 
     def _lacks(self, name: str) -> str | None:

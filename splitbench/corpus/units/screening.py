@@ -29,8 +29,11 @@ from splitbench.tables import Labels
 #: A row is a total if it is the sum of more than so many others that are not zero; or if each
 #: arm has a row that is about its sum, and so many times the largest of its others.
 _FEWEST_SUMMED, _TIMES_LARGEST = 20, 5
-#: An id with so many rows, where nearly every other has one, stands for no one.
-PLACEHOLDER_ROWS = 4
+#: Up to so many ids with so many rows each, among more than so many that have one, name no one.
+PLACEHOLDERS, PLACEHOLDER_ROWS, FEWEST_IDS = 3, 4, 20
+#: If this share of an arm's ids are in another, they count from one in each, or tried every arm.
+NEARLY_ALL = 0.8
+A_PLACEHOLDER = "its {!r} is a placeholder, and names no unit"
 _ROUNDED_ID = re.compile(r"\d([.,]\d{1,5})?E\+1[1-9]")
 
 
@@ -137,7 +140,7 @@ class Screen:
         repeated = known & (rows > 1)
         if repeated.any():
             self._require_all_digits(int(positions(index)[repeated[unit].argmax()]))
-        alone = repeated.sum() <= 3 and known.sum() > _FEWEST_SUMMED
+        alone = repeated.sum() <= PLACEHOLDERS and known.sum() > FEWEST_IDS
         placeholder = repeated & (alone and (rows[repeated] >= PLACEHOLDER_ROWS).all())
         some = np.full(len(ids), -1, dtype=arm.dtype)
         some[unit[arm >= 0]] = arm[arm >= 0]
@@ -146,11 +149,10 @@ class Screen:
         if several.any():
             first = choices.first_of_each(choices.combine(unit, arm))
             sizes = np.bincount(arm[first] + 1)[1:]
-            # Where nearly all are, ids count from one in each arm, or units tried every arm.
-            if several.sum() > 0.8 * np.sort(sizes)[-2]:
+            if several.sum() > NEARLY_ALL * np.sort(sizes)[-2]:
                 tally["several arms"] += int(several.sum())
                 several[:] = False
-        why = f"its {self.cells.schema.roles['unit']!r} is a placeholder, and names no unit"
+        why = A_PLACEHOLDER.format(self.cells.schema.roles["unit"])
         index = _without(index, placeholder[unit], why, tally)
         in_several = several[unit[~placeholder[unit]]]
         return _without(index, in_several, IN_SEVERAL_ARMS, tally)

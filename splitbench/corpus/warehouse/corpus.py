@@ -11,10 +11,10 @@ from splitbench.contract.methodology import Methodology
 from splitbench.corpus import notes
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
 from splitbench.corpus.units import UnitCorpus
-from splitbench.corpus.units.batches import Survey
 from splitbench.corpus.units.labels import coded
 from splitbench.corpus.units.records import Summary
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.survey import Survey
 from splitbench.corpus.warehouse.bands import Tails
 from splitbench.corpus.warehouse.query import BucketQuery
 from splitbench.corpus.warehouse.screening import (

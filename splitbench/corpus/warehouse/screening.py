@@ -14,6 +14,7 @@ from splitbench.corpus.repairs.repeats import FEWEST_DOUBLED
 from splitbench.corpus.units import clusters
 from splitbench.corpus.units.copies import MOST_COPIES
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.screening import FEWEST_IDS, NEARLY_ALL, PLACEHOLDERS
 from splitbench.corpus.warehouse.query import BucketQuery
 from splitbench.tables import Rows, Table
 from splitbench.tables.databases import Relation, dialect
@@ -80,10 +81,7 @@ def unnamed(query: BucketQuery, rows: Rows) -> dict[str, Array]:
 
 
 def in_several_arms(query: BucketQuery, rows: Rows) -> tuple[Array, Array]:
-    """Return the rows of units that are in several arms: those left out, and those that count.
-
-    Where most are, ids count from one in each arm, or each unit tried every arm.
-    """
+    """Return the rows of units that are in several arms: those left out, and those that count."""
     if not query.by_unit:
         return np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool)
     n, arms = rows.numbers("n"), np.maximum(rows.numbers("arms"), 1)
@@ -92,17 +90,22 @@ def in_several_arms(query: BucketQuery, rows: Rows) -> tuple[Array, Array]:
     by_size = np.lexsort((size, owner))
     last = np.flatnonzero(np.diff(owner[by_size], append=-1))
     second_largest = size[by_size[last - 1]]
-    most = (2 * np.bincount(board, n / arms * (arms > 1)) > second_largest)[board]
+    most = (np.bincount(board, n / arms * (arms > 1)) > NEARLY_ALL * second_largest)[board]
     return (arms > 1) & ~most, (arms > 1) & most
 
 
 def has_placeholder(query: BucketQuery, rows: Rows) -> Array:
-    """Return the rows of an id that has many rows where no other has two: it names no one."""
+    """Return the rows of the few ids that have many rows where no other has two."""
     if not query.by_unit:
         return np.zeros(len(rows), dtype=bool)
     board = _cells(query, rows, with_arm=False)
-    alone: Array = (np.bincount(board, rows.numbers("count_repeated")) == 1)[board]
-    return alone & (rows.numbers("many") > 0)
+    n, many = rows.numbers("n") * (rows.numbers("no_id") == 0), rows.numbers("many") > 0
+    ids, repeated, heavy = (
+        np.bincount(board, x / np.maximum(rows.numbers("arms"), 1))
+        for x in (n, rows.numbers("count_repeated"), n * many)
+    )
+    alone = np.isclose(repeated, heavy) & (heavy < PLACEHOLDERS + 0.5) & (ids > FEWEST_IDS)
+    return np.asarray(alone[board] & many)
 
 
 def refuse_faults(name: str, query: BucketQuery, rows: Rows, faults: list[str]) -> None:

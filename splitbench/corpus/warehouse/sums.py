@@ -11,8 +11,10 @@ import pyarrow as pa
 from splitbench.contract.arrays import Array, Floats
 from splitbench.contract.errors import InputError
 from splitbench.corpus.choices import combine, first_of_each
+from splitbench.corpus.repairs.names import IN_SEVERAL_ARMS
 from splitbench.corpus.units.samples import MISSING
 from splitbench.corpus.units.schema import Schema
+from splitbench.corpus.units.screening import A_PLACEHOLDER
 from splitbench.corpus.warehouse.bands import ceilings_of
 from splitbench.corpus.warehouse.query import BucketQuery
 from splitbench.corpus.warehouse.screening import has_placeholder, in_several_arms, unnamed
@@ -38,10 +40,9 @@ def tally_of(answers: Sequence[Answer]) -> Counter[str]:
             kept &= ~empty
         (crossed, counted), nameless = in_several_arms(query, rows), has_placeholder(query, rows)
         if query.by_unit:
-            found["rows:its unit is in several arms"] = count[kept & crossed].sum()
+            found[f"rows:{IN_SEVERAL_ARMS}"] = count[kept & crossed].sum()
             found["several arms"] = round((n / np.maximum(rows.numbers("arms"), 1))[counted].sum())
-            why = f"rows:its {roles['unit']!r} is a placeholder, and names no unit"
-            found[why] = count[kept & nameless].sum()
+            found[f"rows:{A_PLACEHOLDER.format(roles['unit'])}"] = count[kept & nameless].sum()
         kept &= ~(crossed | nameless)
         complete: Array = count
         for j, name in enumerate(query.measures):
