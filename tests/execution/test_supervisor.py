@@ -60,8 +60,8 @@ def test_plugins_that_end_the_process_are_listed_and_the_rest_are_ranked(folder)
 
 def test_an_exit_that_no_call_can_be_blamed_for_is_still_a_failure(folder):
     (folder / "late.py").write_text(
-        "import os, splitbench as sb, splitbench.cli.leaderboard as command\n"
-        "command.deliver = lambda *_: os._exit(0)\n"
+        "import os, splitbench as sb, splitbench.cli.run_options as command\n"
+        "command.emit = lambda *_: os._exit(0)\n"
         "plain = sb.estimator(lambda split: split.estimate, name='plain')\n"
     )
     done = subprocess.run([*LEADERBOARD, "--plugin=late.py", "-mplain"], capture_output=True)

@@ -102,17 +102,24 @@ class BucketQuery:
 
     def repeats(self, table: Any) -> Any:
         """Return a query that has a row if some unit has several rows."""
-        rows, _ = self._rows(table)
-        surplus = rows["unit"].count() - rows["unit"].nunique()
-        counted = rows.aggregate(by=self.board_labels, n=surplus)
+        if dialect(table) == "postgres":  # which sorts one number far sooner than rows of text
+            rows, ids, by = self.fingerprints(table), "hash", []
+        else:
+            rows, ids, by = self._rows(table)[0], "unit", self.board_labels
+        counted = rows.aggregate(by=by, n=rows[ids].count() - rows[ids].nunique())
         return counted.filter(counted["n"] > 0).select("n").limit(1)
 
     def fingerprints(self, table: Any) -> Any:
-        """Return DuckDB's query for a hash of each row's unit within its board."""
+        """Return DuckDB's or PostgreSQL's query for a 64-bit hash of each row's board and unit."""
         rows, _ = self._rows(table)
         rows = rows.filter(rows["unit"].notnull())
-        who = ibis.struct({name: rows[name] for name in (*self.board_labels, "unit")})
-        return rows.select(hash=_duckdb_hash(who))
+        who = {name: rows[name] for name in (*self.board_labels, "unit")}
+        if dialect(table) == "duckdb":
+            return rows.select(hash=_duckdb_hash(ibis.struct(who)))
+        hashed = 0
+        for part in who.values():
+            hashed = _postgres_hash(part.cast("string").fill_null(""), hashed)
+        return rows.select(hash=hashed)
 
     def shared_values(self, table: Any, column: str, most: int, arm: Any = None) -> Any:
         """Return a query that counts the first rows by label and by their value in ``column``.
@@ -271,6 +278,11 @@ def _hashed(ids: Any) -> Any:
 @ibis.udf.scalar.builtin(name="hash")  # type: ignore[untyped-decorator]
 def _duckdb_hash(value) -> int:  # type: ignore[no-untyped-def, empty-body]
     """DuckDB's own, which Ibis would convert to a signed number at several times the cost."""
+
+
+@ibis.udf.scalar.builtin(name="hashtextextended")  # type: ignore[untyped-decorator]
+def _postgres_hash(text: str, seed: int) -> int:  # type: ignore[empty-body]
+    """PostgreSQL's own. The one that Ibis calls has only 32 bits."""
 
 
 @ibis.udf.scalar.python  # type: ignore[untyped-decorator]
