@@ -166,8 +166,11 @@ def read_records(
     segmented = bool(keys) and not pd.DataFrame(keys | {0: geo, 1: date}).duplicated().any()
 
     date, span = _spans(rows, roles.get("date", ""), ends, date, row)
-    each = np.repeat(np.arange(len(row)), span)
-    later = np.arange(len(each)) - np.repeat(span.cumsum() - span, span)
+    each: Integers | slice = slice(None)
+    later = span - 1
+    if later.any():
+        each = np.repeat(np.arange(len(row)), span)
+        later = np.arange(len(each)) - np.repeat(span.cumsum() - span, span)
     return Records(
         rows=rows,
         row=row[each],

@@ -51,10 +51,14 @@ def solve_uplift(
     ----------
     Rosenbaum, "Covariance Adjustment in Randomized Experiments and Observational Studies".
     """
-    coin = _coin_of_each_cell(schedule)
-    from_a, from_b = _line(outcomes.outcome, schedule.to_b, coin, residuals)
+    summed = _sums_by_coin(schedule)
+
+    def contrasts(values: Floats) -> Floats:
+        return summed(residuals(values))
+
+    from_a, from_b = _line(outcomes.outcome, schedule.to_b, contrasts)
     if outcomes.denominator is not None:
-        under_a, under_b = _line(outcomes.denominator, schedule.to_b, coin, residuals)
+        under_a, under_b = _line(outcomes.denominator, schedule.to_b, contrasts)
         if under_b.sum() <= 0:
             raise NotApplicable("the denominator of the second competitor does not add up above 0")
         # Take out what the denominator explains, at A's ratio and with B scaled to A's size.
@@ -67,15 +71,22 @@ def solve_uplift(
     return _with_interval(estimate, from_a, from_b, outcomes.confidence_level)
 
 
-def _coin_of_each_cell(schedule: Schedule) -> Integers:
-    if schedule.group is None or schedule.block is None:
-        return np.zeros(schedule.to_b.size, dtype=np.intp)
-    coin: Integers = schedule.group[:, None] * (schedule.block.max() + 1) + schedule.block
-    return coin.ravel()
+def _sums_by_coin(schedule: Schedule) -> Callable[[Floats], Floats]:
+    """Return what adds up each coin's cells, with + where B holds them and − where A does."""
+    (geos, days), sign = schedule.to_b.shape, 2.0 * schedule.to_b - 1
+    group, block = schedule.group, schedule.block
+    if group is None or block is None:
+        return lambda values: np.array([(sign * values).sum()])
+    starts = np.flatnonzero(np.append(True, block[1:] != block[:-1]))
+    coin = (group[:, None] * (block.max() + 1) + block[starts]).ravel()
+    runs = (days * np.arange(geos)[:, None] + starts).ravel()
+    return lambda values: np.asarray(
+        np.bincount(coin, np.add.reduceat((sign * values).ravel(), runs)), float
+    )
 
 
 def _line(
-    values: Floats, to_b: Array, coin: Integers, residuals: Callable[[Floats], Floats]
+    values: Floats, to_b: Array, contrasts: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
     """Write each coin's contrast as b/r − a, and return a and b.
 
@@ -83,17 +94,12 @@ def _line(
     the p-value is taken, and at the estimate.
     """
     of_b = values * to_b
-    sign = 2.0 * to_b - 1
-
-    def contrasts(step: float) -> Floats:
-        return np.bincount(coin, (sign * residuals(values + step * of_b)).ravel()).astype(float)
-
-    at_one, rounding = contrasts(0.0), 1e-9 * np.abs(values).sum()
+    at_one, rounding = contrasts(values), 1e-9 * np.abs(values).sum()
     total_b = of_b.sum()
     target = values.sum() / total_b - 2 if 0 < total_b < values.sum() else 1.0
     for _ in range(_MAX_STEPS):
         step = math.copysign(max(abs(target), 1e-4), target)
-        from_b = (contrasts(step) - at_one) / step
+        from_b = (contrasts(values + step * of_b) - at_one) / step
         if from_b.sum() <= rounding:
             break
         previous, target = target, -at_one.sum() / from_b.sum()
