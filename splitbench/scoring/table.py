@@ -76,8 +76,7 @@ class Table:
         if not is_tabulated(tests, splitter):
             return None
         assert isinstance(splitter, Normal)
-        # A few tests more or fewer leave the table as it is.
-        size = 2 ** round(math.log2(len(tests)))
+        size = len(tests)
         spacing, z = size**-0.25 / 2, tests.z
         sample = lowest_keys(tests.key, _SAMPLE)
         low, high = np.clip(_bulk(z[sample], size), -_WIDEST_Z, _WIDEST_Z)
