@@ -84,7 +84,9 @@ class Ranked:
         value, cell, merged = self.value[rows], group[rows], np.arange(len(rows))
         if len(rows) > _FEW:
             value[value > high.max()], value[value < low.min()] = np.inf, -np.inf
-            value, cell, merged = _distinct(value, cell, cells)
+            values, rank = np.unique(value, return_inverse=True)
+            pairs, merged = np.unique(rank * cells + cell, return_inverse=True)
+            value, cell = values[pairs // cells], pairs % cells
         group[rows] = cells + merged
         if self.has_bands:
             sums = np.array([np.bincount(group, x, cells + len(value)) for x in members.values])
@@ -174,20 +176,14 @@ def _ranks_near(
     rows = (value >= least).nonzero()[0]
     value, bucket = value[rows], bucket[rows]
     count = np.ones(len(rows)) if count is None else count[rows]
-    before = chosen @ -np.bincount(bucket, count, chosen.shape[1])
+    buckets = chosen.shape[1]
+    before = chosen @ -np.bincount(bucket, count, buckets)
     near = (value <= most).nonzero()[0]
-    if len(near) > _FEW:
-        value, bucket, merged = _distinct(value[near], bucket[near], chosen.shape[1])
-        count = np.bincount(merged, count[near])
+    value, bucket, count = value[near], bucket[near], count[near]
+    if len(near) > _FEW and len(ordered := np.unique(value)) < len(near) / 8:
+        cell = ordered.searchsorted(value) * buckets + bucket
+        steps = np.bincount(cell, count, len(ordered) * buckets).reshape(-1, buckets) @ chosen.T
     else:
-        near = near[value[near].argsort()]
-        value, bucket, count = value[near], bucket[near], count[near]
-    steps = np.concatenate([before[None], chosen.T[bucket] * count[:, None]])
-    return value, steps.cumsum(axis=0)
-
-
-def _distinct(value: Floats, cell: Integers, cells: int) -> tuple[Floats, Integers, Array]:
-    """Return the distinct pairs of a value and a cell, by value, and the pair of each member."""
-    values, rank = np.unique(value, return_inverse=True)
-    pairs, merged = np.unique(rank * cells + cell, return_inverse=True)
-    return values[pairs // cells], pairs % cells, merged
+        order = value.argsort()
+        ordered, steps = value[order], chosen.T[bucket[order]] * count[order, None]
+    return ordered, np.concatenate([before[None], steps]).cumsum(axis=0)

@@ -190,7 +190,7 @@ class Sampler:
         summed = [(name,) for name in names] + [(names[i], names[j]) for i, j in pairs(len(names))]
         wanted = [schema.roles["n"], *(schema.sums[of] for of in summed)]
         bucket = assignment.buckets_by_label(label, self.salt)
-        table = np.array([cells.numbers[name][index] for name in wanted])
+        table = np.array([cells.numbers[name].take(index) for name in wanted])
         cell = self._cell(bucket, stratum)
         sums = Sums.of_sums(table, len(names), cell, self.strata, self._is_ratio)
         members = None
