@@ -1,6 +1,7 @@
 """The user's choices, resolved against a table. They mean the same for summaries and for units."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -12,6 +13,7 @@ from splitbench.contract.arrays import Array, Floats, Integers
 from splitbench.contract.errors import InputError, unknown_name
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.roles import Roles
+from splitbench.corpus.suggestions import likely_column
 from splitbench.phrases import listing
 from splitbench.tables import Labels, Rows, Table
 from splitbench.tables.names import alike, spelling
@@ -52,7 +54,13 @@ class BoardColumns:
             return column
 
         def segment(name: str) -> tuple[str, str | None]:
-            if name in _PERIODS and "date" in roles and not table.find(name):
+            if name in _PERIODS and not table.find(name):
+                if "date" not in roles:
+                    guess = likely_column("date", table.columns) or "NAME"
+                    raise InputError(
+                        f"--by {name} needs a column of that name, or of dates: add --column "
+                        f"{shlex.quote(f'date={guess}')}."
+                    )
                 return roles["date"], _PERIODS[name]
             return known_before(name, "--by"), None
 

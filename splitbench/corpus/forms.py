@@ -97,6 +97,7 @@ HINTS: dict[str, tuple[str, ...]] = {
         "treated",
     ),
     "metric": ("metric", "kpi", "measure"),
+    "date": ("start", "started", "date", "launched", "created", "week"),
     "estimate": ("estimate", "lift", "uplift", "effect", "delta", "difference", "diff", "coef"),
     "std_error": ("se", "stderr", "error", "err"),
     "variance": ("variance", "var"),

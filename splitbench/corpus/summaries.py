@@ -8,6 +8,7 @@ from splitbench.contract.errors import InputError
 from splitbench.corpus import exports, measures, pairing
 from splitbench.corpus.assembly import assemble
 from splitbench.corpus.candidates import NO_CONTROL, ONE_ARM, OWN_ROW, Candidates, parted_by
+from splitbench.corpus.checks.precision import check_rounding
 from splitbench.corpus.checks.reported import compare_with_reported
 from splitbench.corpus.choices import chosen_metrics, combine, first_of_each
 from splitbench.corpus.corpus import Corpus, SummaryCorpus
@@ -47,6 +48,7 @@ def read_summaries(source: Corpus) -> SummaryCorpus:
     found = (_from_arms if roles.shape == "arms" else _from_tests)(sheet, *_one_row_each(sheet))
     _note_units(sheet, found)
     compare_with_reported(sheet, found)
+    check_rounding(sheet, found)
     if roles.shape == "tests" and "mean_control" in roles and "mean_treatment" in roles:
         exports.mark_relative(found, sheet.numbers("mean_treatment")[found["origin"]])
 

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from splitbench.corpus.checks.precision import ROUNDED
 from splitbench.corpus.checks.z_scores import LARGE_ERRORS
 from splitbench.corpus.options import ReadOptions
 from splitbench.corpus.tests import Concern, Tests
@@ -54,7 +55,7 @@ class ScoredBoard:
             self.confidence_level,
             heavy_tails=_too_heavy(self.tests, self.scorer),
             verdicts=len(self.tests.starts) >= FEWEST_FOR_A_VERDICT
-            and all(concern.kind != LARGE_ERRORS for concern in self.tests.concerns),
+            and all(concern.kind not in (LARGE_ERRORS, ROUNDED) for concern in self.tests.concerns),
             nonnegative=self.scorer.is_nonnegative,
             widening=self.tests.widening,
             ratios=self.scorer.function.relative,

@@ -74,7 +74,7 @@ def open_table(
 
     def relation(name: str, database: Any) -> Source:
         if not all(map(importlib.util.find_spec, ("ibis", "pyarrow_hotfix"))):
-            raise InputError(f"{name} is a database, which needs the extra: splitbench[sql].")
+            raise InputError(f"{name} is a database. In splitbench's clone, pip install '.[sql]'.")
         from splitbench.tables.databases import Relation
 
         return Relation.open(name, database, table, query)

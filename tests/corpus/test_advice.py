@@ -80,3 +80,23 @@ def test_a_slipped_digit_is_a_concern_that_names_its_row():
     assert not outliers(ARMS)
     [text] = outliers(ARMS.assign(successes=ARMS.successes.mask(ARMS.index == 7, 200)))
     assert "row 8, experiment e3" in text
+
+
+def test_years_ask_for_the_column_of_dates():
+    with pytest.raises(sb.InputError, match="add --column 'date=Start Date'"):
+        sb.read_corpus(ARMS.assign(**{"Start Date": "2024-01-31"}), by="year")
+
+
+@pytest.mark.parametrize(
+    ("digits", "n", "verdict"), [(3, 1e4, "better"), (2, 2e3, "unclear"), (2, 3e4, None)]
+)
+def test_rounded_rates_never_turn_a_verdict(digits, n, verdict):
+    """Effects are symmetric about zero, so `positive` is in truth the best rule."""
+    rng, error = np.random.default_rng(1), np.sqrt(0.09 / n)
+    rate = np.repeat(rng.uniform(0.05, 0.15, 3000), 2) + rng.normal(0, 1.3 * error, 6000)
+    arms = {"experiment": np.arange(6000) // 2, "arm": ["control", "new"] * 3000, "n": n, "sd": 0.3}
+    [board] = sb.leaderboard(
+        pd.DataFrame(arms | {"mean": rate.round(digits)}), ["positive"], repeats="keep"
+    ).boards
+    assert (board["positive"].verdict if board.rows else None) == verdict
+    assert any("rounded to 0.01" in text for text in board.concerns) == (digits == 2)

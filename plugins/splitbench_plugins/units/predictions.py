@@ -140,7 +140,7 @@ def _scikit_learn(model: Any, options: Mapping[str, Any]) -> _Regressor:
             return _named(model, **options)
         return _Regressor(model, options)
     except ImportError:
-        raise sb.NotApplicable("needs scikit-learn: pip install 'splitbench[cupac]'") from None
+        raise sb.NotApplicable("needs scikit-learn: pip install scikit-learn") from None
 
 
 @functools.lru_cache(maxsize=16, typed=True)

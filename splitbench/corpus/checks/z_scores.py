@@ -57,7 +57,8 @@ def check(tests: Tests, _corpus: SummaryCorpus) -> Iterator[Concern]:
         yield Concern(
             "z-scores",
             "Most tests are about 6 standard errors or more from zero. Check that estimates and "
-            "errors are in one unit, and that a variance was not given as a standard error.",
+            "errors are in one unit, that a variance was not given as a standard error, and that "
+            "sd is a unit's and not the mean's.",
         )
     elif far and tests.row is not None:
         top = int(np.abs(tests.z).argmax())

@@ -13,6 +13,9 @@ _INPUTS = {
     "relative": " It takes relative effects: each estimate and error over the metric's mean.",
     "standardized": " It takes the metric's own unit. The figures below are in standard errors.",
 }
+_OWN_UNIT = (
+    " It takes estimates in that table's unit: from arms, differences and not relative lifts."
+)
 
 
 def document(result: Explanation) -> Document:
@@ -34,7 +37,7 @@ def document(result: Explanation) -> Document:
             Section("What was learned", learnt),
             Section("If your platform cannot run it", simpler),
         ],
-        subtitle=about + _INPUTS.get(source.reading.get("scale", ""), ""),
+        subtitle=about + _INPUTS.get(source.reading.get("scale", ""), _OWN_UNIT),
         finding=accuracy(result.accuracy),
         tone="warning" if result.accuracy.largest_error > TOLERANCE else None,
     )

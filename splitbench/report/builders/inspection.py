@@ -118,7 +118,7 @@ def _sample_ratios(ratios: SampleRatios | None) -> Section:
             f"{worst.largest:,.0f}",
             p_value(worst.p_value),
         )
-        for worst in ratios.worst[:5]
+        for worst in ratios.worst
     ]
     return Section(
         "Sample ratios",

@@ -100,14 +100,13 @@ def _advice(listed: Sequence[Board], boards: Sequence[Board]) -> Table:
     first = heading(advised[0]).capitalize() if advised else ""
     columns = [Column("For"), Column(first), Column("Advice")]
     columns += [Column(f"Change ({level} interval)", "right"), Column("Risk", "right")]
-    rules = (
-        b[b.recommendation.methodology] for b in advised if b.recommendation and b.kind == "rule"
-    )
-    cutoffs = [learned.in_practice(pick.learned) for pick in rules]
-    said = "; ".join(cutoff or "as named" for cutoff in cutoffs)
-    caption = [
-        f"{'In order, the rules come' if cutoffs[1:] else 'The rule comes'} to: {said}."
-    ] * any(cutoffs)
+    cutoffs = [
+        f"{wording.place(b, boards) or 'all tests'}, {cutoff}"
+        for b in advised
+        if b.recommendation and b.kind == "rule"
+        if (cutoff := learned.in_practice(b[b.recommendation.methodology].learned))
+    ]
+    caption = [f"When to launch: {'; '.join(cutoffs)}."] * bool(cutoffs)
     caption += [_TRAILS] * any(map(_trails, advised))
     return Table(columns, rows, " ".join(caption))
 
