@@ -100,3 +100,13 @@ def test_rounded_rates_never_turn_a_verdict(digits, n, verdict):
     ).boards
     assert (board["positive"].verdict if board.rows else None) == verdict
     assert any("rounded to 0.01" in text for text in board.concerns) == (digits == 2)
+
+
+@pytest.mark.parametrize("share", [1, 0.3])
+def test_flat_results_that_were_logged_as_zero_get_no_figures(share):
+    rng = np.random.default_rng(2)
+    z = rng.normal(0, 1.5, 200)
+    logged = np.where((np.abs(z) < 1.96) & (rng.random(200) < share), 0, z)
+    table = pd.DataFrame({"experiment": range(200), "estimate": logged, "std_error": 1.0})
+    [board] = sb.leaderboard(table, ["positive"]).boards
+    assert not board.rows and "logged as 0" in board.concerns[0]
