@@ -31,7 +31,7 @@ def test_names_stay_text_and_the_schedule_comes_back_as_results(tmp_path, capsys
     # A spreadsheet drops the zero of a postal code.
     schedule.replace({"geo": {"01234": "1234"}}).to_csv("results.csv", index=False)
     capsys.readouterr()
-    assert h2h("analyze test results.csv --washout 0 --format json") == 0
+    assert h2h("analyze test results.csv --format json") == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["winner"], found["missing"], found["notes"]) == ("../B", 0, [])
 

@@ -211,12 +211,17 @@ def lags(tests):
     """Uplifts in 20 geos, with conversions that fade over a week."""
     history, fading = samples.history(20, 21), 0.65 ** np.arange(8)
     plans = [sb.h2h.design(history, start=samples.START, seed=seed) for seed in range(tests)]
-    both, totals, own = [fading] * 2, samples.totals_on_schedule, samples.own_on_schedule
+    both, own = [fading] * 2, samples.own_on_schedule
+
+    def totals(_plan, results):
+        return samples.pooled(results)
+
     for name, form, incumbent, uplift, delays in (
         ("each competitor's own results", lambda plan, results: results, True, 0.1, both),
         ("totals by date, both new", totals, False, 0.1, both),
         ("totals by date, A already running", totals, True, 0.1, both),
         ("the same with a small uplift", totals, True, 0.04, both),
+        ("the same, naming the competitor", samples.totals_on_schedule, True, 0.1, both),
         ("totals by date, no lag", totals, True, 0.1, [[1], [1]]),
         ("totals by date, A's lag shorter", totals, True, 0.1, [0.4 ** np.arange(8), fading]),
         ("own results, only while a geo is held", own, True, 0.1, both),

@@ -65,7 +65,8 @@ class Estimation:
             return self
         if stated != 0 and (transients := Transients.find(values, self.plan, step, found.weights)):
             return attrs.evolve(self, transients=transients)
-        if not found.lag and (stated is not None or seen.attributed):
+        # A plan that did not seal its lag was drawn up to assume none, and keeps its analysis.
+        if not found.lag and (stated is not None or seen.stray or "lag" not in self.plan.sealed):
             return self
         usual = np.where(np.isnan(values), np.nan, self.plan.shares[:, None])
         try:

@@ -29,9 +29,6 @@ class Observed:
         conversions, revenue and spend that all tables have.
     stray
         By metric, what the other competitor reported. Empty if the rows do not say whose they are.
-    attributed
-        Whether the figures are plainly each competitor's own: each has a table or columns, or both
-        have a row for some geo's day. A name on each row may only repeat the plan's schedule.
     reported
         Whether that competitor has a row for some geo on that day.
     low_volume
@@ -46,7 +43,6 @@ class Observed:
 
     panel: Panel
     stray: Mapping[str, Floats]
-    attributed: bool
     reported: Array
     low_volume: Array
     last_day: np.datetime64
@@ -77,7 +73,7 @@ def observe(
     shared = shared_metrics(parts, concerns, notes)
     if all(part.name is None for part in parts) and (vendors := by_vendor(plan, parts)):
         parts = vendors
-    competitors, stray, attributed = plan.competitors, {}, False
+    competitors, stray = plan.competitors, {}
     if all(part.name is None for part in parts):
         own_rows = _joined(plan, parts, shared, sum_repeats)
         reported, last = _reported(own_rows), max(part.last_day for part in parts)
@@ -91,8 +87,6 @@ def observe(
         own_rows = {name: np.where(plan.to_b, of_b[name], of_a[name]) for name in shared}
         stray = {n: np.nan_to_num(np.where(plan.to_b, of_a[n], of_b[n])) for n in shared}
         reported = np.where(plan.to_b, _reported(of_b), _reported(of_a))
-        apart = not any(a.records is b.records for a in sides[0] for b in sides[1])
-        attributed = apart or not np.isnan(of_a["outcome"] + of_b["outcome"]).all()
         # A competitor that holds nothing at the end has nothing to report then.
         ends = [max(part.last_day for part in theirs) for theirs in sides]
         owed = (end for n, end in enumerate(ends) if (plan.to_b[:, plan.dates > end] == n).any())
@@ -106,7 +100,6 @@ def observe(
     return Observed(
         panel=panel_of(plan.names, plan.dates, own_rows, max(p.records.step for p in parts)),
         stray=stray,
-        attributed=attributed,
         reported=np.broadcast_to(reported, plan.to_b.shape),
         low_volume=np.any(counts, axis=0) | np.array([geo.low_volume for geo in plan.geos]),
         last_day=last,

@@ -267,7 +267,7 @@ def _about_lag(estimation: Estimation, uplift: Uplift) -> Iterator[str]:
         )
     elif estimation.carry_over and uplift.has_interval:
         yield (
-            "One figure for each geo's day cannot rule out that some conversions came late and "
+            "Totals by date cannot rule out that some conversions came late and "
             "went to the next competitor, which would hide part of a difference. The interval "
             "allows for that. If none do, or they are dated by the click, pass --washout 0."
         )

@@ -84,18 +84,18 @@ def test_a_lag_that_is_not_evident_is_in_the_interval_of_totals(plan):
         assert each.lag or each.uplift.high > stated.uplift.high
 
 
-def test_so_it_is_for_a_plan_of_the_first_release_and_for_a_filled_in_schedule(plan):
-    totals = samples.pooled(samples.late_results(plan, [FADING] * 2, 0.03, incumbent=True))
-    expected = analyze(plan, totals).uplift
-    assert expected.high > analyze(plan, totals, washout=0).uplift.high
-    assert analyze(attrs.evolve(plan, sealed=()), totals).uplift == expected
-    assert analyze(plan, plan.schedule.merge(totals)).uplift == expected
+def test_a_plan_of_the_first_release_keeps_its_analysis_where_no_lag_shows(plan):
+    totals = samples.pooled(samples.late_results(plan, [PROMPT] * 2))
+    stated = analyze(plan, totals, washout=0).uplift
+    assert analyze(plan, totals).uplift.high > stated.high
+    assert analyze(attrs.evolve(plan, sealed=()), totals).uplift == stated
 
 
-def test_results_that_are_plainly_each_competitors_own_get_no_such_allowance(plan):
+def test_results_that_name_their_competitor_get_no_such_allowance(plan):
     results = samples.late_results(plan, [PROMPT] * 2)
     zeros = results.replace({"competitor": {"A": "B", "B": "A"}}).assign(outcome=0)
-    for own in (dict(list(results.groupby("competitor"))), results.merge(zeros, how="outer")):
+    apart = dict(list(results.groupby("competitor")))
+    for own in (results, apart, results.merge(zeros, how="outer")):
         assert analyze(plan, own).uplift == analyze(plan, results, washout=0).uplift
 
 

@@ -136,7 +136,8 @@ def test_wide_tables(plan, results, tmp_path, index, columns):
     wide = results.pivot(index=index, columns=columns, values="conversions")
     wide = wide.rename_axis({"geo": "Shop", "date": "Day"}[index])
     wide.assign(Total=wide.sum(axis=1)).to_csv(tmp_path / "wide.csv")
-    assert same(analyze(plan, tmp_path / "wide.csv"), analyze(plan, results))
+    totals = results.drop(columns="competitor")
+    assert same(analyze(plan, tmp_path / "wide.csv"), analyze(plan, totals))
 
 
 def test_weekly_rows(plan, results):

@@ -45,14 +45,14 @@ def test_lower_can_be_better(results):
     assert analyze(design(lower_is_better=True), results).winner == "Acme"
 
 
-def test_every_way_to_hand_in_results_gives_one_answer(results):
-    plan = attrs.evolve(design(), lag=0)
+def test_every_way_to_hand_in_results_gives_one_answer(plan, results):
     acme, bolt = (rows.drop(columns="competitor") for _, rows in results.groupby("competitor"))
     theirs = bolt.set_axis(["Day", "Location", "Orders won"], axis=1).assign(clicks=1)
     ways = [
         (results.sample(frac=1, random_state=0).eval("outcome = outcome * 1e9"), {}),
-        (results.drop(columns="competitor"), {}),
-        ([bolt, acme], {}),
+        # Rows that name no competitor are totals, which leave a lag open until one is stated.
+        (results.drop(columns="competitor"), {"washout": 0}),
+        ([bolt, acme], {"washout": 0}),
         ([results[:100], results[100:]], {}),
         ({"bolt": theirs, "Acme": acme}, {"columns": {"bolt.outcome": "orders won"}}),
         (pd.concat([results.eval("outcome = outcome / 2")] * 2), {"sum_repeats": True}),
