@@ -100,13 +100,14 @@ def _advice(listed: Sequence[Board], boards: Sequence[Board]) -> Table:
     first = heading(advised[0]).capitalize() if advised else ""
     columns = [Column("For"), Column(first), Column("Advice")]
     columns += [Column(f"Change ({level} interval)", "right"), Column("Risk", "right")]
-    cutoffs = [
-        f"{wording.place(b, boards) or 'all tests'}, {cutoff}"
-        for b in advised
-        if b.recommendation and b.kind == "rule"
-        if (cutoff := learned.in_practice(b[b.recommendation.methodology].learned))
+    rules = [
+        b[b.recommendation.methodology] for b in advised if b.recommendation and b.kind == "rule"
     ]
-    caption = [f"When to launch: {'; '.join(cutoffs)}."] * bool(cutoffs)
+    cutoffs = [learned.in_practice(pick.learned) for pick in rules]
+    said = "; ".join(x or pick.methodology for x, pick in zip(cutoffs, rules, strict=True))
+    caption = [
+        f"{'Row by row, the rules come' if cutoffs[1:] else 'The rule comes'} to: {said}."
+    ] * any(cutoffs)
     caption += [_TRAILS] * any(map(_trails, advised))
     return Table(columns, rows, " ".join(caption))
 
