@@ -16,6 +16,7 @@ _SHORT = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d),?(.*)")
 _YEAR_FIRST = re.compile(r"(\d{4})[./年-] ?(\d{1,2})[./月-] ?(\d{1,2})日?(.*)")
 _NAMED = re.compile(r"(?i)(?=.*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))\D*\d+\D+\d{2}")
 _ZONE = re.compile(r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
+_SECOND_DATE = re.compile(r"\d([./-])\d{1,2}\1\d")
 _SERIAL = re.compile(r"[2-7]\d{4}(?:\.\d+)?")
 _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 
@@ -63,8 +64,8 @@ def _year_first(found: re.Match[str], order: str) -> str:
 def _standard(text: str) -> str | None:
     """Return text that pandas reads in only one way, or ``None`` if it is no whole date."""
     if found := _YEAR_FIRST.fullmatch(text):
-        # pandas would swap a thirteenth month with the day.
-        valid = int(found[2]) <= 12
+        # pandas would swap a thirteenth month with the day, and take a span's end for a time.
+        valid = int(found[2]) <= 12 and not _SECOND_DATE.search(found[4])
         return f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}{found[4]}" if valid else None
     if _SERIAL.fullmatch(text):
         return str((_SPREADSHEET_EPOCH + pd.Timedelta(days=float(text))).round("s"))

@@ -105,3 +105,18 @@ def test_asos_gives_a_decision_in_sixty_lines(real_data, capsys):
     assert (boards[-2]["kind"], boards[-2]["recommendation"]["strength"]) == ("estimator", "shown")
     verdicts = [row["hindsight"]["verdict"] for board in boards for row in board["rows"]]
     assert sum(verdict in ("better", "worse") for verdict in verdicts) >= 8
+
+
+def test_advice_across_segments_says_typical_test_once():
+    table = pd.concat(
+        uneven(count=count, metrics="a").assign(
+            team=team, experiment=lambda t: t.team + t.experiment.astype(str)
+        )
+        for team, count in (("big", 300), ("small", 12))
+    )
+    text = " ".join(str(sb.leaderboard(table, ["shrinkage"], by="team", typical=True)).split())
+    assert (
+        "in a typical test: " in text
+        and " on metric a, big." in text
+        and "on typical test" not in text
+    )

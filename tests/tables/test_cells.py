@@ -98,7 +98,9 @@ def test_dates_are_never_guessed(column):
     with pytest.raises(InputError, match=r"row 2.*--date-order"):
         column("01/02/2024").dates("x")
     assert str(column("01/02/2024", date_order="mdy").dates("x")[0]).startswith("2024-01-02")
-    for cells in (["31/01/2024", "01/31/2024"], ["2024-02-30"], ["Jan 5"], ["2024"], ["now"]):
+    spans = ["2024-03-01/2024-03-07"], ["2024-03-01 - 2024-03-07"], ["21.03.2024 - 23.03.2024"]
+    partial = ["Jan 5"], ["2024"], ["now"]
+    for cells in (["31/01/2024", "01/31/2024"], ["2024-02-30"], *partial, *spans):
         with pytest.raises(InputError, match="is not a date"):
             column(*cells).dates("x")
 

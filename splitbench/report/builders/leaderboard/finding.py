@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import attrs
 from scipy import special
 
 from splitbench.corpus.corpus import once_each
@@ -54,6 +55,8 @@ def _on(boards: Sequence[Board], family: Sequence[Board]) -> str:
         return f"on all {len(family)} boards" if len(family) > 2 else "on both boards"
     if len(boards) > _NAMED_BOARDS:
         return f"on {len(boards)} of {len(family)} boards"
+    if all(board.added_because for board in family):  # the paragraph opens with that
+        boards = [attrs.evolve(board, added_because=None, pooled=()) for board in boards]
     places = (wording.place(board, family) or "the metric's own scale" for board in boards)
     return f"on {series(places)}"
 
