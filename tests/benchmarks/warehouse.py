@@ -34,7 +34,7 @@ FROM units GROUP BY 1, 2, 3
 """
 RUNS = {
     "": ["cuped", "regression-adjusted", "shrinkage", "cuped+significant"],
-    ", capped in a second pass": ["winsorized", "winsorized+cuped"],
+    ", capped": ["winsorized", "winsorized+cuped"],
 }
 
 

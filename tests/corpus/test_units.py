@@ -47,6 +47,11 @@ def test_row_order_and_the_metrics_unit_do_not_matter(ids, units):
             np.testing.assert_allclose(output[0] / factor, plain.reduced[name][0], atol=1e-9)
 
 
+def test_long_interleaved_arms_have_the_sums_of_their_own_units():
+    frame = corpus(1, 40_000, arms=3, sessions=2).astype({"arm": str})
+    assert_same(reduce(frame.sample(frac=1, random_state=0), cuped), reduce(frame, cuped))
+
+
 def test_plain_estimates_do_not_depend_on_who_else_runs():
     frame = corpus(2, 1500, outcome="revenue", strata=3).drop(columns="unit")
     [(_, alone)], [(_, beside)] = reduce(frame).groups, reduce(frame, cuped, winsorized).groups

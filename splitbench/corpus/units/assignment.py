@@ -11,7 +11,8 @@ BUCKETS = 256
 
 def buckets_by_id(ids: Keys, salt: int) -> Integers:
     """Return the bucket of each of these distinct ids."""
-    hashes = keys.mix(ids, salt)
+    # As a matrix they are mixed whole. Many short calls would each wait for another thread's GIL.
+    hashes: Keys = keys.mix(ids[None], salt)[0]
     if len(ids) <= BUCKETS:
         return hashes.argsort().argsort()
     hashes >>= np.uint64(56)

@@ -25,6 +25,7 @@ class Cells:
     schema: Schema
     numbers: Mapping[str, Floats]
     gaps: frozenset[str]
+    arm: Labels
     stratum: Labels | None
     unit: Keys | None
     bucket: Keys | None
@@ -34,7 +35,9 @@ class Cells:
     def of(cls, rows: Rows, schema: Schema, experiments: Iterable[Index]) -> Self:
         roles = schema.roles
         numbers = {name: rows.numbers(name) for name in schema.numbers}
-        gaps = frozenset(name for name in numbers if not np.isfinite(numbers[name].sum()))
+        gaps = frozenset(
+            name for name in numbers if not np.isfinite(np.einsum("i->", numbers[name]))
+        )
         for name in sorted(gaps):
             rows.refuse(np.isinf(numbers[name]), name, "is infinite")
         if schema.sums:
@@ -58,6 +61,7 @@ class Cells:
             schema=schema,
             numbers=numbers,
             gaps=gaps,
+            arm=labels_of(rows, roles["arm"]).without_na(),
             stratum=labels_of(rows, schema.stratum) if schema.stratum else None,
             unit=None if schema.sums else ids.get("unit"),
             bucket=ids.get("bucket"),

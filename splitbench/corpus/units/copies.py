@@ -11,7 +11,6 @@ from splitbench.corpus.repairs.ties import later_copies, same_values
 from splitbench.corpus.units.cells import Cells
 from splitbench.corpus.units.ids import NO_ID
 from splitbench.corpus.units.index import Index, positions
-from splitbench.tables import Labels
 
 #: Without ids, more copies of every row than this are a pattern in the values.
 MOST_COPIES = 4
@@ -19,7 +18,7 @@ MOST_COPIES = 4
 _HEAD = 2000
 
 
-def of_units(cells: Cells, arms: Labels, index: Index) -> Array | None:
+def of_units(cells: Cells, index: Index) -> Array | None:
     """A unit's sessions differ from one another. Rows that never do were given twice."""
     schema, mode = cells.schema, cells.schema.options.repeats
     assert cells.unit is not None
@@ -27,7 +26,7 @@ def of_units(cells: Cells, arms: Labels, index: Index) -> Array | None:
     if mode in ("sum", "keep") or (not mode and (schema.denominator or schema.repeats_differ)):
         return None
     ids = cells.unit[index]
-    arm = np.where(ids == NO_ID, -2 - np.arange(len(ids)), arms.codes[index])
+    arm = np.where(ids == NO_ID, -2 - np.arange(len(ids)), cells.arm.codes[index])
     unit = same_values(arm, ids)
     value = same_values(arm * 0, *(cells.numbers[x][index] for x in schema.outcomes))
     same = same_values(unit, value, *(cells.numbers[x][index] for x in schema.covariates))
@@ -50,9 +49,9 @@ def of_units(cells: Cells, arms: Labels, index: Index) -> Array | None:
     return surplus(same, times) if times > 1 else copies
 
 
-def of_rows(cells: Cells, arms: Labels, index: Index) -> Array | None:
+def of_rows(cells: Cells, index: Index) -> Array | None:
     """Without ids, only a table in which every row has its copy gives itself away."""
-    arm, measures = arms.codes[index], [cells.numbers[x][index] for x in cells.schema.measures]
+    arm, measures = cells.arm.codes[index], [cells.numbers[x][index] for x in cells.schema.measures]
     heads = [np.unique(values[:_HEAD]) for values in measures]
     varied = max(range(len(heads)), key=lambda k: len(heads[k]))
     if len(heads[varied]) <= FEWEST_DOUBLED:

@@ -89,8 +89,7 @@ class _Reader:
         self.cells, self.seed, self.kept = cells, seed, kept
         self.rows, self.schema = rows, schema = cells.rows, cells.schema
         roles, options, extra = schema.roles, schema.options, schema.extra
-        self.arm = labels_of(rows, roles["arm"]).without_na()
-        self.screen = Screen(self.cells, self.arm)
+        self.arm, self.screen = cells.arm, Screen(cells)
         stated = labels_of(rows, roles["currency"]) if "currency" in roles else None
         self.currency = {
             outcome: currencies(
@@ -127,7 +126,9 @@ class _Reader:
                     continue
                 part, repeats = self.screen.of_rows(part, tally)
                 own = arms if part is index else self._named(self.arm, part, Counter(), "arm")
+                named = {str(arm): at for arm, at in own.items()}
                 salt = _salt(self.seed, name)
+                salts = [_salt(salt, segment, arm) for arm in named]
                 sampler = Sampler.of(
                     self.cells,
                     part,
@@ -139,10 +140,7 @@ class _Reader:
                 for outcome in self.schema.outcomes:
                     metric = outcome if self.schema.named_metrics else label
                     covariates[metric] = sampler.covariate_names
-                    measured = {
-                        str(arm): sampler.arm(at, outcome, _salt(salt, segment, arm))
-                        for arm, at in own.items()
-                    }
+                    measured = sampler.arms(part, named, outcome, salts)
                     by_metric[metric] = without_uneven_covariates(
                         measured, covariates[metric], tally
                     )

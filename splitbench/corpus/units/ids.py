@@ -40,7 +40,7 @@ def keys_without_point(rows: Rows, column: str) -> Keys | None:
 
 
 def has_repeats(ids: Keys) -> bool:
-    if (ids[1:] > ids[:-1]).all():
+    if all((part[1:] > part[:-1]).all() for part in (ids[:64], ids)):
         return False
     least = ids.min()
     if (span := int(ids.max() - least)) < 4 * len(ids):

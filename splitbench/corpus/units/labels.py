@@ -1,5 +1,6 @@
 """Label millions of rows that have few distinct names, in a few nanoseconds each."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -109,7 +110,7 @@ def _guessed(cells: pa.Array, words: Sequence[bytes]) -> Array | None:
 def _spell(cells: pa.Array, words: Sequence[bytes], codes: Array) -> bool:
     """Whether these codes give the cells' every byte. They are spelt out several at a time."""
     width = 8 // math.ceil(math.log2(len(words)))
-    phrases = pa.array(map(b"".join, itertools.product(words, repeat=width)), pa.large_binary())
+    phrases = _phrases(tuple(words), width)
     padded = np.append(codes, np.zeros(-len(codes) % width, dtype=np.uint8))
     phrase = padded[::width].copy()
     for place in range(1, width):
@@ -118,6 +119,11 @@ def _spell(cells: pa.Array, words: Sequence[bytes], codes: Array) -> bool:
     (spelt_ends, spelt), (ends, data) = text_layout(phrases.take(phrase)), text_layout(cells)
     size = spelt_ends[-1] - (len(padded) - len(codes)) * len(words[0])
     return bool(pa.py_buffer(spelt[:size]).equals(pa.py_buffer(data[ends[0] : ends[-1]])))
+
+
+@functools.lru_cache(maxsize=4)
+def _phrases(words: tuple[bytes, ...], width: int) -> pa.Array:
+    return pa.array(map(b"".join, itertools.product(words, repeat=width)), pa.large_binary())
 
 
 def text_layout(text: pa.Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import enum
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import attrs
@@ -12,6 +12,7 @@ from splitbench.contract.arrays import Array, Floats, Integers, Keys
 from splitbench.contract.units import ArmMoments
 from splitbench.corpus.identity import least
 from splitbench.corpus.units import assignment
+from splitbench.corpus.units.assignment import BUCKETS
 from splitbench.corpus.units.cells import Cells
 from splitbench.corpus.units.ids import NO_ID, has_repeats
 from splitbench.corpus.units.index import Index, first_of, pick, positions, size_of, within
@@ -157,13 +158,44 @@ class Sampler:
     def covariate_names(self) -> tuple[str, ...]:
         return (*self.cells.schema.covariates, *(name + MISSING for name in self.flagged))
 
-    def arm(self, index: Index, outcome: str, rank_salt: int) -> Measured | None:
-        """Return the arm of these rows, unless none of them has the outcome."""
+    def arms(
+        self, index: Index, arms: Mapping[str, Index], outcome: str, salts: Sequence[int]
+    ) -> dict[str, Measured | None]:
+        """Return the arms that these rows are in, with None for one that lacks the outcome."""
         schema = self.cells.schema
         names = [outcome, *schema.measures[len(schema.outcomes) :]]
         if schema.sums:
-            return self._from_sums(index, names)
-        return self._from_units(index, names, rank_salt)
+            return {name: self._from_sums(rows, names) for name, rows in arms.items()}
+        if together := self._together(index, arms, names):
+            return together
+        return {
+            name: self._from_units(rows, names, salt)
+            for (name, rows), salt in zip(arms.items(), salts, strict=True)
+        }
+
+    def _together(
+        self, index: Index, arms: Mapping[str, Index], names: Sequence[str]
+    ) -> dict[str, Measured | None]:
+        """Sum large, interleaved arms as if they were strata, if nothing else needs them apart."""
+        cells, schema = self.cells, self.cells.schema
+        sizes = [0 if isinstance(rows, slice) else len(rows) for rows in arms.values()]
+        if cells.unit is None or min(sizes, default=0) <= BUCKETS or sum(sizes) < size_of(index):
+            return {}
+        per_unit = self.kept or self.repeats or cells.gaps or schema.looks or schema.stratum
+        if per_unit or schema.outcomes[1:] or schema.roles.all("metric", "bucket"):
+            return {}
+        codes = cells.arm.codes[[first_of(rows) for rows in arms.values()]].tolist()
+        if (span := max(codes) + 1 - min(codes)) > 2 * len(arms):
+            return {}
+        cell = assignment.buckets_by_id(pick(cells.unit, index), self.salt).astype(np.int32)
+        cell *= span
+        cell += pick(cells.arm.codes, index) - min(codes)
+        measures = [pick(cells.numbers[name], index) for name in names]
+        sums = Sums.of_units(measures, cell, span, self._is_ratio)
+        return {
+            name: Measured.of(Sample(sums.of_stratum(code - min(codes))), rows, None)
+            for (name, rows), code in zip(arms.items(), codes, strict=True)
+        }
 
     def _from_sums(self, rows: Index, names: Sequence[str]) -> Measured | None:
         cells, schema = self.cells, self.cells.schema
@@ -299,7 +331,7 @@ def _entry_checksum(entry: Floats, outcome: Floats) -> float:
 
 
 def _renumbered(bucket: Integers, sums: Sums) -> Integers:
-    if sums.buckets == assignment.BUCKETS:
+    if sums.buckets == BUCKETS:
         return bucket.astype(np.uint8)
     place: Integers = (np.bincount(bucket) > 0).cumsum(dtype=np.uint8) - np.uint8(1)
     return place.take(bucket)

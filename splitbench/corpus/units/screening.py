@@ -24,7 +24,6 @@ from splitbench.corpus.units import copies
 from splitbench.corpus.units.cells import Cells
 from splitbench.corpus.units.ids import NO_ID, has_repeats
 from splitbench.corpus.units.index import Index, first_of, one_row, positions, size_of, within
-from splitbench.tables import Labels
 
 #: A row is a total if it is the sum of more than so many others that are not zero; or if each
 #: arm has a row that is about its sum, and so many times the largest of its others.
@@ -42,11 +41,10 @@ class Screen:
     """Takes out of a batch's rows what does not belong, and tallies it as ``rows:REASON``."""
 
     cells: Cells
-    arm: Labels
     _suspects: dict[str, Array] = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        names = self.arm.names.tolist()
+        names = self.cells.arm.names.tolist()
         controls = np.isfinite(choices.control_ranks(names, self.cells.schema.options))
         found = _suspect_arms(tuple(names))
         self._suspects = {kind: flags & ~controls for kind, flags in found.items()}
@@ -57,7 +55,7 @@ class Screen:
             return index
         schema = self.cells.schema
         self._require_one_spelling(arms)
-        codes = self.arm.codes[[first_of(own) for own in arms.values()]]
+        codes = self.cells.arm.codes[[first_of(own) for own in arms.values()]]
         size = np.array([float(size_of(own)) for own in arms.values()])
         if schema.sums:
             size = np.array([self.cells.numbers[schema.roles["n"]][x].sum() for x in arms.values()])
@@ -65,7 +63,7 @@ class Screen:
         if found[A_TOTAL].any():
             sums = np.array([np.nansum(self._outcome[own]) for own in arms.values()])
             # In arms of planned sizes, counts of events can add up by chance.
-            telling = (sums % 1 > 0) | matching(self.arm.names[codes], PERHAPS_TOTAL)
+            telling = (sums % 1 > 0) | matching(self.cells.arm.names[codes], PERHAPS_TOTAL)
             if (ids := self.cells.unit) is not None:
                 everyone = len(np.unique(ids[index]))
                 telling |= [len(np.unique(ids[own])) == everyone for own in arms.values()]
@@ -77,7 +75,9 @@ class Screen:
                 found[why] = found.get(why, False) | named
         for why, unwanted in found.items():
             if unwanted.any() and not unwanted.all():
-                index = _without(index, np.isin(self.arm.codes[index], codes[unwanted]), why, tally)
+                index = _without(
+                    index, np.isin(self.cells.arm.codes[index], codes[unwanted]), why, tally
+                )
         return index
 
     def of_rows(self, index: Index, tally: Counter[str]) -> tuple[Index, bool]:
@@ -86,11 +86,11 @@ class Screen:
         index = self._without_totals(index, tally)
         if self._repeats(index):
             index = self._without_shared_ids(index, tally)
-            index = _without(index, copies.of_units(self.cells, self.arm, index), A_COPY, tally)
+            index = _without(index, copies.of_units(self.cells, index), A_COPY, tally)
             return index, self._repeats(index)
         stated = schema.options.repeats in ("keep", "sum") or "unit" in schema.options.columns
         if self.cells.unit is None and not (schema.sums or stated):
-            index = _without(index, copies.of_rows(self.cells, self.arm, index), A_COPY, tally)
+            index = _without(index, copies.of_rows(self.cells, index), A_COPY, tally)
         return index, False
 
     def _require_one_spelling(self, arms: Mapping[str | None, Index]) -> None:
@@ -113,10 +113,11 @@ class Screen:
     def _without_totals(self, index: Index, tally: Counter[str]) -> Index:
         schema = self.cells.schema
         values = (self.cells.numbers[schema.roles["n"]] if schema.sums else self._outcome)[index]
+        arms = len(self.cells.arm.names)
         values = np.where(np.isnan(values), 0, values) if self.cells.gaps else values
-        if len(values) <= _FEWEST_SUMMED or values.max() * 3 * len(self.arm.names) < values.sum():
+        if len(values) <= _FEWEST_SUMMED or values.max() * 3 * arms < np.einsum("i->", values):
             return index
-        arm = self.arm.codes[index].astype(np.intp) + 1
+        arm = self.cells.arm.codes[index].astype(np.intp) + 1
         miss = np.abs(np.bincount(arm, values)[arm] - 2 * values)
         if (total := miss < 0.01 * values).any():
             largest = -least(arm, np.where(total, 0, -np.abs(values)))
@@ -136,7 +137,7 @@ class Screen:
         """Leave out the rows whose id stands for no one, and the units that are in several arms."""
         assert self.cells.unit is not None
         ids, unit, rows = np.unique(self.cells.unit[index], return_inverse=True, return_counts=True)
-        known, arm = ids != NO_ID, self.arm.codes[index]
+        known, arm = ids != NO_ID, self.cells.arm.codes[index]
         repeated = known & (rows > 1)
         if repeated.any():
             self._require_all_digits(int(positions(index)[repeated[unit].argmax()]))

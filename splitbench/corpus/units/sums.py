@@ -15,6 +15,7 @@ from splitbench.corpus.units.assignment import BUCKETS
 
 #: A spread below this share of the raw sum of squares is rounding.
 _ROUNDING = 1e-13
+_MANY_UNITS = 100_000
 
 
 @functools.cache
@@ -36,8 +37,18 @@ def summed(measures: Sequence[Floats], origin: Floats, cell: Integers, cells: in
     moved = [x - shift if shift else x for x, shift in zip(measures, origin.tolist(), strict=True)]
     sums, product = np.zeros((len(pairs(1 + len(moved))), cells)), np.empty(len(cell))
     products = (np.multiply(moved[i], moved[j], product) for i, j in pairs(len(moved)))
-    for row, values in zip(sums, itertools.chain([1.0], moved, products), strict=True):
-        np.add.at(row, cell, values)
+    if len(cell) < _MANY_UNITS:
+        for row, values in zip(sums, itertools.chain([1.0], moved, products), strict=True):
+            np.add.at(row, cell, values)
+        return sums
+    from scipy.sparse import csr_array
+
+    # A sparse row adds up its duplicates sooner than ``add.at`` does, and lets other threads run.
+    product.fill(1.0)
+    ends = np.array([0, len(cell)], dtype=np.int32)
+    entries = csr_array((product, cell.astype(np.int32, copy=False), ends), shape=(1, cells))
+    for row, entries.data in zip(sums, itertools.chain([product], moved, products), strict=True):
+        row[:] = entries.toarray()[0]
     return sums
 
 
@@ -85,6 +96,9 @@ class Sums:
         """The units in each bucket."""
         sizes: Floats = self._pooled[0]
         return sizes
+
+    def of_stratum(self, stratum: int) -> "Sums":
+        return attrs.evolve(self, table=_occupied(self.table[..., stratum], 1))
 
     def whole(self, by_stratum: bool = False) -> ArmMoments:
         """Return the moments of all the buckets, as one partition."""
@@ -149,5 +163,5 @@ def _origin(values: Floats) -> float:
 
 
 def _occupied(sums: Array, strata: int) -> Floats:
-    table = sums.reshape(-1, BUCKETS, strata)
+    table = sums.reshape(len(sums), -1, strata)
     return table.compress(table[0].any(axis=1), axis=1)
