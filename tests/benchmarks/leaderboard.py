@@ -1,6 +1,7 @@
 """The leaderboard beside algorithm 1 in NumPy, and the commands beside their imports."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,13 @@ from tests.benchmarks.timing import (
     peak_megabytes,
     python,
     seconds,
+    side_by_side,
     versus_floor,
     versus_peer,
 )
 from tests.conftest import SHARED_DATA
 
+IMPORTS = python("-c", "import pandas, scipy.special")
 ALPHA, DRAWS = 0.9, 30
 ESTIMATORS = {
     "unbiased": lambda x, v: x,
@@ -64,17 +67,16 @@ def loop_over_experiments(estimates, covariances):
 
 
 def plug_in():
-    names, times = list(ESTIMATORS), {}
-    for tests, target in ((50_000, 3), (1_000_000, 6)):
-        corpus = corpus_of(tests)
-        times[tests] = seconds(lambda corpus=corpus: sb.leaderboard(corpus, names))
-        theirs = seconds(lambda corpus=corpus: algorithm_1(corpus))
-        versus_peer(f"{tests:,} tests × 8 estimators", times[tests], "algorithm 1", theirs, target)
-    full = seconds(lambda: sb.leaderboard(corpus, names, alpha=1))
-    versus_floor("the same at α = 1", full, "α = 0.9", times[tests])
-    larger = corpus_of(10_000_000)
-    slower = seconds(lambda: sb.leaderboard(larger, names), 2)
-    versus_floor("10,000,000 tests × 8 estimators", slower, "a tenth", times[tests], 12)
+    def board(tests, **options):
+        return partial(sb.leaderboard, corpus_of(tests), list(ESTIMATORS), **options)
+
+    for tests, target, rounds in ((50_000, 3, 30), (1_000_000, 6, 7)):
+        jobs = board(tests), partial(algorithm_1, corpus_of(tests))
+        ours, theirs = side_by_side(*jobs, rounds=rounds)
+        versus_peer(f"{tests:,} tests × 8 estimators", ours, "algorithm 1", theirs, target)
+    usual, full, larger = side_by_side(board(10**6), board(10**6, alpha=1), board(10**7))
+    versus_floor("the same at α = 1", full, "α = 0.9", usual)
+    versus_floor("10,000,000 tests × 8 estimators", larger, "a tenth", usual, 12)
     setup = (
         "from tests.benchmarks.leaderboard import *; sb.leaderboard(corpus_of({}), [*ESTIMATORS])"
     )
@@ -106,12 +108,14 @@ def whole_experiments():
     for count in (10_000, 100_000):
         table = sb.simulate("shared-controls", experiments=count, arms=4)
         corpus = sb.read_corpus(table)
-        times[count] = seconds(lambda c=corpus: sb.leaderboard(c, names, baseline="best-arm"))
+        board = partial(sb.leaderboard, corpus, names, baseline="best-arm")
+        times[count] = seconds(board)
     tests = corpus.groups[0]
     shared, variance = tests.control_variance.reshape(-1, 3, 1), tests.variance.reshape(-1, 3, 1)
     covariances = shared + (variance - shared) * np.eye(3)
-    theirs = seconds(lambda: loop_over_experiments(tests.estimate.reshape(-1, 3), covariances), 1)
-    versus_peer("100,000 experiments of 4 arms × 2 rules", times[count], "a NumPy loop", theirs, 10)
+    loop = partial(loop_over_experiments, tests.estimate.reshape(-1, 3), covariances)
+    ours, theirs = side_by_side(board, loop, rounds=3)
+    versus_peer("100,000 experiments of 4 arms × 2 rules", ours, "a NumPy loop", theirs, 10)
     versus_floor("the same", times[count], "a tenth of the experiments", times[10_000])
     versus_floor(
         "reading their table", seconds(lambda: sb.read_corpus(table)), "scoring", times[count]
@@ -119,7 +123,7 @@ def whole_experiments():
 
 
 def commands():
-    imports = seconds(python("-c", "import pandas, scipy.special"), 7)
+    imports = seconds(IMPORTS, 7)
     versus_floor(
         "splitbench --help", seconds(command("--help"), 7), "python", seconds(python("-c", ""), 7)
     )
@@ -138,17 +142,14 @@ def commands():
         versus_floor(
             "leaderboard, 1,000,000 tests × 8 estimators", seconds(run), "the imports", imports
         )
-    for name, words, target in (
-        ("asos.parquet", [], 3),
-        ("upworthy.csv", ["--control", "first"], 3),
-        ("upworthy.csv", ["--control", "first", "--per-experiment"], 3),
-        ("upworthy.csv", [], 3),
-    ):
-        if (SHARED_DATA / name).exists():
-            ours = seconds(command("leaderboard", SHARED_DATA / name, *words))
-            versus_floor(
-                " ".join(["leaderboard", name, *words]), ours, "the imports", imports, target
-            )
+    if not SHARED_DATA.exists():
+        return
+    first = "upworthy.csv --control first"
+    runs = ["asos.parquet", "upworthy.csv", first, f"{first} --per-experiment"]
+    jobs = [command("leaderboard", *run.split(), cwd=SHARED_DATA) for run in runs]
+    imports, *times = side_by_side(IMPORTS, *jobs, rounds=9)
+    for run, ours in zip(runs, times, strict=True):
+        versus_floor(f"leaderboard {run}", ours, "the imports", imports, 3)
 
 
 def main():

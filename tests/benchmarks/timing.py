@@ -15,6 +15,14 @@ def seconds(job, repeats=3):
     return min(times)
 
 
+def side_by_side(*jobs, rounds=5):
+    """Each job's best time, taking turns, so that a machine's slow spells fall on all alike."""
+    return [
+        min(each)
+        for each in zip(*([seconds(job, 1) for job in jobs] for _ in range(rounds)), strict=True)
+    ]
+
+
 def python(*words, cwd=None, statuses=(0,)):
     """A job that runs a fresh interpreter, such as ``python("-c", "import pandas")``."""
 
