@@ -92,7 +92,7 @@ class FittedPipeline:
         answer = latest[key]
         for index in range(1, last + 1):
             answer = self._step(index, _handed_on(answer, view), piece)
-        if step.output.decides and piece.arms_in_order is not None and step.level == "summary":
+        if step.output.decides and step.level == "summary" and piece.arms_in_order is not None:
             return Answer(_one_launch(answer.value, piece.arms_in_order))
         return answer
 
