@@ -1,5 +1,6 @@
 """The leaderboard beside algorithm 1 in NumPy, and the commands beside their imports."""
 
+import itertools
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,8 @@ from tests.benchmarks.timing import (
     versus_peer,
 )
 from tests.conftest import SHARED_DATA
+from tests.scoring.test_integration import corpus as lognormal_corpus
+from tests.scoring.test_integration import launch_value
 
 IMPORTS = python("-c", "import pandas, scipy.special")
 ALPHA, DRAWS = 0.9, 30
@@ -82,6 +85,24 @@ def plug_in():
     )
     for tests, target in ((10**6, " [target ≤ 1,000]"), (10**7, "")):
         print(f"peak memory, {tests:,} tests: {peak_megabytes(setup.format(tests)):.0f} MB{target}")
+
+
+def error_of_tables():
+    """Thresholds are the hardest case, and their launch value has a closed form."""
+    errors = []
+    for tests, spread in itertools.product((17_000, 40_000, 130_000, 1_000_000), (0.1, 0.4)):
+        table, cuts = lognormal_corpus(tests, spread), np.linspace(0, 3, 16).round(1)
+        names = [f"significant:z={cut}" for cut in cuts]
+        board = sb.leaderboard(table, names, baseline=names[0]).boards[0]
+        for cut, name in zip(cuts, names, strict=True):
+            found, exact = (
+                board[name].performance,
+                launch_value(table, cut * np.sqrt(table.variance / ALPHA)),
+            )
+            errors.append(abs(found.estimate - exact) / found.std_error)
+    print(
+        f"error of tables, in standard errors: mean {np.mean(errors):.3f}, most {max(errors):.3f}"
+    )
 
 
 def many_methodologies():
@@ -154,6 +175,7 @@ def commands():
 
 def main():
     plug_in()
+    error_of_tables()
     many_methodologies()
     whole_experiments()
     commands()
