@@ -1,7 +1,7 @@
 """Integrate each test's score over its splits, by the cheapest means that is accurate enough.
 
 An adaptive splitter is tried in three ways, and each methodology takes the first that suits it:
-a table of scores, two coarse quadratures that must agree, and all of the splitter's nodes.
+a table of scores, pairs of coarse quadratures that must agree, and all of the splitter's nodes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -91,8 +91,7 @@ class Integral:
         for level in range(_LEVELS):
             # A step that all tests have shown may lie too far from a fold's few to show there.
             tried = [f for f in rough if levels.get(f.pipeline.label, 0) == level]
-            tried = [f for f in tried if _follows_the_estimate(f)]
-            tried = [f for f in tried if not (level and f.pipeline.output.decides)]
+            tried = [f for f in tried if _may_be_smooth(f, level)]
             if tried and (pair := self.splitter.paired(self.alpha, level)):
                 apart = self._disagreeing(rows, pair, tried)
                 levels |= {f.pipeline.label: level + (f in apart) for f in tried}
@@ -137,6 +136,11 @@ class Integral:
 def _follows_the_estimate(fitted: FittedPipeline) -> bool:
     """Whether its answers hold no error of their own, which only many tests would average out."""
     return not fitted.pipeline.output.sequential
+
+
+def _may_be_smooth(fitted: FittedPipeline, level: int) -> bool:
+    """A rule that fails the first pair has a step, which no further pair would follow."""
+    return _follows_the_estimate(fitted) and not (level and fitted.pipeline.output.decides)
 
 
 def _runners(rows: Rows) -> list[FittedPipeline]:

@@ -99,10 +99,9 @@ class Sample:
 def lowest_keys(key: Keys, count: int) -> Integers:
     """A random sample that follows identity: the places of about ``count`` keys, in order."""
     near: Integers = np.flatnonzero(key <= np.uint64(min(2**64 * count // len(key), 2**64 - 1)))
-    # Tests with no ids and equal z-scores share a key.
-    near = (
-        near if count // 2 < len(near) < 2 * count or len(key) <= count else largest_of(~key, count)
-    )
+    # Tests with no ids and equal z-scores share a key, so far more or fewer may fall under the bar.
+    if len(key) > count and not count // 2 < len(near) < 2 * count:
+        near = largest_of(~key, count)
     return near[np.argsort(key[near])]
 
 

@@ -267,9 +267,9 @@ def _about_lag(estimation: Estimation, uplift: Uplift) -> Iterator[str]:
         )
     elif estimation.carry_over and uplift.has_interval:
         yield (
-            "Totals by date cannot rule out that some conversions came late and "
-            "went to the next competitor, which would hide part of a difference. The interval "
-            "allows for that. If none do, or they are dated by the click, pass --washout 0."
+            "Totals by date cannot rule out that some conversions came late, which would hide part "
+            "of a difference. The interval allows for that, if both competitors' are equally late. "
+            "If none are late, or they are dated by the click, pass --washout 0."
         )
 
 
