@@ -38,6 +38,12 @@ class Snapshots:
     experiment: Integers | None = None
     group: Integers | None = None
 
+    def progress(self) -> tuple[Integers, Floats]:
+        """Each look's last look, and its share of that one's sample. They must be in order."""
+        last = np.searchsorted(self.test, self.test, side="right") - 1
+        size = self.std_error**-2 if self.units is None else self.units
+        return last, size / size[last]
+
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
 class Tests:

@@ -61,9 +61,8 @@ def _path_checksums(tests: Tests) -> Array:
     """A positive number that moves with each earlier snapshot's z-score and share of the sample."""
     if (looks := tests.snapshots()) is None:
         return np.zeros(len(tests))
-    last = np.searchsorted(looks.test, looks.test, side="right") - 1
-    size = looks.std_error**-2 if looks.units is None else looks.units
-    parts = (1 + size / size[last]) * np.exp(np.arcsinh(looks.estimate / looks.std_error) / 4)
+    last, share = looks.progress()
+    parts = (1 + share) * np.exp(np.arcsinh(looks.estimate / looks.std_error) / 4)
     return np.bincount(looks.test, np.where(last > np.arange(len(last)), parts, 0), len(tests))
 
 

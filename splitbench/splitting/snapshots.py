@@ -57,11 +57,10 @@ class Observed:
         tests = tests.take(np.argsort(tests.key, kind="stable"))
         if (looks := tests.snapshots()) is None:
             return None
-        last = np.searchsorted(looks.test, looks.test, side="right") - 1
-        size = looks.std_error**-2 if looks.units is None else looks.units
+        last, t = looks.progress()
         # Where a test's standard error was corrected, so is that of each snapshot.
         correction = np.sqrt(tests.variance[looks.test]) / looks.std_error[last]
-        z, t = looks.estimate / (looks.std_error * correction), size / size[last]
+        z = looks.estimate / (looks.std_error * correction)
         kept = np.flatnonzero((t > 0) & (t < 1))
         kept = kept[np.lexsort((-t[kept], looks.test[kept]))]
         test, t = looks.test[kept], t[kept]
